@@ -1,0 +1,1 @@
+"""A run is a folder: its records, its supervisor and its readings."""

@@ -1,0 +1,1 @@
+"""From a log to findings. Private: the command line is the public interface."""
