@@ -1,3 +1,4 @@
+# pyright: reportUnknownMemberType=false, reportUnknownArgumentType=false
 """The learner: a Ray actor that holds all the state that a checkpoint must bring back."""
 
 import copy

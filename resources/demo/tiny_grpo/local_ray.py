@@ -1,3 +1,4 @@
+# pyright: reportUnknownMemberType=false
 """A private Ray that listens on loopback only, contacts nothing and leaves nothing behind."""
 
 import logging

@@ -1,3 +1,4 @@
+# pyright: reportUnknownMemberType=false
 """From the command line to an exit status. Whatever needs no Ray happens before Ray starts."""
 
 import importlib.util

@@ -1,3 +1,4 @@
+# pyright: reportUnknownMemberType=false
 """The global random generators of Python, NumPy and torch, as one value for a checkpoint."""
 
 import random

@@ -1,3 +1,4 @@
+# pyright: reportUnknownMemberType=false, reportPrivateImportUsage=false
 """The rollout worker: a Ray actor that samples responses, alone or as a tensor-parallel shard."""
 
 from pathlib import Path
