@@ -1,0 +1,76 @@
+"""Findings and fixes: what checks and diagnoses both produce."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Kind = Literal[
+    "unsafe-pickle",
+    "parallel-divisibility",
+    "empty-reduction",
+    "batch-size",
+    "sequence-length",
+    "gpu-memory",
+    "host-memory",
+    "disk",
+    "resources",
+    "communication",
+    "cuda-runtime",
+    "dependency",
+    "config",
+    "checkpoint",
+    "data",
+    "numerics",
+    "access",
+    "user-code",
+    "interrupted",
+    "stall",
+    "training-health",
+    "incomplete",
+    "unknown",
+]
+Severity = Literal["error", "warning", "info"]
+Safety = Literal["safe", "changes-training", "needs-trust", "manual"]
+
+EVIDENCE_LIMIT = 600
+
+
+@dataclass(frozen=True)
+class Evidence:
+    line: int  # from 1, in the original log
+    text: str
+    worker: str | None = None
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A change to the settings. In `changes`, None removes an option."""
+
+    title: str
+    detail: str
+    safety: Safety
+    changes: Mapping[str, str | None] = field(default_factory=dict[str, str | None])
+    env: Mapping[str, str] = field(default_factory=dict[str, str])
+    before: Mapping[str, str | None] = field(default_factory=dict[str, str | None])
+    command: tuple[str, ...] | None = None
+    remaining: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Explanations and details are plain text, with `code spans` and fenced code blocks."""
+
+    id: str
+    kind: Kind
+    severity: Severity
+    title: str
+    explanation: str
+    evidence: Evidence | None = None
+    fixes: tuple[Fix, ...] = ()
+    knock_on: tuple[Evidence, ...] = ()
+
+
+def has_error(findings: tuple[Finding, ...]) -> bool:
+    return any(finding.severity == "error" for finding in findings)

@@ -1,0 +1,21 @@
+"""Arithmetic and wording of numbers, shared by diagnoses and checks."""
+
+
+def power_of_two_dividing(total: int, at_most: int) -> int:
+    """The largest such size up to `at_most`. It must divide the heads too, which 3 or 5 seldom do."""
+    size = 1
+    while size * 2 <= at_most and total % (size * 2) == 0:
+        size *= 2
+    return size
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def size(number_of_bytes: float) -> str:
+    for unit, scale in (("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if abs(number_of_bytes) >= scale:
+            amount = number_of_bytes / scale
+            return f"{amount:.{0 if amount >= 100 else 1}f}".removesuffix(".0") + f" {unit}"
+    return f"{number_of_bytes:.0f} bytes"

@@ -1,0 +1,233 @@
+"""Parses one process's lines into exceptions, and tells its messages from echoed text."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from .cleaning import Line
+
+_MESSAGE_LINES = 24
+_FRAME_LINES = 8
+
+_START = re.compile(r"Traceback \(most recent call last\)")
+_FRAME = re.compile(r'File\s*"(?P<path>[^"]{1,500})",\s*line\s*(?P<line>\d+),?\s*(?:in\s*(\S*))?')
+_BOXED_FRAME = re.compile(r"(?P<path>\S{1,500}\.py):(?P<line>\d+)\s*in\s*(\S+)")
+_BOXED_SOURCE = re.compile(r"\s*(?:❱|\d+(?:\s{2,}|\s│|$))")
+_CARETS = re.compile(r"[~^]+$")
+_NAME = r"(?:[A-Za-z_]\w{0,60}\.){0,8}"
+_HEADER = re.compile(
+    rf"(?P<type>{_NAME}(?:[A-Z_]\w{{0,60}})?(?:Error|Exception|ExceptionGroup|Interrupt|SystemExit))"
+    r"(?:\([\w.]+\))?(?::\s*|$)"
+)
+_ANY_HEADER = re.compile(rf"(?P<type>{_NAME}(?:[A-Z][a-z]\w{{1,60}}|error))(?::\s+|$)")
+_GROUP_MARGIN = re.compile(r"\s*[|+] (?!-)")
+_LINKS: dict[str, Link] = {
+    "The above exception was the direct cause": "cause",
+    "During handling of the above exception": "context",
+}
+_NEW_MESSAGE = re.compile(
+    r"\[?[DIWEF]\d{3,4} \d\d:|\[?(?:DEBUG|INFO|WARNING|ERROR)\b|wandb:|[=*-]{10}|\[\d{4}-"
+    r"|Set the environment variable HYDRA|[Ss]tep[ :]\s*\d|.{0,80}\d%\||\{'"
+)
+_ECHOED = re.compile(
+    r"(?:raise [\w.]+\(|assert \S|(?:print|logger\.\w+|warnings\.warn)\(|f[\"'])"  # source code
+    r"|[{\[]?['\"][\w./-]+['\"]: "  # a dump of options
+    r"|(?:Error executing job with overrides: )?\[?['\"][+~\w.]+="
+)
+_SAMPLE_START = re.compile(r"\[(?:prompt|response|output)\]")
+_SAMPLE_END = re.compile(r"\[(?:score|ground_truth)\]")
+_SAMPLE_LINES = 2000
+_ENTRY_POINTS = {"<module>", "_run_module_as_main", "main"}
+
+Link = Literal["cause", "context", "ray"]
+
+
+class Frame(NamedTuple):
+    path: str
+    line: int
+    function: str
+
+
+@dataclass(eq=False)
+class Raised:
+    type: str
+    lines: list[Line]  # the header, then the rest of the message
+    frames: list[Frame]  # innermost last
+    previous: Raised | None = None  # the exception that this one is chained to
+    link: Link | None = None
+    ignored: bool = False  # Python printed it and went on
+
+    @property
+    def text(self) -> str:
+        return " ".join(line.text.strip() for line in self.lines)
+
+    @property
+    def reached_top_level(self) -> bool:
+        """Its traceback starts where the program does, or it is a Ray error's inner part."""
+        if self.previous and self.link == "ray":
+            return self.previous.reached_top_level
+        return bool(self.frames) and self.frames[0].function in _ENTRY_POINTS
+
+
+class Message(NamedTuple):
+    line: Line
+    raised: Raised | None
+
+
+@dataclass
+class Stream:
+    """What one process said, less source code, option dumps and model output."""
+
+    messages: list[Message] = field(default_factory=list[Message])
+    exceptions: list[Raised] = field(default_factory=list[Raised])
+    frames: list[Frame] = field(default_factory=list[Frame])
+
+
+def parse_streams(lines: list[Line]) -> list[Stream]:
+    by_worker: dict[str | None, list[Line]] = {}
+    for line in lines:
+        by_worker.setdefault(line.worker, []).append(line)
+    return [_Parser(_without_samples(own)).parse() for own in by_worker.values()]
+
+
+def _without_samples(lines: list[Line]) -> list[Line]:
+    """Trainers print prompts and responses, and a model can write anything."""
+    kept: list[Line] = []
+    sample_start: int | None = None
+    for line in lines:
+        if sample_start is None and _SAMPLE_START.match(line.text):
+            sample_start = len(kept)
+        elif sample_start is not None and _SAMPLE_END.match(line.text):
+            if len(kept) - sample_start <= _SAMPLE_LINES:
+                del kept[sample_start:]
+            sample_start = None
+        elif not _SAMPLE_START.match(line.text):
+            kept.append(line)
+    return kept
+
+
+class _Parser:
+    def __init__(self, lines: list[Line]) -> None:
+        self._lines = lines
+        self._next = 0
+        self._stream = Stream()
+        self._frames: list[Frame] = []
+        self._frame_indent: int | None = None  # set while a frame's source may follow
+        self._open: Raised | None = None  # the exception whose message may go on
+        self._link: Link | None = None
+        self._in_group = False
+        self._ignored = False
+
+    def parse(self) -> Stream:
+        while self._next < len(self._lines):
+            line = self._lines[self._next]
+            self._next += 1
+            self._in_group = self._in_group or "Exception Group Traceback" in line.text
+            if self._in_group and (margin := _GROUP_MARGIN.match(line.text)):
+                line = line._replace(text=line.text[margin.end() :])
+            self._take(line)
+        return self._stream
+
+    def _take(self, line: Line) -> None:
+        text = line.text.strip()
+        indent = len(line.text) - len(line.text.lstrip())
+        if not text:
+            self._open = None
+        elif _CARETS.match(text):
+            self._open = self._frame_indent = None
+        elif text[0] in "│╭╰":
+            self._take_box(text)
+        elif link := next((link for words, link in _LINKS.items() if words in text), None):
+            self._link, self._open = link, None
+        elif text.startswith("File") and (frame := self._frame(text)):
+            self._add_frame(frame)
+            self._frame_indent = indent
+        elif header := self._header(text, indent):
+            self._begin_exception(line, header["type"])
+        elif self._is_source(text, indent):
+            self._open = None
+        else:
+            self._take_message(line, text)
+
+    def _take_message(self, line: Line, text: str) -> None:
+        self._frame_indent = None
+        if _START.search(text):
+            self._frames, self._open = [], None
+            self._link = None if self._link == "ray" else self._link
+        if text.startswith(("Exception ignored", "--- Logging error ---")):
+            self._ignored, self._open = True, None
+        if self._open and (len(self._open.lines) >= _MESSAGE_LINES or _NEW_MESSAGE.match(text)):
+            self._open = None
+        if self._open:
+            self._open.lines.append(line)
+        if self._open or not _ECHOED.match(text):
+            self._stream.messages.append(Message(line, self._open))
+
+    def _is_source(self, text: str, indent: int) -> bool:
+        if self._frame_indent is None or _START.search(text):
+            return False
+        if self._frame_indent:
+            return indent > self._frame_indent
+        self._frame_indent = None  # with indentation lost, trust only one line to be source
+        return True
+
+    def _header(self, text: str, indent: int) -> re.Match[str] | None:
+        if self._frame_indent and indent > self._frame_indent:
+            return None
+        header = _HEADER.match(text)
+        if header and (self._frames or header["type"] not in {"Error", "Exception"}):
+            return header
+        if header and header["type"] == "Exception" and header.end() < len(text):
+            return header
+        # Right below a frame, any name will do: not every exception's name ends in "Error".
+        below_frame = self._frame_indent is not None and indent < self._frame_indent
+        return _ANY_HEADER.match(text) if below_frame else None
+
+    def _begin_exception(self, line: Line, type_name: str) -> None:
+        exceptions = self._stream.exceptions
+        previous = exceptions[-1] if self._link and exceptions else None
+        ignored = self._ignored or bool(previous and previous.ignored)
+        self._open = Raised(type_name, [line], self._frames, previous, self._link, ignored)
+        exceptions.append(self._open)
+        self._stream.messages.append(Message(line, self._open))
+        self._frames, self._frame_indent, self._ignored = [], None, False
+        # Ray prints a worker's frames and exception right below its own wrapper.
+        self._link = "ray" if "ray::" in line.text else None
+
+    def _add_frame(self, frame: re.Match[str]) -> None:
+        parsed = Frame(frame["path"], int(frame["line"][:9]), frame[3] or "")
+        self._frames.append(parsed)
+        self._stream.frames.append(parsed)
+        self._open = None
+
+    def _frame(self, text: str) -> re.Match[str] | None:
+        """A frame's line, joined again where a logger wrapped it."""
+        following = self._lines[self._next : self._next + _FRAME_LINES]
+        for used in range(len(following) + 1):
+            joined = text + "".join(line.text.strip() for line in following[:used])
+            frame = _FRAME.match(joined)
+            rest = following[used].text.lstrip() if used < len(following) else ""
+            if frame and (frame[3] or not (joined.endswith(("in", ",")) and _is_name(rest))):
+                self._next += used
+                return frame
+            if not (joined == "File" or joined.startswith(('File "', 'File"'))):
+                break
+        return None
+
+    def _take_box(self, text: str) -> None:
+        """Rich draws frames and their source in a box, and the exception below it."""
+        self._open = self._frame_indent = None
+        inside = text.strip("│ ")
+        if text[0] == "╭" and _START.search(text):
+            self._frames = []
+        elif text[0] == "│" and not _BOXED_SOURCE.match(inside):
+            ahead = self._lines[self._next : self._next + 1]
+            joined = inside + "".join(line.text.strip().strip("│ ") for line in ahead)
+            if frame := _BOXED_FRAME.match(inside) or _BOXED_FRAME.match(joined):
+                self._add_frame(frame)
+
+
+def _is_name(text: str) -> bool:
+    return re.fullmatch(r"(?:in )?[\w<>]+", text) is not None
