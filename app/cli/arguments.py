@@ -1,0 +1,106 @@
+"""The command line's grammar."""
+
+import argparse
+import importlib
+from collections.abc import Callable
+from typing import NoReturn
+
+from ...triage.errors import UserError
+from .output import Output
+
+Handler = Callable[[argparse.Namespace, Output], int]
+
+_RUN_HELP = "a run's id, its name, or `last`"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. See `{self.prog} --help`.")
+
+
+def parse(words: list[str], command: list[str]) -> argparse.Namespace:
+    parser, subcommands = _parser()
+    if not words or not (words[0] in subcommands or words[0].startswith("-")):
+        words = ["window", *words]
+    arguments = parser.parse_args(words, argparse.Namespace(command=tuple(command)))
+    if command and arguments.subcommand not in {"run", "check"}:
+        parser.error("only `run` and `check` take a command after --")
+    return arguments
+
+
+def _parser() -> tuple[_Parser, set[str]]:
+    parser = _Parser(
+        prog="trainmedic",
+        description="Launch, watch, diagnose and fix training runs. "
+        "`trainmedic` alone opens the window, and `trainmedic FILE` opens a log in it.",
+    )
+    subparsers = parser.add_subparsers(dest="subcommand", required=True, metavar="SUBCOMMAND")
+
+    def add(name: str, handler: str, about: str, *, json: bool = True) -> argparse.ArgumentParser:
+        subparser = subparsers.add_parser(name, help=about, description=about, allow_abbrev=False)
+        subparser.set_defaults(handler=_lazily(handler))
+        if json:
+            subparser.add_argument("--json", action="store_true", help="print the result as JSON")
+        return subparser
+
+    window = add("window", "opening:window", "open the window", json=False)
+    window.add_argument("file", nargs="?", metavar="FILE", help="a log to diagnose")
+
+    diagnose = add("diagnose", "diagnosing:diagnose", "explain a log, and say how to fix it")
+    diagnose.add_argument("file", metavar="FILE", help="the log, or - for standard input")
+
+    check = add("check", "launching:check", "check the command after -- without starting it")
+    check.add_argument("--settings-only", action="store_true", help="do not check this machine")
+    _add_settings(check)
+
+    run = add("run", "launching:run", "start the command after --, a demo or a copy of a run")
+    source = run.add_mutually_exclusive_group()
+    source.add_argument(
+        "--demo",
+        nargs="?",
+        const="healthy",
+        metavar="FAULT",
+        help="the built-in trainer, broken on request: tensor-parallel, unsafe-pickle, empty-batch",
+    )
+    source.add_argument("--from", dest="original", metavar="RUN", help="copy this run's settings")
+    run.add_argument("--name", help="the run's name")
+    _add_settings(run)
+    _add_launch(run)
+
+    fix = add("fix", "launching:fix", "apply a failed run's fix and start it again")
+    fix.add_argument("run", metavar="RUN", help=_RUN_HELP)
+    fix.add_argument("--pick", type=int, metavar="K", help="the fix's number, as `show` lists it")
+    fix.add_argument("--trust", action="store_true", help="apply a fix that is not safe unasked")
+    fix.add_argument("--dry-run", action="store_true", help="show the change and start nothing")
+    _add_launch(fix)
+
+    add("list", "watching:list_runs", "list the runs, newest first")
+    show = add("show", "watching:show", "show a run, and why it failed")
+    stop = add("stop", "watching:stop", "stop a run and everything that it started")
+    logs = add("logs", "watching:logs", "print a run's log", json=False)
+    logs.add_argument("-f", "--follow", action="store_true", help="go on until the run ends")
+    for subparser in (show, stop, logs):
+        subparser.add_argument("run", metavar="RUN", help=_RUN_HELP)
+    return parser, set(subparsers.choices)
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--gpus", metavar="0,1", help="the GPUs to use, numbered as by nvidia-smi")
+    add("--interpreter", metavar="PYTHON", help="run in this interpreter's environment")
+    add("--folder", help="the working folder")
+    add("--env", action="append", default=[], metavar="NAME=VALUE", help="set a variable")
+    add("--set", action="append", default=[], metavar="OPTION=VALUE", help="set an option")
+
+
+def _add_launch(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="launch in spite of errors")
+    parser.add_argument("--wait", action="store_true", help="follow the run until it ends")
+
+
+def _lazily(target: str) -> Handler:
+    """Each subcommand imports only what it needs, which keeps the quick ones quick."""
+    module, _, function = target.partition(":")
+    return lambda arguments, output: getattr(
+        importlib.import_module(f".{module}", __package__), function
+    )(arguments, output)

@@ -1,0 +1,84 @@
+"""Findings and runs as plain text."""
+
+import itertools
+import shutil
+import textwrap
+import time
+from collections.abc import Iterator, Sequence
+
+from ...launcher.fixes import applied
+from ...launcher.reports import fix_outcome
+from ...launcher.runs.record import Run
+from ...launcher.settings import Settings
+from ...triage.findings import Finding, Fix
+from ...triage.numbers import count
+from .. import wording
+
+_WIDEST = 100
+
+
+def findings_text(findings: Sequence[Finding], settings: Settings | None = None) -> str:
+    """With `settings`, each fix comes with its whole command. Fixes are numbered for --pick."""
+    numbers = itertools.count(1)
+    return "\n\n".join(_finding_text(finding, numbers, settings) for finding in findings)
+
+
+def _finding_text(finding: Finding, numbers: Iterator[int], settings: Settings | None) -> str:
+    parts = [f"{finding.severity.upper()} [{finding.kind}] {finding.title}"]
+    parts.append(_paragraphs(finding.explanation, 2))
+    if finding.evidence:
+        parts.append(_paragraphs(f"{wording.place(finding.evidence)}: {finding.evidence.text}", 4))
+    if finding.knock_on:
+        lines = ", ".join(str(evidence.line) for evidence in finding.knock_on)
+        parts.append(_paragraphs(f"{count(len(finding.knock_on), 'knock-on error')}: line {lines}", 2))
+    parts += [f"  Fix {next(numbers)}: {fix_text(fix, settings)}" for fix in finding.fixes]
+    return "\n\n".join(parts)
+
+
+def fix_text(fix: Fix, settings: Settings | None = None) -> str:
+    rows = [f"{fix.title} ({wording.SAFETY[fix.safety].lower()})", _paragraphs(fix.detail, 4)]
+    rows += [f"      {name}: {old} -> {new}" for name, old, new in wording.changes_of(fix)]
+    rows += [_paragraphs(f"Next: {item.title}. {item.explanation}", 4) for item in fix.remaining]
+    if settings and fix.command:
+        rows += ["", textwrap.indent(wording.command_text(applied(settings, fix)), " " * 6)]
+    return "\n".join(rows)
+
+
+def run_text(run: Run, findings: tuple[Finding, ...]) -> str:
+    rows = [f"{run.name} ({run.id}): {run.status} {wording.progress(run)}", f"  log: {run.log}"]
+    if run.fix and (outcome := fix_outcome(run, findings)):
+        rows.append(f"  {wording.FIX_OUTCOMES[outcome]}: {run.fix.title} (after {run.parent})")
+    if findings:
+        rows += ["", findings_text(findings)]
+    if any(fix.safety != "manual" for finding in findings for fix in finding.fixes):
+        rows += ["", f"To apply the fix and start again: trainmedic fix {run.id}"]
+    return "\n".join(rows)
+
+
+def table_text(runs: Sequence[Run]) -> str:
+    rows = [("ID", "NAME", "STATUS", "STARTED", "TIME")]
+    for run in runs:
+        started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.created))
+        taken = "" if run.seconds is None else wording.duration(run.seconds)
+        rows.append((run.id, run.name, run.status, started, taken))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _paragraphs(text: str, indent: int) -> str:
+    """Prose is wrapped; fenced code is kept as it is."""
+    wrapper = textwrap.TextWrapper(
+        min(shutil.get_terminal_size().columns, _WIDEST),
+        " " * indent,
+        " " * indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    rows: list[str] = []
+    in_code = False
+    for line in text.split("\n"):
+        if line.startswith("```"):
+            in_code = not in_code
+        else:
+            rows.append((" " * (indent + 2) + line).rstrip() if in_code else wrapper.fill(line))
+    return "\n".join(rows)

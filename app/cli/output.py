@@ -1,0 +1,38 @@
+"""Standard output and error, as text for people or as JSON."""
+
+import json
+import sys
+from typing import TextIO
+
+from ...triage.decoration import strip_escapes
+from ...triage.secrets import Masker
+
+SCHEMA = 1
+ALL_IS_WELL, FOUND_A_FAULT, CANNOT_DO_THE_JOB = 0, 1, 2
+
+
+class Output:
+    def __init__(self, *, as_json: bool) -> None:
+        self.as_json = as_json
+        self._mask = Masker()
+
+    def text(self, text: str) -> None:
+        """With --json, standard output holds the JSON alone."""
+        self._write(text, sys.stderr if self.as_json else sys.stdout)
+
+    def note(self, text: str) -> None:
+        self._write(text, sys.stderr)
+
+    def json(self, value: object) -> None:
+        print(json.dumps(value, indent=2))
+
+    def error(self, message: str) -> None:
+        if self.as_json:
+            self.json({"schema": SCHEMA, "error": self._mask(message)})
+        else:
+            self.note(f"trainmedic: {message}")
+
+    def _write(self, text: str, stream: TextIO) -> None:
+        # A stranger's log must not steer the terminal.
+        shown = self._mask(strip_escapes(text.replace("\r", "")))
+        print(shown.encode(stream.encoding, "replace").decode(stream.encoding), file=stream, flush=True)

@@ -1,0 +1,90 @@
+"""What would fail, said before the launch."""
+
+import subprocess
+from pathlib import Path
+
+from ..triage.errors import UserError
+from ..triage.findings import Finding, Fix
+from .adapter import Command, Framework
+from .environment import activated, require_startable
+from .fixes import completed
+from .frameworks import framework_of
+from .gpus import GpuReader, NoGpus
+from .settings import Settings
+
+CANNOT_START = "cannot-start"
+
+_PROBE_SECONDS = 20
+_PROBE = (
+    "import importlib.util, sys; "
+    "print('missing:', *(name for name in sys.argv[1:] if not importlib.util.find_spec(name)))"
+)
+_complete_environments: set[tuple[object, ...]] = set()
+
+
+def check(settings: Settings, *, machine: bool = True) -> tuple[Finding, ...]:
+    """Errors first. With `machine`, this starts processes and calls the driver, so it is slow."""
+    framework = framework_of(settings.command)
+    findings = list(completed(framework.findings(settings.command), settings))
+    if machine:
+        try:
+            require_startable(settings)
+            findings += _modules_are_installed(framework, settings)
+        except UserError as error:
+            title = "The run cannot start"
+            findings.insert(0, Finding(CANNOT_START, "access", "error", title, str(error)))
+        findings += _gpus_exist(settings)
+    return tuple(sorted(findings, key=lambda finding: finding.severity != "error"))
+
+
+def _modules_are_installed(framework: Framework, settings: Settings) -> list[Finding]:
+    python = settings.python
+    key = (framework.id, python, settings.folder, *settings.env.items())
+    if not framework.modules or python != settings.command[0] or key in _complete_environments:
+        return []
+    missing = _missing_modules(settings, (settings.command[0], "-c", _PROBE, *framework.modules))
+    if missing is None:
+        title = "The interpreter's packages could not be checked"
+        explanation = f"`{python}` did not answer as Python does within {_PROBE_SECONDS} seconds."
+        return [Finding("unchecked-modules", "dependency", "warning", title, explanation)]
+    if not missing:
+        _complete_environments.add(key)
+        return []
+    title = f"The interpreter has no {' and no '.join(missing)}"
+    fix = Fix("Install it, or pick another interpreter", framework.install_advice, "manual")
+    explanation = f"`{python}` cannot import it when started in `{Path(settings.folder)}`."
+    return [Finding("missing-module", "dependency", "error", title, explanation, fixes=(fix,))]
+
+
+def _missing_modules(settings: Settings, probe: Command) -> list[str] | None:
+    try:
+        answer = subprocess.run(
+            probe,
+            cwd=settings.folder,
+            env=activated(settings),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_PROBE_SECONDS,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    _, marker, names = answer.stdout.decode(errors="replace").rpartition("missing:")
+    return names.split() if marker else None
+
+
+def _gpus_exist(settings: Settings) -> list[Finding]:
+    if not settings.gpus:
+        return []
+    try:
+        with GpuReader() as reader:
+            present = [card.index for card in reader.cards]
+    except NoGpus as reason:
+        title = "The chosen GPUs could not be checked"
+        return [Finding("unchecked-gpus", "resources", "warning", title, str(reason))]
+    absent = [index for index in settings.gpus if index not in present]
+    if not absent:
+        return []
+    title = f"There is no GPU {absent[0]}"
+    explanation = f"This machine has {', '.join(map(str, present))}."
+    return [Finding("missing-gpu", "resources", "error", title, explanation)]

@@ -1,0 +1,111 @@
+"""The environment that a run or a probe gets."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..resources import FOLDER
+from ..triage.errors import UserError
+from .settings import Settings
+
+ALLOW_GLOBALS = "TRAINMEDIC_ALLOW_GLOBALS"
+
+_ACTIVATION_SECONDS = 30
+_RUN_ACTIVATION_SCRIPTS = 'for script in "$@"; do . "$script" >&2; done; exec env -0'
+_DEFAULTS = {
+    "PYTHONUNBUFFERED": "1",  # or lines arrive only at exit
+    "RAY_DEDUP_LOGS": "0",  # or Ray drops metric lines as repeats
+    "RAY_ADDRESS": "local",  # or the run joins whichever Ray was last started here
+    "CUDA_DEVICE_ORDER": "PCI_BUS_ID",  # so that CUDA numbers the cards as nvidia-smi does
+}
+
+
+def require_startable(settings: Settings) -> Path:
+    """The program to run, or a UserError that says what is missing."""
+    if not settings.command or not settings.command[0]:
+        raise UserError("There is no command to run.")
+    texts = (*settings.command, settings.folder, *settings.env.values(), settings.python or "")
+    if any("\0" in text for text in texts):
+        raise UserError("The settings hold a NUL character, which no program can be given.")
+    if not settings.folder or not os.path.isdir(settings.folder):  # noqa: PTH112 (never raises)
+        raise UserError(f"The folder {settings.folder or '(empty)'} does not exist.")
+    search_path = activated(settings).get("PATH")
+    return _find(settings.command[0], "program", settings.folder, search_path)
+
+
+def activated(settings: Settings) -> dict[str, str]:
+    """This process's environment with the interpreter's activated, then the user's variables."""
+    env = dict(os.environ)
+    if settings.python:
+        search_path = settings.env.get("PATH", env.get("PATH"))
+        env = _activate(_find(settings.python, "interpreter", settings.folder, search_path), env)
+    return {**env, **settings.env}
+
+
+def additions(settings: Settings, ray_folder: str, port: str) -> dict[str, str]:
+    """What Trainmedic sets for a run. What the user has set, here or in the shell, stays."""
+    users = {**os.environ, **settings.env}
+    added = {**_DEFAULTS, "RAY_TMPDIR": ray_folder, "MASTER_PORT": port}
+    if users.get("RAY_ADDRESS", "local") != "local":
+        del added["RAY_TMPDIR"]  # a running cluster is found through the usual folder
+    return {name: value for name, value in added.items() if name not in users} | implied(settings)
+
+
+def implied(settings: Settings) -> dict[str, str]:
+    """The variables that carry out the settings' choice of GPUs and their allow-list."""
+    env: dict[str, str] = {}
+    if settings.gpus is not None:
+        env["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, settings.gpus))
+    if settings.env.get(ALLOW_GLOBALS):
+        inherited = settings.env.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(FOLDER / "allow_list_hook"), inherited]))
+    return env
+
+
+def _find(program: str, noun: str, folder: str, search_path: str | None) -> Path:
+    # Links stay unresolved: a virtual environment's python is a link to the system's.
+    if os.sep not in program:
+        if found := shutil.which(program, path=search_path):
+            return Path(found).absolute()
+        raise UserError(f"The {noun} {program} is not on the PATH.")
+    path = Path(folder, program).absolute()
+    if not os.path.exists(path):  # noqa: PTH110 (never raises)
+        raise UserError(f"The {noun} {path} does not exist.")
+    if path.is_dir() or not os.access(path, os.X_OK):
+        raise UserError(f"The {noun} {path} is not an executable file.")
+    return path
+
+
+def _activate(python: Path, inherited: Mapping[str, str]) -> dict[str, str]:
+    prefix = python.parent.parent
+    env = dict(inherited)
+    other = env.pop("VIRTUAL_ENV", None)
+    leaving = {str(python.parent), str(Path(other, "bin")) if other else None}
+    rest = [entry for entry in env.get("PATH", os.defpath).split(os.pathsep) if entry not in leaving]
+    env["PATH"] = os.pathsep.join([str(python.parent), *rest])
+    if (prefix / "pyvenv.cfg").is_file():
+        env["VIRTUAL_ENV"] = str(prefix)
+        env.pop("PYTHONHOME", None)
+    elif (prefix / "conda-meta").is_dir() and env.get("CONDA_PREFIX") != str(prefix):
+        env |= {"CONDA_PREFIX": str(prefix), "CONDA_DEFAULT_ENV": prefix.name}
+        if scripts := sorted(prefix.glob("etc/conda/activate.d/*.sh")):
+            return _after_sourcing(scripts, env)
+    return env
+
+
+def _after_sourcing(scripts: list[Path], env: dict[str, str]) -> dict[str, str]:
+    try:
+        shell = subprocess.run(
+            ["bash", "-c", _RUN_ACTIVATION_SCRIPTS, "activate", *scripts],
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_ACTIVATION_SECONDS,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        raise UserError(f"The scripts in {scripts[0].parent} failed: {error}") from None
+    pairs = (os.fsdecode(entry).partition("=") for entry in shell.stdout.split(b"\0") if entry)
+    return {name: value for name, _, value in pairs} or env

@@ -1,0 +1,49 @@
+"""The built-in trainer."""
+
+import secrets
+import sys
+import time
+from pathlib import Path
+
+from ...resources import FOLDER
+from ...triage.findings import Finding
+from ..adapter import Command, Framework
+from ..rules import tensor_parallel_divides
+from ..settings import Settings
+from ..storage import home
+from ..syntax import Flags, Syntax
+
+_SCRIPT = FOLDER / "demo" / "train.py"
+
+
+class Demo(Framework):
+    id = "demo"
+
+    def options_start(self, command: Command) -> int | None:
+        is_demo = len(command) > 1 and Path(command[1]).parts[-3:] == _SCRIPT.parts[-3:]
+        return 2 if is_demo else None
+
+    def syntax(self, command: Command) -> Syntax:
+        return Flags()
+
+    def new_settings(self, preset: str | None = None) -> Settings:
+        options = self.presets[preset].options if preset else {}
+        command = self.with_options((sys.executable, str(_SCRIPT)), options)
+        return Settings(self.with_own_outputs(command, ""), str(home()), sys.executable)
+
+    def with_own_outputs(self, command: Command, suffix: str) -> Command:
+        folder = f"demo/{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+        return self.with_options(command, {self.roles["output_folder"].name: folder})
+
+    def run_name(self, command: Command) -> str:
+        for preset in self.presets.values():
+            given = {name: self.given(command, name) for name in preset.options}
+            if preset.options and given == preset.options:
+                return f"demo-{preset.id}"
+        return "demo"
+
+    def check(self, command: Command) -> list[Finding]:
+        return tensor_parallel_divides(self, command, self.count(command, "workers"), "worker")
+
+
+FRAMEWORK = Demo()

@@ -1,0 +1,77 @@
+"""A run's settings: one immutable value, of which forms and commands are views."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..triage.errors import UserError
+
+_VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL | re.ASCII)
+_PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?")
+_ONE_LINE_WIDTH = 80
+
+
+@dataclass(frozen=True)
+class Settings:
+    command: tuple[str, ...]  # program first; the framework follows from it
+    folder: str = "."
+    interpreter: str | None = None  # whose environment to activate
+    env: Mapping[str, str] = field(default_factory=dict[str, str])
+    gpus: tuple[int, ...] | None = None  # None leaves the choice to the environment
+
+    @property
+    def python(self) -> str | None:
+        """The interpreter that was picked, or else the one that the command itself names."""
+        if self.interpreter:
+            return self.interpreter
+        return self.command[0] if self.command and is_python(self.command[0]) else None
+
+
+def is_python(program: str) -> bool:
+    return _PYTHON.fullmatch(Path(program).name) is not None
+
+
+def with_interpreter(settings: Settings, interpreter: str) -> Settings:
+    """A command that starts with an interpreter starts with the new one."""
+    command = settings.command
+    if command and (is_python(command[0]) or command[0] == settings.interpreter):
+        command = (interpreter, *command[1:])
+    return replace(settings, interpreter=interpreter, command=command)
+
+
+def parse_variables(rows: Sequence[str]) -> dict[str, str]:
+    variables: dict[str, str] = {}
+    for row in rows:
+        assignment = _VARIABLE.fullmatch(row)
+        if not assignment:
+            raise UserError(f"The environment takes NAME=value, and {row!r} is not that.")
+        variables[assignment[1]] = assignment[2]
+    return variables
+
+
+def parse_gpus(text: str) -> tuple[int, ...] | None:
+    if not text.strip():
+        return None
+    if not re.fullmatch(r"\s*[0-9]{1,4}(?:\s*,\s*[0-9]{1,4})*\s*", text):
+        raise UserError(f"GPUs are numbers with commas between them, such as 0,1; not {text!r}.")
+    gpus = tuple(int(part) for part in text.split(","))
+    if len(set(gpus)) < len(gpus):
+        raise UserError(f"{text!r} names a GPU twice.")
+    return gpus
+
+
+def shell_text(command: Sequence[str], env: Mapping[str, str] | None = None) -> str:
+    """For people to read and to paste into bash: an option a line, once it gets long."""
+    rows = [f"{name}={shlex.quote(value)}" for name, value in (env or {}).items()]
+    for index, word in enumerate(command):
+        starts_row = index == 0 or word.startswith("--") or "=" in word
+        if starts_row:
+            rows.append(shlex.quote(word))
+        else:
+            rows[-1] += f" {shlex.quote(word)}"
+    one_line = " ".join(rows)
+    return one_line if len(one_line) <= _ONE_LINE_WIDTH else " \\\n  ".join(rows)

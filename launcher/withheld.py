@@ -1,0 +1,56 @@
+"""Keeps secrets out of stored settings, and puts them back for a relaunch."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..triage.errors import UserError
+from ..triage.secrets import is_secret
+from .settings import Settings
+
+_PLACEHOLDER = re.compile(r"<secret:(\w+)>")
+
+
+class MissingSecret(UserError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"This run needs the secret {name}, which is not stored. Set that variable.")
+        self.name = name
+
+
+def without_secrets(settings: Settings) -> Settings:
+    env = {
+        name: _placeholder(name) if is_secret(name, value, is_variable=True) else value
+        for name, value in settings.env.items()
+    }
+    command = list(settings.command)
+    for at, word in enumerate(settings.command):
+        name, equals, value = word.partition("=")
+        flag = settings.command[at - 1] if at else ""
+        is_flags_value = flag.startswith("--") and "=" not in flag and not word.startswith("-")
+        if is_flags_value and is_secret(flag, word, is_variable=False):
+            command[at] = _placeholder(flag)
+        elif equals and " " not in name and is_secret(name, value, is_variable=name.isupper()):
+            command[at] = f"{name}={_placeholder(name)}"
+        elif is_secret("", word, is_variable=False):
+            command[at] = _placeholder(f"argument_{at}")
+    return replace(settings, command=tuple(command), env=env)
+
+
+def with_secrets(settings: Settings, typed: Mapping[str, str]) -> Settings:
+    def secret(placeholder: re.Match[str]) -> str:
+        value = typed.get(placeholder[1]) or os.environ.get(placeholder[1])
+        if not value:
+            raise MissingSecret(placeholder[1])
+        return value
+
+    return replace(
+        settings,
+        command=tuple(_PLACEHOLDER.sub(secret, word) for word in settings.command),
+        env={name: _PLACEHOLDER.sub(secret, value) for name, value in settings.env.items()},
+    )
+
+
+def _placeholder(name: str) -> str:
+    variable = re.sub(r"\W", "_", name.lstrip("+-"))
+    return f"<secret:{variable if variable == name else variable.upper()}>"
