@@ -1,4 +1,4 @@
-"""What every framework adapter provides. Its fields and presets are data in resources/frameworks."""
+"""What every framework adapter provides. Its fields and presets are in resources/frameworks."""
 
 import tomllib
 from abc import ABC, abstractmethod
@@ -61,6 +61,10 @@ class Framework(ABC):
 
     def with_own_outputs(self, command: Command, suffix: str) -> Command:
         """A copy must not resume, or prune, what the original saved."""
+        return command
+
+    def for_next_launch(self, command: Command) -> Command:
+        """What a form should hold once this command has been launched from it."""
         return command
 
     def run_name(self, command: Command) -> str:

@@ -9,7 +9,7 @@ from .adapter import Command, Framework
 from .environment import activated, require_startable
 from .fixes import completed
 from .frameworks import framework_of
-from .gpus import GpuReader, NoGpus
+from .gpus import find_cards
 from .settings import Settings
 
 CANNOT_START = "cannot-start"
@@ -76,12 +76,11 @@ def _missing_modules(settings: Settings, probe: Command) -> list[str] | None:
 def _gpus_exist(settings: Settings) -> list[Finding]:
     if not settings.gpus:
         return []
-    try:
-        with GpuReader() as reader:
-            present = [card.index for card in reader.cards]
-    except NoGpus as reason:
+    cards, why_none = find_cards()
+    if why_none:
         title = "The chosen GPUs could not be checked"
-        return [Finding("unchecked-gpus", "resources", "warning", title, str(reason))]
+        return [Finding("unchecked-gpus", "resources", "warning", title, why_none)]
+    present = [card.index for card in cards]
     absent = [index for index in settings.gpus if index not in present]
     if not absent:
         return []

@@ -60,7 +60,9 @@ def implied(settings: Settings) -> dict[str, str]:
         env["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, settings.gpus))
     if settings.env.get(ALLOW_GLOBALS):
         inherited = settings.env.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(FOLDER / "allow_list_hook"), inherited]))
+        env["PYTHONPATH"] = os.pathsep.join(
+            filter(None, [str(FOLDER / "allow_list_hook"), inherited])
+        )
     return env
 
 
@@ -83,7 +85,9 @@ def _activate(python: Path, inherited: Mapping[str, str]) -> dict[str, str]:
     env = dict(inherited)
     other = env.pop("VIRTUAL_ENV", None)
     leaving = {str(python.parent), str(Path(other, "bin")) if other else None}
-    rest = [entry for entry in env.get("PATH", os.defpath).split(os.pathsep) if entry not in leaving]
+    rest = [
+        entry for entry in env.get("PATH", os.defpath).split(os.pathsep) if entry not in leaving
+    ]
     env["PATH"] = os.pathsep.join([str(python.parent), *rest])
     if (prefix / "pyvenv.cfg").is_file():
         env["VIRTUAL_ENV"] = str(prefix)

@@ -14,7 +14,7 @@ def applied(settings: Settings, fix: Fix) -> Settings:
 
 
 def completed(findings: Iterable[Finding], settings: Settings) -> tuple[Finding, ...]:
-    """Gives each fix the values that it replaces, its whole command and the faults left after it."""
+    """Gives each fix the values that it replaces, its whole command and the faults left."""
     return tuple(
         replace(finding, fixes=tuple(_with_remaining(fix, settings) for fix in finding.fixes))
         for finding in findings

@@ -42,7 +42,9 @@ class GpuReader:
         try:
             self._nvml.nvmlInit()
         except self._nvml.NVMLError as error:
-            known = (why for name, why in _REASONS.items() if error.value == getattr(self._nvml, name))
+            known = (
+                why for name, why in _REASONS.items() if error.value == getattr(self._nvml, name)
+            )
             raise NoGpus(next(known, f"The NVIDIA driver did not start: {error}.")) from None
         indices = range(self._ask("nvmlDeviceGetCount") or 0)
         self._handles = [self._ask("nvmlDeviceGetHandleByIndex", index) for index in indices]
@@ -99,6 +101,15 @@ class GpuReader:
         except UnicodeDecodeError:
             pass
         return None
+
+
+def find_cards() -> tuple[list[Card], str | None]:
+    """This machine's cards, or the reason why there are none."""
+    try:
+        with GpuReader() as reader:
+            return reader.cards, None
+    except NoGpus as reason:
+        return [], str(reason)
 
 
 def visible_cards(cards: list[Card], cuda_visible_devices: str | None) -> list[Card]:

@@ -22,6 +22,8 @@ def find_interpreters(folder: str) -> list[str]:
 
 def _conda_prefixes() -> list[str]:
     try:
-        return (Path.home() / ".conda" / "environments.txt").read_text(errors="replace").splitlines()
+        return (
+            (Path.home() / ".conda" / "environments.txt").read_text(errors="replace").splitlines()
+        )
     except OSError:
         return []

@@ -14,7 +14,9 @@ _PLACEHOLDER = re.compile(r"<secret:(\w+)>")
 
 class MissingSecret(UserError):
     def __init__(self, name: str) -> None:
-        super().__init__(f"This run needs the secret {name}, which is not stored. Set that variable.")
+        super().__init__(
+            f"This run needs the secret {name}, which is not stored. Set that variable."
+        )
         self.name = name
 
 

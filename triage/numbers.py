@@ -2,7 +2,7 @@
 
 
 def power_of_two_dividing(total: int, at_most: int) -> int:
-    """The largest such size up to `at_most`. It must divide the heads too, which 3 or 5 seldom do."""
+    """The largest up to `at_most`. A parallel size must divide the heads too; 3 seldom does."""
     size = 1
     while size * 2 <= at_most and total % (size * 2) == 0:
         size *= 2

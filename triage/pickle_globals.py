@@ -1,4 +1,4 @@
-"""What is known about the names that a pickle imports. Names are judged exactly, never by prefix."""
+"""What is known about the names that a pickle imports. None is trusted for its prefix."""
 
 import re
 import tomllib

@@ -139,8 +139,8 @@ class _Parser:
             self._open = self._frame_indent = None
         elif text[0] in "│╭╰":
             self._take_box(text)
-        elif link := next((link for words, link in _LINKS.items() if words in text), None):
-            self._link, self._open = link, None
+        elif words := next((words for words in _LINKS if words in text), None):
+            self._link, self._open = _LINKS[words], None
         elif text.startswith("File") and (frame := self._frame(text)):
             self._add_frame(frame)
             self._frame_indent = indent

@@ -70,7 +70,9 @@ def fix(arguments: Namespace, output: Output) -> int:
 def _choose_fix(failed: Run, pick: int | None) -> tuple[Finding, Fix]:
     findings = diagnose_run(failed)
     if not findings:
-        raise UserError(f"{failed.name} has not failed ({failed.status}), so there is nothing to fix.")
+        raise UserError(
+            f"{failed.name} has not failed ({failed.status}), so there is nothing to fix."
+        )
     offered = [(finding, item) for finding in findings for item in finding.fixes]
     advice = f"`trainmedic show {failed.id}` says what to do."
     if pick is None:
@@ -98,7 +100,9 @@ def _edited(settings: Settings, arguments: Namespace) -> Settings:
             raise UserError(f"--set takes OPTION=VALUE, not {assignment!r}.")
         name, _, changes[name] = assignment.partition("=")
     if python := arguments.interpreter:
-        settings = with_interpreter(settings, str(Path(python).absolute()) if "/" in python else python)
+        settings = with_interpreter(
+            settings, str(Path(python).absolute()) if "/" in python else python
+        )
     return replace(
         settings,
         command=framework_of(settings.command).with_options(settings.command, changes),

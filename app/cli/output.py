@@ -35,4 +35,8 @@ class Output:
     def _write(self, text: str, stream: TextIO) -> None:
         # A stranger's log must not steer the terminal.
         shown = self._mask(strip_escapes(text.replace("\r", "")))
-        print(shown.encode(stream.encoding, "replace").decode(stream.encoding), file=stream, flush=True)
+        print(
+            shown.encode(stream.encoding, "replace").decode(stream.encoding),
+            file=stream,
+            flush=True,
+        )

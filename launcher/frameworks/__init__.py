@@ -11,7 +11,9 @@ from ..adapter import Command, Framework
 def frameworks() -> dict[str, Framework]:
     names = (module.name for module in pkgutil.iter_modules(__path__))
     modules = (importlib.import_module(f"{__name__}.{name}") for name in names)
-    found: list[Framework] = [module.FRAMEWORK for module in modules if hasattr(module, "FRAMEWORK")]
+    found: list[Framework] = [
+        module.FRAMEWORK for module in modules if hasattr(module, "FRAMEWORK")
+    ]
     return {item.id: item for item in sorted(found, key=lambda item: item.position)}
 
 

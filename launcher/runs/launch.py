@@ -78,7 +78,9 @@ def start(launch: Launch, typed_secrets: Mapping[str, str] | None = None) -> Run
 def _create(launch: Launch, settings: Settings) -> Run:
     store = RunStore()
     store.folder.mkdir(mode=0o700, exist_ok=True)
-    name = launch.name or store.unused_name(framework_of(settings.command).run_name(settings.command))
+    name = launch.name or store.unused_name(
+        framework_of(settings.command).run_name(settings.command)
+    )
     launcher = ProcessId.of(os.getpid())
     assert launcher
     # Filled under a hidden name, so that no reader meets half a run.

@@ -1,5 +1,6 @@
 """Pages of a growing log, by line number, without holding the log in memory."""
 
+import threading
 from bisect import bisect_left
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ class LogFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._mask = Masker()
+        self._lock = threading.Lock()  # one thread indexes while another reads pages
         self._reset(None)
 
     def _reset(self, inode: int | None) -> None:
@@ -33,7 +35,7 @@ class LogFile:
     def refresh(self) -> bool:
         """Indexes what is new. True if the file was truncated or replaced, and is read anew."""
         restarted = False
-        with suppress(OSError), self._path.open("rb") as file:
+        with self._lock, suppress(OSError), self._path.open("rb") as file:
             stat = self._path.stat()
             if stat.st_ino != self._inode or stat.st_size < self.size:
                 restarted = self._inode is not None
@@ -50,11 +52,11 @@ class LogFile:
 
     def lines(self, first: int, count: int) -> list[str]:
         """Up to `count` lines from number `first`, as a terminal shows them, secrets masked."""
-        count = min(count, self.line_count - first + 1)
-        if count <= 0:
-            return []
-        chunk = max(0, bisect_left(self._newlines_before_chunk, first - 1) - 1)
-        with suppress(OSError), self._path.open("rb") as file:
+        with self._lock, suppress(OSError), self._path.open("rb") as file:
+            count = min(count, self.line_count - first + 1)
+            if count <= 0:
+                return []
+            chunk = max(0, bisect_left(self._newlines_before_chunk, first - 1) - 1)
             file.seek(self._chunk_offsets[chunk])
             for _ in range(first - 1 - self._newlines_before_chunk[chunk]):
                 _read_line(file)

@@ -45,7 +45,9 @@ class SampleReader:
                 with suppress(ValueError, TypeError, KeyError):  # a row cut by a crash
                     row = json.loads(line)
                     if "format" in row:
-                        self.header = Header(**{**row, "cards": [Card(**c) for c in row["cards"]]})
+                        cards = [Card(**card) for card in row.pop("cards")]
+                        self.header = Header(cards, **row)
                     else:
-                        samples.append(Sample(**{**row, "gpus": [Reading(**g) for g in row["gpus"]]}))
+                        gpus = [Reading(**reading) for reading in row.pop("gpus")]
+                        samples.append(Sample(gpus=gpus, **row))
         return samples

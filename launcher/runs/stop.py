@@ -25,7 +25,9 @@ def stop(run: Run) -> Run:
             deadline = time.monotonic() + _SUPERVISOR_SECONDS
         except OSError:  # a full disk must not keep a run from being stopped
             deadline = 0
-        while not run.state.ending and run.state.supervisor.is_alive() and time.monotonic() < deadline:
+        while (
+            not run.state.ending and run.state.supervisor.is_alive() and time.monotonic() < deadline
+        ):
             time.sleep(_POLL_SECONDS)
             run = Run.load(run.folder)
     if left := end_processes(run.id, run.state.supervisor, run.state.trainer):

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: run setup system test lint screenshots
+
+run: setup
+	$(BIN)/trainmedic
+
+setup: $(INSTALLED)
+
+system:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Trainmedic needs Python 3.11 or newer. Try: make PYTHON=python3.11" >&2; exit 1; }
+	@sh scripts/system-packages.sh $(PYTHON)
+
+# torch goes first and alone, so that nothing else picks a build of it.
+$(INSTALLED): pyproject.toml constraints.txt | system
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt "$$(grep '^torch==' constraints.txt)"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[demo,dev]'
+	touch $@
+
+test: setup
+	@sh scripts/system-packages.sh $(PYTHON) compiler
+	$(BIN)/python -m pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+
+screenshots: setup
+	xvfb-run --auto-servernum --server-args='-screen 0 1440x900x24' $(BIN)/python scripts/screenshots.py docs/images

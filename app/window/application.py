@@ -1,0 +1,60 @@
+"""Starts Qt and opens the window."""
+
+import gc
+import signal
+import sys
+import traceback
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QApplication, QMessageBox
+
+from ...resources import FOLDER
+from .main_window import MainWindow
+from .theme import follow_system_theme
+
+_COLLECT_MS = 1000
+
+
+def run_window(file: Path | None) -> int:
+    application = QApplication(sys.argv[:1])
+    prepare(application)
+    window = MainWindow()
+    sys.excepthook = _show_internal_error
+    signal.signal(signal.SIGINT, lambda _number, _frame: application.quit())
+    window.show()
+    if file:
+        window.open_file(file)
+    return application.exec()
+
+
+def prepare(application: QApplication) -> None:
+    application.setApplicationName("Trainmedic")
+    application.setWindowIcon(QIcon(str(FOLDER / "icons" / "trainmedic.svg")))
+    follow_system_theme(application)
+    # Python collects cycles on whichever thread is running, but widgets must die on this one.
+    gc.disable()
+    timer = QTimer(application, interval=_COLLECT_MS)
+    timer.timeout.connect(_collect_garbage)
+    timer.start()
+
+
+def _collect_garbage() -> None:
+    due = [n for n, count in enumerate(gc.get_count()) if count > gc.get_threshold()[n]]
+    if due:
+        gc.collect(due[-1])
+
+
+def _show_internal_error(
+    kind: type[BaseException], error: BaseException, trace: TracebackType | None
+) -> None:
+    sys.__excepthook__(kind, error, trace)
+    if isinstance(QApplication.activeModalWidget(), QMessageBox):
+        return
+    box = QMessageBox(QMessageBox.Icon.Critical, "Trainmedic", "")
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(f"Trainmedic met an error of its own. Your runs are not affected.\n\n{error!r}")
+    box.setDetailedText("".join(traceback.format_exception(error)))
+    box.exec()

@@ -1,0 +1,109 @@
+"""The one card for a finding, whether a check, a run or a pasted log gave it."""
+
+import html
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QLayout, QPushButton, QVBoxLayout, QWidget
+
+from ...triage.findings import Evidence, Finding, Fix, Safety, Severity
+from ...triage.numbers import count
+from .. import wording
+from .prose import Text, code, code_markup, masked, prose
+from .widgets import Badge, Tone, button, column, frame, label, row
+
+FixButtons = Callable[[Finding, Fix], Sequence[QPushButton]]
+Jump = Callable[[int], object]
+
+_SEVERITY_TONES: dict[Severity, Tone] = {"error": "bad", "warning": "warning", "info": "accent"}
+_SAFETY_TONES: dict[Safety, Tone] = {
+    "safe": "good",
+    "changes-training": "warning",
+    "needs-trust": "warning",
+    "manual": "neutral",
+}
+
+
+class FindingCard(QFrame):
+    """`wide` puts the fixes beside the explanation, and folds all but the first."""
+
+    def __init__(
+        self, finding: Finding, fix_buttons: FixButtons, jump: Jump | None, *, wide: bool = False
+    ) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self.finding = finding
+        self._jump = jump
+        badge = Badge(finding.kind, _SEVERITY_TONES[finding.severity])
+        what = column(_heading(masked(finding.title), "heading", badge), prose(finding.explanation))
+        if finding.evidence:
+            what.addWidget(self._evidence(finding.evidence))
+        if finding.knock_on:
+            title = count(len(finding.knock_on), "knock-on error")
+            what.addLayout(_folded(title, column(*map(self._evidence, finding.knock_on))))
+        panels = [_fix_panel(fix, fix_buttons(finding, fix)) for fix in finding.fixes]
+        if wide and panels:
+            fixes = column(panels[0])
+            if others := panels[1:]:
+                fixes.addLayout(
+                    _folded(count(len(others), "other fix", "other fixes"), column(*others))
+                )
+            layout = row(column(what, None), column(fixes, None), spacing=18, margin=14)
+            layout.setStretch(0, 1)
+            layout.setStretch(1, 1)
+            self.setLayout(layout)
+        else:
+            self.setLayout(column(what, *panels, margin=14))
+
+    def _evidence(self, evidence: Evidence) -> QFrame:
+        inside = column(code(evidence.text), spacing=3, margin=8)
+        if self._jump:
+            text = f"Go to {wording.place(evidence)}"
+            inside.addLayout(row(button(text, partial(self._jump, evidence.line), "link"), None))
+        return frame(inside, "inset")
+
+
+def cards(
+    findings: Sequence[Finding], fix_buttons: FixButtons, jump: Jump | None, *, wide: bool = False
+) -> QWidget:
+    made = (FindingCard(finding, fix_buttons, jump, wide=wide) for finding in findings)
+    return frame(column(*made, None))
+
+
+def _fix_panel(fix: Fix, buttons: Sequence[QPushButton]) -> QFrame:
+    badge = Badge(wording.SAFETY[fix.safety], _SAFETY_TONES[fix.safety])
+    layout = column(_heading(masked(fix.title), "strong", badge), margin=10)
+    if changes := wording.changes_of(fix):
+        layout.addWidget(frame(column(*map(_change, changes), margin=8), "card"))
+    if buttons:
+        layout.addLayout(row(*buttons, None))
+    layout.addLayout(prose(fix.detail))
+    for finding in fix.remaining:
+        layout.addLayout(prose(f"Next: {finding.title}. {finding.explanation}"))
+    return frame(layout, "inset")
+
+
+def _change(change: wording.Change) -> Text:
+    before = code_markup(masked(change.before), "text-decoration: line-through")
+    after = code_markup(masked(change.after), "font-weight: 700")
+    gap = html.escape("\N{NO-BREAK SPACE}" * 2)
+    return Text(f"{code_markup(change.name)}{gap} {before}{gap}→{gap}{after}")
+
+
+def _heading(text: str, role: str, badge: Badge) -> QLayout:
+    layout = row()
+    layout.addWidget(label(text, role), 1)
+    layout.addWidget(badge, 0, Qt.AlignmentFlag.AlignTop)
+    return layout
+
+
+def _folded(title: str, content: QVBoxLayout) -> QLayout:
+    def toggle() -> None:
+        body.setVisible(body.isHidden())
+        switch.setText(f"{'▸' if body.isHidden() else '▾'} {title}")
+
+    body = frame(content)
+    body.hide()
+    switch = button(f"▸ {title}", toggle, "link")
+    return column(row(switch, None), body)

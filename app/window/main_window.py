@@ -1,0 +1,125 @@
+"""The window: a sidebar of pages and runs, and the chosen page beside it."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QSize, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
+
+from ...launcher.runs.launch import Launch
+from ...launcher.runs.record import Run
+from ...launcher.runs.store import Listing, RunStore
+from .background import Background
+from .diagnose_page import DiagnosePage, dropped_file
+from .new_run_page import NewRunPage
+from .run_list import RunList
+from .run_page import RunPage
+from .starter import Starter
+from .widgets import button, column, frame, label, row
+
+_LISTING_MS = 1000
+_SIDEBAR_WIDTH = 220
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setWindowTitle("Trainmedic")
+        self.setAcceptDrops(True)
+        self._store = RunStore()
+        self._listing = Listing([], [])
+        self._lister = Background(self)
+        starter = Starter(self)
+        starter.started.connect(self._started)
+
+        self.new_run, self.diagnose = NewRunPage(starter), DiagnosePage()
+        self.run_page, self.run_list = RunPage(starter), RunList()
+        self.pages = QStackedWidget()
+        for page in (self.new_run, self.diagnose, self.run_page):
+            self.pages.addWidget(page)
+        self.diagnose.edit_requested.connect(self._edit)
+        self.run_page.edit_requested.connect(self._edit)
+        self.run_page.run_requested.connect(self._show_run)
+        self.run_list.chosen.connect(self._show_run)
+
+        self._page_buttons = {
+            page: button(title, partial(self._show_page, page), "page")
+            for page, title in ((self.new_run, "New run"), (self.diagnose, "Diagnose"))
+        }
+        for page_button, keys in zip(
+            self._page_buttons.values(), ("Ctrl+N", "Ctrl+D"), strict=True
+        ):
+            page_button.setCheckable(True)
+            page_button.setShortcut(QKeySequence(keys))
+            page_button.setToolTip(keys)
+        QShortcut(QKeySequence.StandardKey.Open, self, self._choose_file)
+        QShortcut(QKeySequence("Ctrl+Q"), self, self.close)
+        pages = column(*self._page_buttons.values(), spacing=2)
+        sidebar = frame(column(pages, label("Runs", "muted"), self.run_list, margin=10), "sidebar")
+        sidebar.setFixedWidth(_SIDEBAR_WIDTH)
+        self.setCentralWidget(frame(row(sidebar, self.pages, spacing=0)))
+        self.resize(self.screen().availableSize().boundedTo(QSize(1360, 860)))
+
+        self._timer = QTimer(self, interval=_LISTING_MS)
+        self._timer.timeout.connect(self._refresh)
+        self._timer.start()
+        self._refresh()
+        self._show_page(self.new_run)
+
+    def open_file(self, path: Path) -> None:
+        self._show_page(self.diagnose)
+        self.diagnose.open_file(path)
+
+    def _choose_file(self) -> None:
+        self._show_page(self.diagnose)
+        self.diagnose.choose_file()
+
+    def _edit(self, launch: Launch) -> None:
+        self.new_run.load(launch)
+        self._show_page(self.new_run)
+
+    def _started(self, run: Run) -> None:
+        self._lister.cancel()  # a listing under way may not have it
+        others = [known for known in self._listing.runs if known.id != run.id]
+        self._show_listing(Listing([run, *others], self._listing.problems))
+        self._show_run(run.id)
+
+    def _show_run(self, run_id: str) -> None:
+        if run := next((run for run in self._listing.runs if run.id == run_id), None):
+            self._show_page(self.run_page, run)
+            self.run_page.show_children(self._listing.runs)
+
+    def _show_page(self, page: QWidget, run: Run | None = None) -> None:
+        self.pages.setCurrentWidget(page)
+        self.run_page.show_run(run)
+        self.run_list.select(run and run.id)
+        self.setWindowTitle(f"{run.name} - Trainmedic" if run else "Trainmedic")
+        for owner, page_button in self._page_buttons.items():
+            page_button.setChecked(owner is page)
+        if page is self.diagnose:
+            page.setFocus()
+
+    def _refresh(self) -> None:
+        if not self._lister.is_busy:
+            self._lister.run(self._store.listing, self._show_listing)
+
+    def _show_listing(self, listing: Listing) -> None:
+        if listing != self._listing:
+            self._listing = listing
+            self.run_list.show_runs(*listing)
+            self.run_list.select(self.run_page.run and self.run_page.run.id)
+            self.run_page.show_children(listing.runs)
+
+    def dragEnterEvent(self, event: QDragEnterEvent, /) -> None:
+        if dropped_file(event.mimeData()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent, /) -> None:
+        if path := dropped_file(event.mimeData()):
+            self.open_file(path)
+
+    def closeEvent(self, event: QCloseEvent, /) -> None:
+        self._timer.stop()
+        self.run_page.show_run(None)
+        super().closeEvent(event)

@@ -1,0 +1,179 @@
+# pyright: reportMissingTypeStubs=false
+"""A run's live plots: its GPUs, or else its CPU and RAM, and its reward."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import pyqtgraph
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtWidgets import QFrame, QLabel, QWidget
+
+from ...launcher.runs.metrics import Step
+from ...launcher.runs.samples import Header, Sample
+from .. import wording
+from .theme import colours
+from .widgets import column, label, row, tooltip
+
+_GIB = 1 << 30
+_SHORTEST_SECONDS = 30
+
+_pg: Any = pyqtgraph  # it has no type annotations
+
+
+class _TimeAxis(_pg.AxisItem):
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        return [wording.duration(value).removesuffix(" 00s") for value in values]
+
+    def tickSpacing(self, minVal: float, maxVal: float, size: float) -> list[tuple[float, float]]:
+        wanted = (maxVal - minVal) / max(1.0, size / 70)
+        steps = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400)
+        return [(next((step for step in steps if step >= wanted), wanted), 0)]
+
+
+class Plot(QWidget):
+    """Curves over one x axis. None is drawn as a gap."""
+
+    def __init__(self, title: str, unit: str, *, over_time: bool = True) -> None:
+        super().__init__()
+        self.xs: list[float] = []
+        self.curves: list[list[float]] = []
+        self._unit, self._over_time = unit, over_time
+        self._ceiling: float | None = None
+        self._items: list[Any] = []
+        self._latest = label(role="muted", wrap=False)
+        axes = {"bottom": _TimeAxis("bottom")} if over_time else {}
+        self._canvas = _pg.PlotWidget(axisItems=axes, background=None, enableMenu=False)
+        self._canvas.setAccessibleName(title)
+        self._canvas.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._canvas.setMouseEnabled(x=False, y=False)
+        self._canvas.hideButtons()
+        self._canvas.showGrid(y=True, alpha=0.15)
+        self._canvas.getAxis("left").setWidth(36)
+        self._canvas.setMinimumHeight(50)
+        heading = row(label(title, "strong", wrap=False), None, self._latest)
+        self.setLayout(column(heading, self._canvas, spacing=2))
+        self._recolour()
+
+    def reset(self, curves: int, ceiling: float | None = None) -> None:
+        self._canvas.clear()
+        self.xs, self.curves, self._ceiling = [], [[] for _ in range(curves)], ceiling
+        self._items = [self._canvas.plot(connect="finite", antialias=True) for _ in range(curves)]
+        for item in self._items:
+            item.setDownsampling(auto=True, method="peak")
+        self._latest.clear()
+        self._recolour()
+
+    def extend(self, points: Sequence[tuple[float, Sequence[float | None]]]) -> None:
+        if not points:
+            return
+        for x, values in points:
+            self.xs.append(x)
+            for curve, value in zip(self.curves, values, strict=True):
+                curve.append(value if value is not None and math.isfinite(value) else math.nan)
+        if self._over_time:
+            self._canvas.setXRange(0, max(_SHORTEST_SECONDS, self.xs[-1]), padding=0.02)
+        for item, curve in zip(self._items, self.curves, strict=True):
+            item.setData(self.xs, curve)
+        if self._ceiling is not None:
+            known = (value for _, values in points for value in values if value is not None)
+            self._ceiling = max([self._ceiling, *known])
+            self._canvas.setYRange(0, self._ceiling or 1, padding=0.06)
+        self._latest.setText(self._summary([curve[-1] for curve in self.curves]))
+
+    def _summary(self, values: list[float]) -> str:
+        known = sorted({float(f"{value:.3g}") for value in values if not math.isnan(value)})
+        if not known:
+            return "no reading"
+        span = f"{known[0]:g}" + (f" to {known[-1]:g}" if len(known) > 1 else "")
+        return f"{span}{self._unit}"
+
+    def _recolour(self) -> None:
+        theme = colours()
+        for side in ("left", "bottom"):
+            self._canvas.getAxis(side).setPen(theme.muted)
+            self._canvas.getAxis(side).setTextPen(theme.muted)
+            self._canvas.getAxis(side).setStyle(maxTickLevel=0)
+        for index, item in enumerate(self._items):
+            item.setPen(_pg.mkPen(_series_colour(index), width=1))
+
+    def changeEvent(self, event: QEvent, /) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.PaletteChange and hasattr(self, "_canvas"):
+            self._recolour()
+
+
+class RunPlots(QFrame):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self.reward = Plot("Reward by step", "", over_time=False)
+        self.gpu_use = Plot("GPU use, %", "%")
+        self.gpu_memory = Plot("GPU memory, GiB", " GiB")
+        self.cpu = Plot("CPU, % of one core", "%")
+        self.ram = Plot("RAM, GiB", " GiB")
+        self.ram.setToolTip(tooltip("Resident memory, added up over the run's processes."))
+        self.note = label(role="muted")
+        self._legend = QLabel(wordWrap=True, textFormat=Qt.TextFormat.RichText)
+        self._plots = (self.reward, self.gpu_use, self.gpu_memory, self.cpu, self.ram)
+        layout = column(*self._plots, self._legend, self.note, margin=10)
+        for plot in self._plots:
+            layout.setStretchFactor(plot, 1)
+        self.setLayout(layout)
+        self.reset()
+
+    def reset(self) -> None:
+        self._header: Header | None = None
+        for widget in (*self._plots, self._legend):
+            widget.hide()
+        self.reward.reset(1)
+        self.note.setText("No readings yet.")
+        self.note.show()
+
+    def add_steps(self, steps: Sequence[Step]) -> None:
+        self.reward.extend(
+            [(step.number, [step.reward]) for step in steps if step.reward is not None]
+        )
+        self.reward.setVisible(bool(self.reward.xs))
+
+    def add_samples(self, header: Header, samples: Sequence[Sample], started: float) -> None:
+        if self._header is None:
+            self._begin(header)
+        timed = [(sample.time - started, sample) for sample in samples]
+        if header.cards:
+            self.gpu_use.extend([(t, [gpu.use_percent for gpu in s.gpus]) for t, s in timed])
+            self.gpu_memory.extend(
+                [(t, [_gib(gpu.memory_bytes) for gpu in s.gpus]) for t, s in timed]
+            )
+        else:
+            self.cpu.extend([(t, [sample.cpu_percent]) for t, sample in timed])
+            self.ram.extend([(t, [_gib(sample.ram_bytes)]) for t, sample in timed])
+
+    def _begin(self, header: Header) -> None:
+        self._header, cards = header, header.cards
+        self.gpu_use.reset(len(cards), 100)
+        self.gpu_memory.reset(
+            len(cards), max((_gib(c.memory_bytes) or 0 for c in cards), default=0)
+        )
+        self.cpu.reset(1, 100)
+        self.ram.reset(1, 0)
+        for widget in (self.gpu_use, self.gpu_memory, self._legend):
+            widget.setVisible(bool(cards))
+        for widget in (self.cpu, self.ram, self.note):
+            widget.setVisible(not cards)
+        self.note.setText(f"{header.why_no_gpus} These are the run's CPU and RAM instead.")
+        keys = (
+            f'<span style="color: {_series_colour(at)}">●</span>&nbsp;GPU&nbsp;{card.index:d}'
+            for at, card in enumerate(cards)
+        )
+        self._legend.setText(" &nbsp; ".join(keys))
+        self._legend.setToolTip(tooltip("\n".join(f"GPU {c.index}: {c.name}" for c in cards)))
+
+
+def _gib(number_of_bytes: int | None) -> float | None:
+    return None if number_of_bytes is None else number_of_bytes / _GIB
+
+
+def _series_colour(index: int) -> str:
+    series = colours().series
+    return series[index % len(series)]

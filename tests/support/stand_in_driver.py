@@ -1,0 +1,14 @@
+"""Compiles the stand-in for NVIDIA's driver library."""
+
+import os
+import subprocess
+from pathlib import Path
+
+
+def compile_driver(folder, *flags):
+    """Returns the variables under which a new process loads it."""
+    source = Path(__file__).with_name("stand_in_nvml.c")
+    library = Path(folder, "libnvidia-ml.so.1")
+    subprocess.run(["cc", "-shared", "-fPIC", *flags, "-o", library, source, "-lm"], check=True)
+    search_path = filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")])
+    return {"LD_LIBRARY_PATH": os.pathsep.join(search_path)}

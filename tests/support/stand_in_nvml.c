@@ -1,0 +1,105 @@
+/* A stand-in for libnvidia-ml.so.1, so that the real pynvml can be tested without a GPU.
+ *
+ * STAND_IN_GPUS        how many cards there are (2)
+ * STAND_IN_INIT_ERROR  the code that initialising returns (0)
+ * STAND_IN_LOST        a card that falls off the bus after STAND_IN_LOST_AFTER readings (0)
+ * STAND_IN_UNSUPPORTED a card that gives neither use nor power
+ * STAND_IN_WAVES       readings that change with time, for screenshots
+ * -DOLD_DRIVER         leaves out version 2 of the memory call
+ */
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, GPU_IS_LOST = 15 };
+#define GIB (1ULL << 30)
+
+typedef struct { unsigned gpu, memory; } Utilization;
+typedef struct { unsigned long long total, free, used; } Memory;
+typedef struct { unsigned version; unsigned long long total, reserved, free, used; } MemoryV2;
+
+static int readings_of_lost_card;
+
+static int setting(const char *name, int otherwise) {
+    const char *value = getenv(name);
+    return value ? atoi(value) : otherwise;
+}
+
+static int index_of(void *card) { return (int)(intptr_t)card - 1; }
+
+static int is_lost(int index) {
+    return index == setting("STAND_IN_LOST", -1) &&
+           readings_of_lost_card >= setting("STAND_IN_LOST_AFTER", 0);
+}
+
+static double wave(int index) {
+    return getenv("STAND_IN_WAVES") ? 1 + sin(time(NULL) * 0.7 + index) : 0;
+}
+
+static unsigned long long used_bytes(int index) { return (10 + index + 8 * wave(index)) * GIB; }
+
+int nvmlInitWithFlags(unsigned flags) { return setting("STAND_IN_INIT_ERROR", SUCCESS); }
+int nvmlShutdown(void) { return SUCCESS; }
+const char *nvmlErrorString(int code) { return "Stand-in error"; }
+
+int nvmlDeviceGetCount_v2(unsigned *count) {
+    *count = setting("STAND_IN_GPUS", 2);
+    return SUCCESS;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **card) {
+    if (index >= (unsigned)setting("STAND_IN_GPUS", 2)) return INVALID_ARGUMENT;
+    *card = (void *)(intptr_t)(index + 1);
+    return is_lost(index) ? GPU_IS_LOST : SUCCESS;
+}
+
+int nvmlDeviceGetName(void *card, char *name, unsigned length) {
+    snprintf(name, length, "Stand-in GPU");
+    return SUCCESS;
+}
+
+int nvmlDeviceGetUUID(void *card, char *uuid, unsigned length) {
+    snprintf(uuid, length, "GPU-%08d-stand-in", index_of(card));
+    return SUCCESS;
+}
+
+int nvmlDeviceGetUtilizationRates(void *card, Utilization *rates) {
+    int index = index_of(card);
+    if (is_lost(index)) return GPU_IS_LOST;
+    if (index == setting("STAND_IN_UNSUPPORTED", -1)) return NOT_SUPPORTED;
+    rates->gpu = 40 + index + 25 * wave(index);
+    rates->memory = 7;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetPowerUsage(void *card, unsigned *milliwatts) {
+    int index = index_of(card);
+    if (is_lost(index)) return GPU_IS_LOST;
+    if (index == setting("STAND_IN_LOST", -1)) readings_of_lost_card++;
+    if (index == setting("STAND_IN_UNSUPPORTED", -1)) return NOT_SUPPORTED;
+    *milliwatts = 250500;
+    return SUCCESS;
+}
+
+/* Version 1 counts the driver's reserve of 1 GiB as used. */
+int nvmlDeviceGetMemoryInfo(void *card, Memory *memory) {
+    if (is_lost(index_of(card))) return GPU_IS_LOST;
+    memory->total = 80 * GIB;
+    memory->used = used_bytes(index_of(card)) + GIB;
+    memory->free = memory->total - memory->used;
+    return SUCCESS;
+}
+
+#ifndef OLD_DRIVER
+int nvmlDeviceGetMemoryInfo_v2(void *card, MemoryV2 *memory) {
+    if (is_lost(index_of(card))) return GPU_IS_LOST;
+    if (memory->version != (sizeof(MemoryV2) | 2 << 24)) return INVALID_ARGUMENT;
+    memory->total = 80 * GIB;
+    memory->reserved = GIB;
+    memory->used = used_bytes(index_of(card));
+    memory->free = memory->total - memory->used - memory->reserved;
+    return SUCCESS;
+}
+#endif
