@@ -1,0 +1,19 @@
+import os
+
+import pytest
+
+from trainmedic.launcher.runs.stop import stop
+from trainmedic.launcher.runs.store import RunStore
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Each test has its own data folder, and leaves no run behind."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("TRAINMEDIC_HOME", str(folder))
+    store = RunStore()
+    yield folder
+    for run in store.listing().runs:
+        stop(run)
