@@ -11,11 +11,13 @@ from ...triage.findings import Evidence, Finding, Fix, Safety, Severity
 from ...triage.numbers import count
 from .. import wording
 from .prose import Text, code, code_markup, masked, prose
-from .widgets import Badge, Tone, button, column, frame, label, row
+from .widgets import Badge, Tone, button, column, frame, label, row, tooltip
 
 FixButtons = Callable[[Finding, Fix], Sequence[QPushButton]]
 Jump = Callable[[int], object]
 
+_EVIDENCE_CHARACTERS = 200
+_EVIDENCE_LINES = 3
 _SEVERITY_TONES: dict[Severity, Tone] = {"error": "bad", "warning": "warning", "info": "accent"}
 _SAFETY_TONES: dict[Safety, Tone] = {
     "safe": "good",
@@ -57,7 +59,10 @@ class FindingCard(QFrame):
             self.setLayout(column(what, *panels, margin=14))
 
     def _evidence(self, evidence: Evidence) -> QFrame:
-        inside = column(code(evidence.text), spacing=3, margin=8)
+        whole = masked(evidence.text)  # first, since half a secret is no longer recognised
+        quote = code(_elided(whole) if self._jump else whole)
+        quote.setToolTip(tooltip(whole))
+        inside = column(quote, spacing=3, margin=8)
         if self._jump:
             text = f"Go to {wording.place(evidence)}"
             inside.addLayout(row(button(text, partial(self._jump, evidence.line), "link"), None))
@@ -69,6 +74,11 @@ def cards(
 ) -> QWidget:
     made = (FindingCard(finding, fix_buttons, jump, wide=wide) for finding in findings)
     return frame(column(*made, None))
+
+
+def _elided(text: str) -> str:
+    start = "\n".join(text[:_EVIDENCE_CHARACTERS].split("\n")[:_EVIDENCE_LINES])
+    return text if start == text else f"{start.rstrip()}…"
 
 
 def _fix_panel(fix: Fix, buttons: Sequence[QPushButton]) -> QFrame:
@@ -85,7 +95,7 @@ def _fix_panel(fix: Fix, buttons: Sequence[QPushButton]) -> QFrame:
 
 
 def _change(change: wording.Change) -> Text:
-    before = code_markup(masked(change.before), "text-decoration: line-through")
+    before = code_markup(masked(change.before))
     after = code_markup(masked(change.after), "font-weight: 700")
     gap = html.escape("\N{NO-BREAK SPACE}" * 2)
     return Text(f"{code_markup(change.name)}{gap} {before}{gap}→{gap}{after}")

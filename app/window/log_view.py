@@ -21,9 +21,10 @@ from .theme import colours, monospace
 
 PAGE_LINES = 1500
 
-_ERROR = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b[:(]|Traceback \(most|\bERROR\b")
+_ERROR = re.compile(r"\b(?:[A-Z]\w*)?(?:Error|Exception)[:(]|Traceback \(most|\bERROR\b")
 _WARNING = re.compile(r"\bWARN(?:ING)?\b|Warning:")
 _PREFIX = re.compile(r"\([^()]{0,80}pid=\d+[^()]{0,40}\)|\[rank\d+\]:")
+_SOURCE = re.compile(r"[\s|]*(?:raise|except|class|return|assert)\b|[\s|]{4,}[\w.]+(?: = |\()")
 _BREAKS = str.maketrans(dict.fromkeys("\u2028\u2029\ufdd0\ufdd1", " "))  # Qt would start a new line
 
 
@@ -203,9 +204,12 @@ class _Gutter(QWidget):
 
 class _Highlighter(QSyntaxHighlighter):
     def highlightBlock(self, text: str, /) -> None:
-        if _ERROR.search(text):
+        prefix = _PREFIX.match(text)
+        start = prefix.end() if prefix else 0
+        if _SOURCE.match(text, start):  # a traceback's echo of the code only names an error
+            pass
+        elif _ERROR.search(text):
             self.setFormat(0, len(text), QColor(colours().bad))
         elif _WARNING.search(text):
             self.setFormat(0, len(text), QColor(colours().warning))
-        if prefix := _PREFIX.match(text):
-            self.setFormat(0, prefix.end(), QColor(colours().muted))
+        self.setFormat(0, start, QColor(colours().muted))

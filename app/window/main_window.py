@@ -41,6 +41,7 @@ class MainWindow(QMainWindow):
         self.diagnose.edit_requested.connect(self._edit)
         self.run_page.edit_requested.connect(self._edit)
         self.run_page.run_requested.connect(self._show_run)
+        self.run_page.status_changed.connect(self._list_at_once)
         self.run_list.chosen.connect(self._show_run)
 
         self._page_buttons = {
@@ -80,10 +81,14 @@ class MainWindow(QMainWindow):
         self._show_page(self.new_run)
 
     def _started(self, run: Run) -> None:
-        self._lister.cancel()  # a listing under way may not have it
-        others = [known for known in self._listing.runs if known.id != run.id]
-        self._show_listing(Listing([run, *others], self._listing.problems))
+        self._list_at_once(run)
         self._show_run(run.id)
+
+    def _list_at_once(self, run: Run) -> None:
+        self._lister.cancel()  # a listing under way may be older
+        others = (known for known in self._listing.runs if known.id != run.id)
+        runs = sorted([run, *others], key=lambda known: known.created, reverse=True)
+        self._show_listing(Listing(runs, self._listing.problems))
 
     def _show_run(self, run_id: str) -> None:
         if run := next((run for run in self._listing.runs if run.id == run_id), None):

@@ -26,7 +26,7 @@ def group_card(title: str, *rows: tuple[QLabel, QWidget | QLayout]) -> QFrame:
 
 
 def caption_for(editor: QWidget, text: str, hint: str) -> QLabel:
-    caption = label(text, wrap=False)
+    caption = label(text, "caption", wrap=False)
     editor.setAccessibleName(text)
     for widget in (caption, editor):
         widget.setToolTip(tooltip(hint))

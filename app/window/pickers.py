@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from PySide6.QtCore import Signal
-from PySide6.QtGui import QWheelEvent
+from PySide6.QtCore import QPointF, Signal
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 from ...launcher.gpus import Card
 from ...launcher.shell_words import expand_home
 from ...triage.numbers import size
-from .theme import monospace
+from .theme import colours, monospace
 from .widgets import button, column, label, row, tooltip
 
 _GPUS_A_ROW = 4
@@ -48,7 +48,7 @@ def with_browse(editor: QWidget, line: QLineEdit, kind: Literal["file", "folder"
 
 def choice_box(choices: Sequence[str]) -> tuple[QComboBox, QLineEdit]:
     """Offers the usual values and takes any other. The line holds what it shows."""
-    box = _StillComboBox(editable=True)
+    box = _ComboBox(editable=True)
     box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.addItems(list(choices))
@@ -65,7 +65,16 @@ def text_box(placeholder: str, rows: int) -> QPlainTextEdit:
     return box
 
 
-class _StillComboBox(QComboBox):
+class _ComboBox(QComboBox):
+    def paintEvent(self, event: QPaintEvent, /) -> None:
+        """A styled box loses its arrow, and a style sheet could only supply one as a file."""
+        super().paintEvent(event)
+        tip = QPointF(self.width() - 13, self.height() / 2 + 2)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QPen(QColor(colours().muted), 1.5))
+            painter.drawPolyline([tip + QPointF(-4, -4), tip, tip + QPointF(4, -4)])
+
     def wheelEvent(self, event: QWheelEvent, /) -> None:
         event.ignore()  # scrolling the form must not change a value
 
@@ -79,6 +88,7 @@ class GpuPicker(QWidget):
         self._grid = QGridLayout()
         self._note = label("Looking for GPUs…", "muted")
         self.setLayout(column(self._grid, self._note, spacing=4))
+        self.setContentsMargins(0, 6, 0, 4)  # level with its caption
 
     def offer(self, cards: Sequence[Card], why_none: str | None) -> None:
         for card in cards:

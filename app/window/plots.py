@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFrame, QLabel, QWidget
 
 from ...launcher.runs.metrics import Step
 from ...launcher.runs.samples import Header, Sample
-from .. import wording
+from .axes import StepAxis, TimeAxis, ValueAxis, round_up
 from .theme import colours
 from .widgets import column, label, row, tooltip
 
@@ -19,16 +19,6 @@ _GIB = 1 << 30
 _SHORTEST_SECONDS = 30
 
 _pg: Any = pyqtgraph  # it has no type annotations
-
-
-class _TimeAxis(_pg.AxisItem):
-    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
-        return [wording.duration(value).removesuffix(" 00s") for value in values]
-
-    def tickSpacing(self, minVal: float, maxVal: float, size: float) -> list[tuple[float, float]]:
-        wanted = (maxVal - minVal) / max(1.0, size / 70)
-        steps = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400)
-        return [(next((step for step in steps if step >= wanted), wanted), 0)]
 
 
 class Plot(QWidget):
@@ -39,25 +29,30 @@ class Plot(QWidget):
         self.xs: list[float] = []
         self.curves: list[list[float]] = []
         self._unit, self._over_time = unit, over_time
-        self._ceiling: float | None = None
+        self._lowest = self._highest = 0.0
         self._items: list[Any] = []
         self._latest = label(role="muted", wrap=False)
-        axes = {"bottom": _TimeAxis("bottom")} if over_time else {}
-        self._canvas = _pg.PlotWidget(axisItems=axes, background=None, enableMenu=False)
+        axes = {
+            "left": ValueAxis("left"),
+            "bottom": (TimeAxis if over_time else StepAxis)("bottom"),
+        }
+        self._canvas = _pg.PlotWidget(axisItems=axes, enableMenu=False)
         self._canvas.setAccessibleName(title)
         self._canvas.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._canvas.setMouseEnabled(x=False, y=False)
         self._canvas.hideButtons()
         self._canvas.showGrid(y=True, alpha=0.15)
         self._canvas.getAxis("left").setWidth(36)
+        self._canvas.getPlotItem().layout.setContentsMargins(0, 7, 16, 0)  # for the edge labels
         self._canvas.setMinimumHeight(50)
         heading = row(label(title, "strong", wrap=False), None, self._latest)
         self.setLayout(column(heading, self._canvas, spacing=2))
         self._recolour()
 
-    def reset(self, curves: int, ceiling: float | None = None) -> None:
+    def reset(self, curves: int, ceiling: float = 0) -> None:
         self._canvas.clear()
-        self.xs, self.curves, self._ceiling = [], [[] for _ in range(curves)], ceiling
+        self.xs, self.curves = [], [[] for _ in range(curves)]
+        self._lowest, self._highest = 0, ceiling
         self._items = [self._canvas.plot(connect="finite", antialias=True) for _ in range(curves)]
         for item in self._items:
             item.setDownsampling(auto=True, method="peak")
@@ -72,13 +67,13 @@ class Plot(QWidget):
             for curve, value in zip(self.curves, values, strict=True):
                 curve.append(value if value is not None and math.isfinite(value) else math.nan)
         if self._over_time:
-            self._canvas.setXRange(0, max(_SHORTEST_SECONDS, self.xs[-1]), padding=0.02)
+            self._canvas.setXRange(0, max(_SHORTEST_SECONDS, self.xs[-1]), padding=0)
         for item, curve in zip(self._items, self.curves, strict=True):
             item.setData(self.xs, curve)
-        if self._ceiling is not None:
-            known = (value for _, values in points for value in values if value is not None)
-            self._ceiling = max([self._ceiling, *known])
-            self._canvas.setYRange(0, self._ceiling or 1, padding=0.06)
+        known = [v for curve in self.curves for v in curve[-len(points) :] if not math.isnan(v)]
+        self._lowest, self._highest = min([self._lowest, *known]), max([self._highest, *known])
+        bottom, top = -round_up(-self._lowest), round_up(self._highest)
+        self._canvas.setYRange(bottom, top if top > bottom else 1, padding=0)
         self._latest.setText(self._summary([curve[-1] for curve in self.curves]))
 
     def _summary(self, values: list[float]) -> str:
@@ -90,10 +85,11 @@ class Plot(QWidget):
 
     def _recolour(self) -> None:
         theme = colours()
+        self._canvas.setBackground(theme.panel)
         for side in ("left", "bottom"):
             self._canvas.getAxis(side).setPen(theme.muted)
             self._canvas.getAxis(side).setTextPen(theme.muted)
-            self._canvas.getAxis(side).setStyle(maxTickLevel=0)
+            self._canvas.getAxis(side).setStyle(maxTickLevel=0, hideOverlappingLabels=False)
         for index, item in enumerate(self._items):
             item.setPen(_pg.mkPen(_series_colour(index), width=1))
 
@@ -156,7 +152,7 @@ class RunPlots(QFrame):
             len(cards), max((_gib(c.memory_bytes) or 0 for c in cards), default=0)
         )
         self.cpu.reset(1, 100)
-        self.ram.reset(1, 0)
+        self.ram.reset(1)
         for widget in (self.gpu_use, self.gpu_memory, self._legend):
             widget.setVisible(bool(cards))
         for widget in (self.cpu, self.ram, self.note):

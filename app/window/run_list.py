@@ -2,9 +2,17 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import (
+    QHeaderView,
+    QLineEdit,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
 
 from ...launcher.runs.record import Run
 from ...launcher.runs.state import Status
@@ -28,6 +36,20 @@ _SYMBOLS: dict[Status, str] = {
     "lost": "?",
 }
 _RUN_ID = Qt.ItemDataRole.UserRole
+_STATUS = Qt.ItemDataRole.AccessibleTextRole
+
+
+class _StatusColours(QStyledItemDelegate):
+    """An item's own colour would give way to the selection's, and miss a change of theme."""
+
+    def initStyleOption(
+        self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex, /
+    ) -> None:
+        super().initStyleOption(option, index)
+        tone = STATUS_TONES.get(index.data(_STATUS), "neutral")
+        colour = QColor(getattr(colours(), "muted" if tone == "neutral" else tone))
+        for role in (QPalette.ColorRole.Text, QPalette.ColorRole.HighlightedText):
+            option.palette.setColor(role, colour)
 
 
 class RunList(QWidget):
@@ -44,6 +66,7 @@ class RunList(QWidget):
         self._problems.hide()
         self.tree = QTreeWidget(columnCount=2)
         self.tree.setHeaderHidden(True)
+        self.tree.setItemDelegateForColumn(1, _StatusColours(self))
         self.tree.setIndentation(14)
         self.tree.setAccessibleName("Runs")
         self.tree.setRootIsDecorated(False)
@@ -99,9 +122,7 @@ class RunList(QWidget):
 
 
 def _describe(item: QTreeWidgetItem, run: Run) -> None:
-    tone = STATUS_TONES[run.status]
     item.setText(1, _SYMBOLS[run.status])
-    item.setForeground(1, QColor(getattr(colours(), "muted" if tone == "neutral" else tone)))
     for index in (0, 1):
         item.setToolTip(index, tooltip(f"{run.name}: {run.status}\n{run.id}"))
-    item.setData(1, Qt.ItemDataRole.AccessibleTextRole, run.status)
+    item.setData(1, _STATUS, run.status)

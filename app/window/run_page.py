@@ -52,6 +52,7 @@ _CARDS_SHARE = 0.6
 class RunPage(QWidget):
     edit_requested = Signal(object)  # a Launch
     run_requested = Signal(str)
+    status_changed = Signal(object)  # a Run
 
     def __init__(self, starter: Starter) -> None:
         super().__init__()
@@ -126,7 +127,9 @@ class RunPage(QWidget):
             self.child_notice.say(text, STATUS_TONES[child.status], opener)
 
     def _take(self, news: News) -> None:
-        self.run = news.run
+        before, self.run = self.run, news.run
+        if before and before.status != news.run.status:
+            self.status_changed.emit(news.run)
         if news.log_restarted and self._feed:
             self.log.show_pages(self._feed.log)
         elif news.log_grew:
@@ -201,7 +204,7 @@ class RunPage(QWidget):
     def _confirm_stop(self) -> None:
         if not (run := self.run):
             return
-        box = QMessageBox(QMessageBox.Icon.Question, "Trainmedic", "", parent=self)
+        box = QMessageBox(QMessageBox.Icon.NoIcon, "Trainmedic", "", parent=self)
         box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         box.setTextFormat(Qt.TextFormat.PlainText)
         box.setText(f"Stop {run.name}? What it has learned since its last checkpoint is lost.")

@@ -69,6 +69,7 @@ QLabel[role=title] {{ font-size: 15pt; font-weight: 600; }}
 QLabel[role=heading] {{ font-size: 11.5pt; font-weight: 600; }}
 QLabel[role=strong] {{ font-weight: 600; }}
 QLabel[role=muted] {{ color: {muted}; }}
+QLabel[role=caption] {{ min-height: 20px; padding: 5px 0; }}
 QLabel[changed=true] {{ color: {accent}; font-weight: 600; }}
 QLabel[role=badge] {{ border-radius: 4px; padding: 2px 7px; font-size: 8.5pt; font-weight: 600; }}
 QFrame[role=notice] {{ border-radius: 6px; }}
@@ -97,15 +98,17 @@ QPushButton[role=link] {{ color: {accent}; padding: 1px 3px; }}
 QPushButton[role=page] {{ padding: 8px 10px; font-weight: 600; }}
 QPushButton[role=page]:checked {{ background: {accent_tint}; color: {accent}; }}
 QPushButton[role=link]:focus, QPushButton[role=page]:focus {{ border-color: {accent}; }}
-QLineEdit, QPlainTextEdit {{
+QLineEdit, QComboBox, QPlainTextEdit {{
     background: {panel}; border: 1px solid {border}; border-radius: 5px; padding: 4px;
 }}
-QLineEdit:focus, QPlainTextEdit:focus {{ border-color: {accent}; }}
-QComboBox {{ min-height: 25px; }}
+QLineEdit:focus, QComboBox:focus, QPlainTextEdit:focus {{ border-color: {accent}; }}
+QLineEdit, QComboBox {{ min-height: 20px; }}
+QComboBox::drop-down {{ border: none; width: 24px; }}
 QComboBox QLineEdit {{ border: none; padding: 0; }}
 QTreeWidget {{ background: transparent; border: none; }}
 QTreeWidget::item {{ padding: 4px 0; }}
 QScrollArea {{ border: none; }}
+QAbstractScrollArea::corner {{ background: transparent; border: none; }}
 QTabWidget::pane {{ border: none; border-top: 1px solid {border}; }}
 QTabBar::tab {{ padding: 8px 14px; color: {muted}; border-bottom: 2px solid transparent; }}
 QTabBar::tab:selected {{ color: {accent}; border-bottom-color: {accent}; }}

@@ -1,8 +1,17 @@
 """Drives the window as a person does: by what its buttons say."""
 
-from PySide6.QtCore import Qt
+import time
+
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QLabel, QTextEdit
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QLabel,
+    QLineEdit,
+    QPlainTextEdit,
+    QTextEdit,
+)
 
 from trainmedic.app.window.finding_card import FindingCard
 
@@ -29,6 +38,64 @@ def shown_findings(parent):
 
 
 def shown_text(parent):
-    labels = (label.text() for label in visible(parent, QLabel))
-    texts = (text.toPlainText() for text in visible(parent, QTextEdit))
+    labels = (item.text() for kind in (QLabel, QLineEdit) for item in visible(parent, kind))
+    texts = (t.toPlainText() for kind in (QTextEdit, QPlainTextEdit) for t in visible(parent, kind))
     return "\n".join([*labels, *texts]).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def wait_until(condition, seconds=30):
+    """Returns the condition's first true value. Sleeping lets the window's threads run."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        QApplication.processEvents()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        time.sleep(0.01)
+    return value
+
+
+def choose_form(window, framework):
+    page = window.new_run
+    click(window, "New run")
+    bar = page.tabs.tabBar()
+    tab = bar.tabRect(list(page.forms).index(framework))
+    QTest.mouseClick(bar, Qt.MouseButton.LeftButton, pos=tab.center())
+    return page.form
+
+
+def type_into(editor, text):
+    editor.clear()
+    QTest.keyClicks(editor, text)
+
+
+def paste_into(editor, text):
+    QApplication.clipboard().setText(text)
+    editor.selectAll()
+    editor.paste()
+
+
+def listed_runs(window):
+    """The sidebar's rows by name, relaunches too."""
+    everywhere = Qt.MatchFlag.MatchContains | Qt.MatchFlag.MatchRecursive
+    return {item.text(0): item for item in window.run_list.tree.findItems("", everywhere)}
+
+
+def open_run(window, name):
+    item, tree = wait_until(lambda: listed_runs(window).get(name)), window.run_list.tree
+    centre = tree.visualItemRect(item).center()
+    QTest.mouseClick(tree.viewport(), Qt.MouseButton.LeftButton, pos=centre)
+
+
+def wait_for_ending(window, seconds=30):
+    """The status of the run on show, once it has one that lasts."""
+    page = window.run_page
+    wait_until(lambda: page.run and page.run.status not in {"queued", "running"}, seconds)
+    return page.status.text()
+
+
+def relaunch(window, title):
+    failed = window.run_page.run
+    click(window.run_page, title)
+    page = window.run_page
+    wait_until(lambda: page.run.id != failed.id or page.problem.text())
+    assert not page.problem.text()

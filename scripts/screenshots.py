@@ -1,0 +1,120 @@
+"""Photographs the real window during real runs: screenshots.py OUT_DIR.
+
+The pictures show paths, so the app runs from a copy in a temporary folder, through a link to this
+environment. The GPUs are the tests' stand-in driver, and the verl log is a made-up example.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QApplication, QWidget
+
+from trainmedic.app.window import application, theme
+from trainmedic.app.window.main_window import MainWindow
+from trainmedic.launcher.runs.stop import stop
+from trainmedic.launcher.runs.store import RunStore
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(CHECKOUT / "tests"))
+
+from support import clicking  # noqa: E402
+from support.stand_in_driver import compile_driver  # noqa: E402
+
+_STAGED = "--staged"
+_RUN_SECONDS = 300
+
+
+def stage(out: Path) -> int:
+    """Starts this script again, from paths that say nothing about this machine."""
+    with tempfile.TemporaryDirectory(prefix="tm-", dir="/tmp") as name:
+        folder = Path(name)
+        (folder / "venv").symlink_to(sys.prefix)
+        for package in ("app", "launcher", "triage", "resources"):
+            target = folder / "trainmedic" / package
+            shutil.copytree(CHECKOUT / package, target, ignore=shutil.ignore_patterns("*.pyc"))
+        env = {
+            **os.environ,
+            **compile_driver(folder),
+            "STAND_IN_WAVES": "1",
+            "PYTHONPATH": name,
+            "TRAINMEDIC_HOME": str(folder / "home"),
+        }
+        command = [folder / "venv/bin/python", Path(__file__).resolve(), _STAGED, out.resolve()]
+        return subprocess.run(command, cwd=folder, env=env, check=False).returncode
+
+
+def photograph(window: QWidget, path: Path) -> None:
+    settled = time.monotonic() + 1
+    clicking.wait_until(lambda: time.monotonic() > settled)
+    for private in (CHECKOUT, Path.home()):
+        if f"{private}/" in clicking.shown_text(window):
+            raise SystemExit(f"{path.name} would show {private}.")
+    if not window.grab().toImage().convertToFormat(QImage.Format.Format_RGB888).save(str(path)):
+        raise SystemExit(f"Cannot write {path}.")
+
+
+def expect_ending(window: MainWindow, expected: str) -> None:
+    status = clicking.wait_for_ending(window, _RUN_SECONDS)
+    if status != expected:
+        raise SystemExit(f"{status} instead of {expected}:\n{window.run_page.log.toPlainText()}")
+
+
+def tour(app: QApplication, window: MainWindow, out: Path) -> None:
+    form = clicking.choose_form(window, "demo")
+    clicking.type_into(form.name, "reverse-digits")
+    clicking.type_into(form.options.lines["workers"], "3")
+    clicking.type_into(form.options.lines["tensor-parallel-size"], "2")
+    clicking.wait_until(lambda: clicking.find_button(window, "Launch anyway"))
+    photograph(window, out / "new-run.png")
+
+    clicking.click(window, "Launch anyway")
+    expect_ending(window, "FAILED")
+    clicking.click(window, "Go to line")
+    photograph(window, out / "failed.png")
+
+    clicking.relaunch(window, "Apply and relaunch")
+    expect_ending(window, "SUCCEEDED")
+    theme.apply_theme(app, theme.DARK)
+    photograph(window, out / "fixed.png")
+
+    theme.apply_theme(app, theme.LIGHT)
+    clicking.click(window, "Diagnose")
+    log = CHECKOUT / "tests/app/window/verl_failure.log"
+    clicking.paste_into(window.diagnose.paste, log.read_text())
+    clicking.wait_until(lambda: clicking.shown_findings(window))
+    clicking.click(window, "Go to line")
+    photograph(window, out / "diagnose.png")
+
+
+def take_all(out: Path) -> int:
+    out.mkdir(parents=True, exist_ok=True)
+    app = QApplication([])
+    application.prepare(app)
+    theme.apply_theme(app, theme.LIGHT)
+    window = MainWindow()
+    window.show()
+    try:
+        tour(app, window, out)
+    finally:
+        window.close()
+        for run in RunStore().listing().runs:
+            stop(run)
+    return 0
+
+
+def main(arguments: list[str]) -> int:
+    if len(arguments) == 2 and arguments[0] == _STAGED:
+        return take_all(Path(arguments[1]))
+    if len(arguments) != 1 or arguments[0].startswith("-"):
+        raise SystemExit("Usage: screenshots.py OUT_DIR")
+    return stage(Path(arguments[0]))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
