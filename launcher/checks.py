@@ -1,6 +1,7 @@
 """What would fail, said before the launch."""
 
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 from ..triage.errors import UserError
@@ -35,6 +36,17 @@ def check(settings: Settings, *, machine: bool = True) -> tuple[Finding, ...]:
             findings.insert(0, Finding(CANNOT_START, "access", "error", title, str(error)))
         findings += _gpus_exist(settings)
     return tuple(sorted(findings, key=lambda finding: finding.severity != "error"))
+
+
+def missing_software(settings: Settings) -> tuple[Finding, ...]:
+    """As warnings, for settings that are checked here and may be meant for another machine."""
+    try:
+        require_startable(settings)
+        findings = _modules_are_installed(framework_of(settings.command), settings)
+    except UserError as error:
+        title = "The run could not start on this machine"
+        return (Finding(CANNOT_START, "access", "warning", title, str(error)),)
+    return tuple(replace(finding, severity="warning") for finding in findings)
 
 
 def _modules_are_installed(framework: Framework, settings: Settings) -> list[Finding]:

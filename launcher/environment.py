@@ -44,25 +44,26 @@ def activated(settings: Settings) -> dict[str, str]:
     return {**env, **settings.env}
 
 
-def additions(settings: Settings, ray_folder: str, port: str) -> dict[str, str]:
-    """What Trainmedic sets for a run. What the user has set, here or in the shell, stays."""
-    users = {**os.environ, **settings.env}
+def additions(
+    settings: Settings, ray_folder: str, port: str, inherited: Mapping[str, str] = os.environ
+) -> dict[str, str]:
+    """What Trainmedic sets for a run. What the user has set, here or in `inherited`, stays."""
+    users = {**inherited, **settings.env}
     added = {**_DEFAULTS, "RAY_TMPDIR": ray_folder, "MASTER_PORT": port}
     if users.get("RAY_ADDRESS", "local") != "local":
         del added["RAY_TMPDIR"]  # a running cluster is found through the usual folder
-    return {name: value for name, value in added.items() if name not in users} | implied(settings)
+    unset = {name: value for name, value in added.items() if name not in users}
+    return unset | implied(settings, inherited)
 
 
-def implied(settings: Settings) -> dict[str, str]:
+def implied(settings: Settings, inherited: Mapping[str, str] = os.environ) -> dict[str, str]:
     """The variables that carry out the settings' choice of GPUs and their allow-list."""
     env: dict[str, str] = {}
     if settings.gpus is not None:
         env["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, settings.gpus))
     if settings.env.get(ALLOW_GLOBALS):
-        inherited = settings.env.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
-        env["PYTHONPATH"] = os.pathsep.join(
-            filter(None, [str(FOLDER / "allow_list_hook"), inherited])
-        )
+        users = settings.env.get("PYTHONPATH", inherited.get("PYTHONPATH"))
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(FOLDER / "allow_list_hook"), users]))
     return env
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..triage.diagnosis import diagnose
+from ..triage.errors import UserError
 from ..triage.findings import EVIDENCE_LIMIT, Evidence, Finding, Fix, has_error
 from ..triage.log import Log
 from ..triage.setup import Setup
@@ -39,7 +40,11 @@ def diagnose_log(excerpt: Excerpt) -> Report:
 def diagnose_run(run: Run) -> tuple[Finding, ...]:
     if run.status not in {"failed", "lost"}:
         return ()
-    log = Log(read_file(run.log, expect_text=False) if run.log.exists() else Excerpt([], 0))
+    try:
+        log = Log(read_file(run.log, expect_text=False))
+    except UserError as error:
+        title = "The run's log cannot be read"
+        return (Finding("unreadable-log", "incomplete", "error", title, str(error)),)
     command = run.settings.command
     setup = replace(framework_of(command).setup(command), env=run.settings.env, own_run=True)
     findings = completed(diagnose(log, setup), run.settings)

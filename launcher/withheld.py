@@ -10,6 +10,10 @@ from ..triage.secrets import is_secret
 from .settings import Settings
 
 _PLACEHOLDER = re.compile(r"<secret:(\w+)>")
+_SETTING_IN_SCRIPT = re.compile(
+    r"""(?<![\w.+-])(?P<name>--[\w-]+(?= +[^\s-])|[\w.+-]+(?==))(?:=| +)"""
+    r"""(?P<quote>['"])?(?P<value>(?(quote)(?:(?!(?P=quote)).)+|(?:<secret:\w+>|[^\s;&|'"])+))"""
+)
 
 
 class MissingSecret(UserError):
@@ -30,11 +34,14 @@ def without_secrets(settings: Settings) -> Settings:
         name, equals, value = word.partition("=")
         flag = settings.command[at - 1] if at else ""
         is_flags_value = flag.startswith("--") and "=" not in flag and not word.startswith("-")
-        if is_flags_value and is_secret(flag, word, is_variable=False):
+        if is_flags_value and _is_secret(flag, word):
             command[at] = _placeholder(flag)
-        elif equals and " " not in name and is_secret(name, value, is_variable=name.isupper()):
+        elif re.fullmatch(r"-[a-z]*c", flag) and " " in word:
+            script = _SETTING_IN_SCRIPT.sub(_withheld_from_script, word)
+            command[at] = _placeholder(f"argument_{at}") if _is_secret("", script) else script
+        elif equals and " " not in name and _is_secret(name, value):
             command[at] = f"{name}={_placeholder(name)}"
-        elif is_secret("", word, is_variable=False):
+        elif _is_secret("", word):
             command[at] = _placeholder(f"argument_{at}")
     return replace(settings, command=tuple(command), env=env)
 
@@ -51,6 +58,19 @@ def with_secrets(settings: Settings, typed: Mapping[str, str]) -> Settings:
         command=tuple(_PLACEHOLDER.sub(secret, word) for word in settings.command),
         env={name: _PLACEHOLDER.sub(secret, value) for name, value in settings.env.items()},
     )
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """A name such as `runtime_env.env_vars.SLACK_TOKEN` ends in a variable's."""
+    return is_secret(name, value, is_variable=name.rpartition(".")[2].isupper())
+
+
+def _withheld_from_script(setting: re.Match[str]) -> str:
+    """Of `bash -c SCRIPT`, only the value goes, so that a relaunch runs the same script."""
+    name, value = setting["name"], setting["value"]
+    if value.startswith("$") or not _is_secret(name, value):
+        return setting[0]
+    return setting[0].removesuffix(value) + _placeholder(name)
 
 
 def _placeholder(name: str) -> str:

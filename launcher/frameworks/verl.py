@@ -50,7 +50,7 @@ class Verl(Framework):
             name = self.roles[role].name
             value = self.value(command, role) or ("run" if role == "experiment_name" else "")
             if value and "${trainer.experiment_name}" not in value:
-                changes[name] = Overrides().quote(value.rstrip("/") + suffix)
+                changes[name] = _with_suffix(value, suffix)
         return self.with_options(command, changes)
 
     def recover(self, log: Log) -> Recovered | None:
@@ -110,6 +110,13 @@ class Verl(Framework):
             f"is more than an {_LARGE_CARD_GB} GB card has: use a smaller model or more GPUs."
         )
         return [Finding("model-too-large", "gpu-memory", "warning", title, explanation)]
+
+
+def _with_suffix(value: str, suffix: str) -> str:
+    """Quotes around a value are Hydra's, and no part of the name."""
+    if quoted := re.fullmatch(r"""(['"])(.*?)/*\1""", value):
+        return f"{quoted[1]}{quoted[2]}{suffix}{quoted[1]}"
+    return Overrides().quote(value.rstrip("/") + suffix)
 
 
 def _parse_list(listed: str) -> list[str]:

@@ -61,7 +61,7 @@ def start(launch: Launch, typed_secrets: Mapping[str, str] | None = None) -> Run
     program = require_startable(settings)
     env = activated(settings)
     try:
-        run = _create(launch, settings)
+        run = _create(launch, settings, env)
     except OSError as error:
         raise UserError(f"Cannot create the run's folder: {error}.") from None
     orders = {
@@ -75,7 +75,7 @@ def start(launch: Launch, typed_secrets: Mapping[str, str] | None = None) -> Run
     return Run.load(run.folder)
 
 
-def _create(launch: Launch, settings: Settings) -> Run:
+def _create(launch: Launch, settings: Settings, env: Mapping[str, str]) -> Run:
     store = RunStore()
     store.folder.mkdir(mode=0o700, exist_ok=True)
     name = launch.name or store.unused_name(
@@ -85,7 +85,7 @@ def _create(launch: Launch, settings: Settings) -> Run:
     assert launcher
     # Filled under a hidden name, so that no reader meets half a run.
     draft = Path(tempfile.mkdtemp(prefix=".", dir=store.folder))
-    added = additions(settings, "", str(_free_port()))
+    added = additions(settings, "", str(_free_port()), env)
     try:
         if "RAY_TMPDIR" in added:
             added["RAY_TMPDIR"] = tempfile.mkdtemp(prefix="tm-", dir=_SHORT_TEMP)

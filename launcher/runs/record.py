@@ -74,11 +74,11 @@ class Run:
             stored = record["settings"]
             gpus = stored["gpus"]
             settings = Settings(
-                tuple(stored["command"]),
-                stored["folder"],
-                stored["interpreter"],
-                dict(stored["env"]),
-                None if gpus is None else tuple(gpus),
+                tuple(map(_text, stored["command"])),
+                _text(stored["folder"]),
+                stored["interpreter"] and _text(stored["interpreter"]),
+                {name: _text(value) for name, value in dict(stored["env"]).items()},
+                None if gpus is None else tuple(map(int, gpus)),
             )
             return Run(
                 folder,
@@ -92,3 +92,9 @@ class Run:
             )
         except (KeyError, TypeError, ValueError):
             raise UserError(f"The records in {folder} are damaged.") from None
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(value)
+    return value

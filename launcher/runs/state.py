@@ -39,8 +39,13 @@ class State:
         return State(
             ProcessId(**record["supervisor"]),
             ProcessId(**trainer) if trainer else None,
-            Ending(**ending) if ending else None,
+            _ending(**ending) if ending else None,
         )
+
+
+def _ending(time: float, exit_code: int | None, stopped: bool) -> Ending:
+    """A value of the wrong type fails here, where it spoils only its own run."""
+    return Ending(float(time), None if exit_code is None else int(exit_code), stopped)
 
 
 def current_state(folder: Path) -> tuple[State, Status]:

@@ -1,0 +1,140 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from support.shell_runs import eventually, start_script
+from support.stand_in_driver import compile_driver
+
+from trainmedic.launcher.gpus import Card, GpuReader, find_cards, visible_cards
+from trainmedic.launcher.runs.samples import SampleReader
+
+GIB = 1 << 30
+NOTHING = [None, None, None]
+# The loader reads LD_LIBRARY_PATH only when a process starts.
+READ_TWICE = """
+import json
+from dataclasses import astuple
+from trainmedic.launcher.gpus import GpuReader, NoGpus
+try:
+    with GpuReader() as reader:
+        rounds = [[astuple(reader.read(card)) for card in reader.cards] for _ in range(2)]
+        print(json.dumps({"cards": [astuple(card) for card in reader.cards], "rounds": rounds}))
+except NoGpus as reason:
+    print(json.dumps(str(reason)))
+"""
+CHECK_GPUS = """
+import json
+from trainmedic.launcher.checks import check
+from trainmedic.launcher.settings import Settings
+choices = [(1, 0), (0, 2)]
+print(json.dumps([[item.title for item in check(Settings(("true",), gpus=c))] for c in choices]))
+"""
+
+
+@pytest.fixture(scope="module")
+def driver(tmp_path_factory):
+    return compile_driver(tmp_path_factory.mktemp("driver"))
+
+
+def ask(driver, script=READ_TWICE, **variables):
+    env = {**os.environ, **driver, **{f"STAND_IN_{k}": str(v) for k, v in variables.items()}}
+    return json.loads(subprocess.check_output([sys.executable, "-c", script], env=env))
+
+
+def first_samples(run, count):
+    reader, samples = SampleReader(run.folder), []
+    eventually(lambda: samples.extend(reader.read_new()) or len(samples) >= count)
+    return reader.header, samples
+
+
+def test_readings_are_the_drivers(driver):
+    answer = ask(driver)
+    assert answer["cards"][1] == [1, "GPU-00000001-stand-in", "Stand-in GPU", 80 * GIB]
+    assert answer["rounds"][0] == [[40, 10 * GIB, 250.5], [41, 11 * GIB, 250.5]]
+
+
+def test_an_unsupported_reading_is_none(driver):
+    assert ask(driver, UNSUPPORTED=0)["rounds"][0][0] == [None, 10 * GIB, None]
+
+
+@pytest.mark.parametrize(("after", "first"), [(0, NOTHING), (1, [40, 10 * GIB, 250.5])])
+def test_a_lost_card_spoils_only_itself(driver, after, first):
+    other = [41, 11 * GIB, 250.5]
+    assert ask(driver, LOST=0, LOST_AFTER=after)["rounds"] == [[first, other], [NOTHING, other]]
+
+
+def test_an_old_driver_gives_memory_by_the_older_call(tmp_path):
+    assert ask(compile_driver(tmp_path, "-DOLD_DRIVER"))["rounds"][0][0] == [40, 11 * GIB, 250.5]
+
+
+@pytest.mark.parametrize(
+    ("variables", "reason"),
+    [
+        ({"INIT_ERROR": 9}, "not loaded"),
+        ({"INIT_ERROR": 18}, "needs a reboot"),
+        ({"INIT_ERROR": 4}, "may not open"),
+        ({"INIT_ERROR": 999}, "did not start"),
+        ({"GPUS": 0}, "reports no GPU"),
+    ],
+)
+def test_a_driver_that_gives_nothing_says_why(driver, variables, reason):
+    assert reason in ask(driver, **variables)
+
+
+def test_a_gpu_that_is_not_there_is_found_before_the_launch(driver):
+    assert ask(driver, CHECK_GPUS) == [[], ["There is no GPU 2"]]
+
+
+def test_a_run_samples_only_its_own_gpus(driver, tmp_path, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", driver["LD_LIBRARY_PATH"])
+    run = start_script("echo $CUDA_VISIBLE_DEVICES; exec sleep 600", tmp_path, gpus=(1,))
+    header, samples = first_samples(run, 1)
+    assert ([card.index for card in header.cards], header.why_no_gpus) == ([1], None)
+    assert [reading.use_percent for reading in samples[0].gpus] == [41]
+    assert eventually(run.log.read_text) == "1\n"
+
+
+def test_without_a_driver_a_run_has_cpu_and_ram_samples_and_the_reason(tmp_path):
+    if "No NVIDIA driver" not in (find_cards()[1] or ""):
+        pytest.skip("this machine has an NVIDIA driver")
+    header, samples = first_samples(start_script("while :; do :; done", tmp_path), 2)
+    assert header.cards == []
+    assert "libnvidia-ml.so.1" in header.why_no_gpus
+    assert (samples[0].cpu_percent, samples[1].gpus) == (None, [])
+    assert samples[1].cpu_percent > 0
+    assert samples[1].ram_bytes > 0
+
+
+@pytest.mark.parametrize(
+    ("variable", "indices"),
+    [
+        (None, [0, 1, 2]),
+        ("", []),
+        ("-1", []),
+        ("2, 0", [2, 0]),
+        ("1,7,0", [1]),
+        ("GPU-b", [1]),
+        ("GPU-", []),
+        ("MIG-x", [0, 1, 2]),
+    ],
+)
+def test_visible_devices_are_read_as_cuda_reads_them(variable, indices):
+    cards = [Card(index, f"GPU-{letter}1", None, None) for index, letter in enumerate("abc")]
+    assert [card.index for card in visible_cards(cards, variable)] == indices
+
+
+@pytest.mark.gpu
+def test_real_gpus_agree_with_nvidia_smi():
+    cards, why_none = find_cards()
+    if why_none:
+        pytest.skip(why_none)
+    query = ["nvidia-smi", "--query-gpu=uuid,memory.total", "--format=csv,noheader,nounits"]
+    rows = [row.split(", ") for row in subprocess.check_output(query, text=True).splitlines()]
+    assert [card.uuid for card in cards] == [uuid for uuid, _ in rows]
+    with GpuReader() as reader:
+        for card, (_, mebibytes) in zip(reader.cards, rows, strict=True):
+            if mebibytes.isdecimal():
+                assert card.memory_bytes >> 20 == pytest.approx(int(mebibytes), abs=1)
+                assert 0 <= reader.read(card).memory_bytes <= card.memory_bytes
