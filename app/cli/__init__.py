@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from ...triage.errors import UserError
 from .arguments import parse
@@ -12,6 +13,7 @@ _INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    _replace_closed_streams()
     words = list(sys.argv[1:] if argv is None else argv)
     split = words.index("--") if "--" in words else len(words)
     output = Output(as_json="--json" in words[:split])
@@ -25,6 +27,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:  # as with `| head`; the exit's own flush must not fail again
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         return 0
+    except OSError as error:  # a full disk, or a working folder that was deleted
+        message = ": ".join(map(str, filter(None, [error.filename, error.strerror or error])))
+        try:
+            sys.stdout.flush()
+            output.error(f"{message}.")
+        except OSError:
+            _discard_output()
+            output.note(f"trainmedic: Cannot write the output: {message}.")
+        return CANNOT_DO_THE_JOB
     return status
+
+
+def _replace_closed_streams() -> None:
+    """Schedulers and `<&-` start a program without them, and Python then has None there."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115 (open until the exit)
+
+
+def _discard_output() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

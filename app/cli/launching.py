@@ -32,6 +32,8 @@ def check(arguments: Namespace, output: Output) -> int:
         raise UserError("Give the command to check after --.")
     settings = _edited(Settings(arguments.command, working_folder()), arguments)
     findings = checks.check(settings, machine=not arguments.settings_only)
+    if arguments.settings_only:
+        findings += checks.missing_software(settings)
     return print_report(Report(findings, settings), output, "None of the checks found a fault.")
 
 
@@ -139,4 +141,7 @@ def _start(launch: Launch) -> Run:
         except MissingSecret as missing:
             if not sys.stdin.isatty() or missing.name in typed:
                 raise
-            typed[missing.name] = getpass.getpass(f"{missing.name}: ")
+            try:
+                typed[missing.name] = getpass.getpass(f"{missing.name}: ")
+            except EOFError:
+                raise missing from None

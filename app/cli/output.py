@@ -24,7 +24,7 @@ class Output:
         self._write(text, sys.stderr)
 
     def json(self, value: object) -> None:
-        print(json.dumps(value, indent=2))
+        print(json.dumps(value, indent=2), flush=True)
 
     def error(self, message: str) -> None:
         if self.as_json:
