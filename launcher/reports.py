@@ -29,12 +29,12 @@ def diagnose_log(excerpt: Excerpt) -> Report:
     log = Log(excerpt)
     for framework in frameworks().values():
         if recovered := framework.recover(log):
-            findings = diagnose(log, framework.setup(recovered.command))
+            findings = diagnose([log], framework.setup(recovered.command))
             if not recovered.command:
                 return Report(findings)
             settings = Settings(recovered.command, working_folder())
             return Report(completed(findings, settings), settings)
-    return Report(diagnose(log, Setup()))
+    return Report(diagnose([log], Setup()))
 
 
 def diagnose_run(run: Run) -> tuple[Finding, ...]:
@@ -47,7 +47,7 @@ def diagnose_run(run: Run) -> tuple[Finding, ...]:
         return (Finding("unreadable-log", "incomplete", "error", title, str(error)),)
     command = run.settings.command
     setup = replace(framework_of(command).setup(command), env=run.settings.env, own_run=True)
-    findings = completed(diagnose(log, setup), run.settings)
+    findings = completed(diagnose([log], setup), run.settings)
     return findings if has_error(findings) else (_silent_ending(run, log), *findings)
 
 

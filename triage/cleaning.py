@@ -4,10 +4,9 @@ import re
 from typing import NamedTuple
 
 from .decoration import split_glued, split_prefixes, strip_escapes, strip_quote
-from .source import RawLine
+from .source import Excerpt, RawLine
 from .wrapping import unwrap
 
-_LONGEST_LINE = 40_000
 _GLUED_START = re.compile(r"(?<=\S)(?=Traceback \(most recent call last\):|\[rank\d+\]: )")
 _FENCE = re.compile(r"\s*```\w*\s*$")
 
@@ -17,23 +16,18 @@ class Line(NamedTuple):
     text: str
     worker: str | None = None
     level: str | None = None
+    file: str | None = None
 
 
-def clean(raw: list[RawLine]) -> list[Line]:
-    unquoted = [RawLine(line.number, strip_quote(_shortened(line.text))) for line in raw]
+def clean(excerpt: Excerpt) -> list[Line]:
+    unquoted = [RawLine(line.number, strip_quote(line.text)) for line in excerpt.lines]
     lines: list[Line] = []
     for number, text in unwrap(unquoted):
         for glued in split_glued(strip_escapes(text).replace("\xa0", " ")):
             for piece in _GLUED_START.split(glued):
                 worker, level, message = split_prefixes(_without_backticks(piece))
-                lines.append(Line(number, message.rstrip(), worker, level))
+                lines.append(Line(number, message.rstrip(), worker, level, excerpt.file))
     return lines
-
-
-def _shortened(text: str) -> str:
-    if len(text) <= _LONGEST_LINE:
-        return text
-    return f"{text[: _LONGEST_LINE // 2]}\r{text[-_LONGEST_LINE // 2 :]}"
 
 
 def _without_backticks(text: str) -> str:

@@ -12,14 +12,28 @@ _ESCAPES = re.compile(
 _DATE = r"\d{4}[-/]\d\d[-/]\d\d"
 _TIME = r"\d\d:\d\d:\d\d(?:[.,:]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 _LEVEL = r"DEBUG|INFO|WARNING|ERROR|CRITICAL"
+_LOGGER = "|".join(
+    [
+        rf"(?:{_LEVEL}) \d\d-\d\d {_TIME} \[?[\w./]{{1,80}}:\d+\]",  # vLLM
+        rf"\[(?:{_LEVEL})(?::swift|\|[\w.]{{1,80}}:\d+)?\](?: {_DATE} {_TIME} >>)?",
+        rf"(?:{_LEVEL}):[\w.]{{1,120}}:(?!\d\d:)",  # Python's default
+        rf"\s?(?:{_LEVEL}) [\w.]{{1,80}}:\d+ --",  # Ray
+        rf"\[?[IWEF]\d{{3,4}} {_TIME} (?:\d+ )?\S{{1,200}}:\d+\]",  # glog and torch
+        rf"- (?:[\w.]{{1,120}} - )?(?:{_LEVEL}) -",
+        rf"\| (?:{_LEVEL}) {{1,5}}\| \S{{1,200}} -",  # loguru
+    ]
+)
+_LEVEL_NAME = re.compile(rf"{_LEVEL}|^\[?[IWEF](?=\d)")
+_LEVELS = {"D": "DEBUG", "I": "INFO", "W": "WARNING"}
 _PREFIX = re.compile(
     "(?:"
     + "|".join(
         [
-            r" ?\((?P<ray>(?:[\w.<>\[\]:/ -]{1,80} )?pid=\d+)(?:, ip=[\w.:]+)?\)",
+            r" ?\((?P<ray>(?:[\w.<>\[\]:/ -]{1,80}(?:\([^()]{0,200}\))? )?pid=\d+)"
+            r"(?:, ip=[\w.:]+)?\)",
             r" ?\((?:raylet|autoscaler|gcs_server)[^()]{0,40}\)",
             r" ?\[(?:rank|default)(?P<rank>\d+)\]:",
-            rf"(?P<level>{_LEVEL}) \d\d-\d\d {_TIME} \[?[\w./]{{1,80}}:\d+\]",  # vLLM
+            rf"(?P<level>{_LOGGER})",
             rf"\[{_DATE}[ T]{_TIME}(?: (?:[DETP]{{2}}\d+ ?)+)?\]",
             rf"{_DATE}[ T]{_TIME}(?: (?:stdout|stderr) [FP])?",
             rf"[A-Z][a-z]{{2}} [ \d]\d {_TIME} \S{{1,80}} [\w.@-]{{1,80}}\[\d+\]:",  # journal
@@ -55,7 +69,8 @@ def split_prefixes(text: str) -> tuple[str | None, str | None, str]:
     position = 0
     while prefix := _PREFIX.match(text, position):
         position = prefix.end()
-        level = prefix["level"] or level
+        if named := _LEVEL_NAME.search(prefix["level"] or ""):
+            level = _LEVELS.get(named[0].lstrip("[")[0], "ERROR")
         if prefix["rank"]:
             names.append(f"rank {prefix['rank']}")
         elif name := prefix["ray"] or prefix["host"]:

@@ -1,106 +1,113 @@
-"""Decides which of a log's errors is the cause, and folds the rest under it."""
+"""From logs to findings: the root cause first, with its repeats and knock-on errors folded in."""
 
-from dataclasses import dataclass, replace
-from enum import IntEnum
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
 
 from .findings import Finding
 from .log import Hit, Log
-from .numbers import size
+from .numbers import count
 from .pickle_lists import diagnose_pickle_lists
+from .ranking import Error, Tier, find_errors, root_cause
 from .setup import Setup
-from .signatures import Signature, catalogue
-from .tracebacks import Raised
-from .unrecognised import describe_exception
+from .signatures import Catalogue, Signature, built_in
+from .templates import BrokenTemplate
+from .unrecognised import describe_complaint, describe_exception
 from .wording import Wording
 
 _MOST_KNOCK_ON = 20
-# Code often catches these on purpose, so what it raises next says more.
-_CONTROL_FLOW = ("KeyError", "AttributeError", "StopIteration", "Empty")
+_MOST_OTHER_CAUSES = 4
 
 
-class _Rank(IntEnum):
-    CAUSE = 0
-    UNRECOGNISED = 1
-    KNOCK_ON = 2
-    WRAPPER = 3
-    NOISE = 4
+def diagnose(
+    logs: Sequence[Log], setup: Setup, catalogue: Catalogue | None = None
+) -> tuple[Finding, ...]:
+    """Several logs are those of one job's processes, in the order in which they ended."""
+    return _Diagnosis(setup, catalogue or built_in()).findings(logs)
 
 
-_RANKS = {
-    "cause": _Rank.CAUSE,
-    "knock-on": _Rank.KNOCK_ON,
-    "wrapper": _Rank.WRAPPER,
-    "noise": _Rank.NOISE,
-}
+class _Diagnosis:
+    def __init__(self, setup: Setup, catalogue: Catalogue) -> None:
+        self._setup, self._signatures = setup, catalogue.signatures
+        self._problems = dict.fromkeys(catalogue.problems)
+
+    def findings(self, logs: Sequence[Log]) -> tuple[Finding, ...]:
+        found = {log: self._errors(log) for log in logs}
+        errors = [item for log in logs for item in found[log] if item.tier != Tier.HARMLESS]
+        standing = [error for error in errors if not error.log.outlived(error.hit)]
+        findings = self._folded(standing) if standing else []
+        findings += [finding for log in logs for finding in diagnose_pickle_lists(log)]
+        if not findings and errors:
+            findings.append(_outlived(errors))
+        elif not findings:
+            harmless = {log: {error.hit.first.number for error in found[log]} for log in logs}
+            complaints = (describe_complaint(log, harmless[log]) for log in logs)
+            findings += islice(filter(None, complaints), 1)
+        findings += [
+            Finding("broken-signature", "config", "info", "A signature was skipped", problem)
+            for problem in self._problems
+        ]
+        return tuple(findings)
+
+    def _errors(self, log: Log) -> list[Error]:
+        def applies(signature: Signature, hit: Hit) -> bool:
+            try:
+                return Wording(signature, hit, log, self._setup).applies()
+            except BrokenTemplate as error:
+                self._problems[f"{signature.id}: {error}"] = None
+                return False
+
+        return find_errors(log, self._signatures, applies)
+
+    def _folded(self, errors: list[Error]) -> list[Finding]:
+        root = root_cause(errors)
+        others: dict[object, Error] = {}
+        for error in errors:
+            others.setdefault(error.identity, error)
+        del others[root.identity]
+        finding = self._finding(root)
+        causes = [error for error in others.values() if _is_another_cause(error, root)]
+        causes = causes[:_MOST_OTHER_CAUSES]
+        knock_on = [error.hit.evidence for error in others.values() if error not in causes]
+        repeats = [root, *(error for error in errors if error.identity == root.identity)]
+        finding = replace(
+            finding,
+            severity="error" if any(error.is_fatal for error in errors) else "warning",
+            explanation=finding.explanation + _about_repeats(repeats),
+            knock_on=tuple(knock_on[:_MOST_KNOCK_ON]),
+        )
+        return [finding, *map(self._finding, causes)]
+
+    def _finding(self, error: Error) -> Finding:
+        if signature := error.signature:
+            try:
+                return Wording(signature, error.hit, error.log, self._setup).finding()
+            except BrokenTemplate as problem:
+                self._problems[f"{signature.id}: {problem}"] = None
+        return describe_exception(error.hit)
 
 
-@dataclass(frozen=True)
-class _Error:
-    hit: Hit
-    signature: Signature | None
-
-    @property
-    def rank(self) -> _Rank:
-        return _RANKS[self.signature.role] if self.signature else _Rank.UNRECOGNISED
-
-    @property
-    def identity(self) -> object:
-        """Equal for the same error on every rank, and wherever a wrapper repeats it."""
-        return self.signature or self.hit.first.text.strip()
+def _is_another_cause(error: Error, root: Error) -> bool:
+    """A known cause of another sort, outside the root's own chain of exceptions."""
+    if error.tier != Tier.CAUSE or not error.is_fatal or not error.signature:
+        return False
+    raised, roots = error.hit.raised, root.hit.raised
+    if raised and roots and raised.origin is roots.origin:
+        return False
+    follows = {"interrupted", "communication", root.signature and root.signature.kind}
+    return error.signature.kind not in follows
 
 
-def diagnose(log: Log, setup: Setup) -> tuple[Finding, ...]:
-    errors = _errors(log, setup)
-    findings: list[Finding] = []
-    if errors:
-        root, *rest = errors
-        other_causes = [error for error in rest if error.rank == _Rank.CAUSE]
-        knock_on = [error.hit.evidence for error in rest if error.rank != _Rank.CAUSE]
-        knock_on.sort(key=lambda evidence: evidence.line)
-        findings = [_finding(error, log, setup) for error in (root, *other_causes)]
-        findings[0] = replace(findings[0], knock_on=tuple(knock_on[:_MOST_KNOCK_ON]))
-    findings += diagnose_pickle_lists(log)
-    if log.skipped_bytes:
-        explanation = f"Its start and its end were read, and {size(log.skipped_bytes)} skipped."
-        findings.append(Finding("long-log", "unknown", "info", "The log is very long", explanation))
-    return tuple(findings)
+def _about_repeats(repeats: list[Error]) -> str:
+    places = (error.hit.first.worker or error.hit.first.file for error in repeats)
+    workers = list(dict.fromkeys(filter(None, places)))
+    if len(workers) < 2:
+        return ""
+    return f"\n\nThe same error came from {len(workers)} processes, first from {workers[0]}."
 
 
-def _errors(log: Log, setup: Setup) -> list[_Error]:
-    """The distinct errors that training did not outlive, likeliest cause first."""
-    by_place: dict[object, _Error] = {}
-    for signature in sorted(catalogue(), key=_precedence):
-        for hit in log.find(signature.patterns):
-            place = hit.raised or hit.first
-            if place not in by_place and Wording(signature, hit, log, setup).applies():
-                by_place[place] = _Error(hit, signature)
-    handled = {raised.previous for raised in log.exceptions if _follows_control_flow(raised)}
-    for raised in log.exceptions:
-        if raised not in handled:
-            by_place.setdefault(raised, _Error(Hit(tuple(raised.lines), {}, raised), None))
-    distinct: dict[object, _Error] = {}
-    for error in sorted(by_place.values(), key=lambda item: (item.rank, item.hit.first.number)):
-        if error.rank != _Rank.NOISE and _could_be_fatal(error.hit, log):
-            distinct.setdefault(error.identity, error)
-    return list(distinct.values())
-
-
-def _precedence(signature: Signature) -> tuple[bool, _Rank, bool]:
-    """Of the signatures that fit one message, the first in this order speaks for it."""
-    return signature.role != "noise", _RANKS[signature.role], signature.requires is None
-
-
-def _follows_control_flow(raised: Raised) -> bool:
-    return raised.previous is not None and raised.previous.type.endswith(_CONTROL_FLOW)
-
-
-def _could_be_fatal(hit: Hit, log: Log) -> bool:
-    shrugged_off = hit.raised is not None and (hit.raised.ignored or hit.first.level == "WARNING")
-    return not shrugged_off and not log.outlived(hit)
-
-
-def _finding(error: _Error, log: Log, setup: Setup) -> Finding:
-    if error.signature:
-        return Wording(error.signature, error.hit, log, setup).finding()
-    assert error.hit.raised
-    return describe_exception(error.hit.raised, error.hit.evidence)
+def _outlived(errors: list[Error]) -> Finding:
+    distinct = len({error.identity for error in errors})
+    title = f"Training went on after {count(distinct, 'error')}"
+    explanation = "A later step or a clean finish follows, so this did not end the run."
+    return Finding("outlived", "unknown", "info", title, explanation, errors[-1].hit.evidence)

@@ -42,6 +42,7 @@ class Evidence:
     line: int  # from 1, in the original log
     text: str
     worker: str | None = None
+    file: str | None = None  # where the log is one of several
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,17 @@ from itertools import accumulate, islice
 
 from .cleaning import Line, clean
 from .findings import EVIDENCE_LIMIT, Evidence
+from .frames import Frame
+from .option_names import detect_framework
 from .patterns import Pattern, Value, squash
+from .progress import is_progress
 from .source import Excerpt
-from .tracebacks import Frame, Raised, Stream, parse_streams
+from .tracebacks import Raised, Stream, parse_streams
 
-# Only a finished step or a clean finish shows that training outlived an error.
-_PROGRESS = re.compile(
-    r"step[: ] ?\d+(?: - \S+:|[ ,|]+(?:loss|reward))|Step \d+$|\{'(?:loss|train_runtime)': "
-    r"|(?:Training|Trial \S+) (?:completed|finished)\b",
-    re.IGNORECASE,
-)
 _STRAGGLERS = 2
+_NEARBY_FRAMES = 200
+_LEAD_IN = 150
+_WARNING = re.compile(r".{0,300}?(?:\bWARNING\b|\bWARN\b(?<!NCCL WARN)|[Ww]arning[:\]])")
 
 
 @dataclass(frozen=True)
@@ -29,35 +29,67 @@ class Hit:
     lines: tuple[Line, ...]
     values: dict[str, Value]
     raised: Raised | None
+    fixed_length: int = 0  # of the wording that matched
+    column: int = 0  # where it starts in its first line
 
     @property
     def first(self) -> Line:
         return self.raised.lines[0] if self.raised else self.lines[0]
 
     @property
+    def is_warning(self) -> bool:
+        """Whether the program logged it as something that it would get past."""
+        if self.raised:
+            return self.raised.level in {"DEBUG", "INFO", "WARNING"}
+        if self.first.level:
+            return self.first.level != "ERROR"
+        return _WARNING.match(self.first.text) is not None
+
+    @cached_property
     def evidence(self) -> Evidence:
-        matched = _joined(self.lines)
-        text = self.raised.text if self.raised else matched
-        if self.raised and self.lines[0] != self.first and matched not in text[:EVIDENCE_LIMIT]:
-            text = f"{self.first.text.strip()[:150]} … {matched}"
-        return Evidence(self.first.number, text[:EVIDENCE_LIMIT], self.first.worker)
+        text = " ".join(line.text.strip() for line in self.lines)
+        start = self.column
+        if self.raised and self.lines[0] in self.raised.lines:
+            earlier = self.raised.lines[: self.raised.lines.index(self.lines[0])]
+            start += sum(len(line.text.strip()) + 1 for line in earlier)
+            text = self.raised.text
+        if start > EVIDENCE_LIMIT // 2:
+            text = f"{text[:_LEAD_IN]} … {text[start - _LEAD_IN // 2 :]}"
+        first = self.first
+        return Evidence(first.number, text[:EVIDENCE_LIMIT], first.worker, first.file)
 
 
 class Log:
     def __init__(self, excerpt: Excerpt) -> None:
-        self.skipped_bytes = excerpt.skipped_bytes
-        self.lines = clean(excerpt.lines)
-        streams = parse_streams(self.lines)
+        self.lines = clean(excerpt)
+        self._streams = streams = parse_streams(self.lines)
         self._searchable = [_Searchable(stream) for stream in streams]
         self._squashed = "\n".join(part.squashed for part in self._searchable)
+        self._found: dict[tuple[Pattern, ...], list[Hit]] = {}
         exceptions = (raised for stream in streams for raised in stream.exceptions)
         self.exceptions = sorted(exceptions, key=lambda raised: raised.lines[0].number)
         self.frames: list[Frame] = [frame for stream in streams for frame in stream.frames]
+        self.cut_traceback = next((item.cut_at for item in streams if item.cut_at), None)
 
     @cached_property
     def text(self) -> str:
         """Everything, source lines and option dumps included."""
         return "\n".join(line.text for line in self.lines)
+
+    @cached_property
+    def messages(self) -> list[Line]:
+        """What the programs said, outside their exceptions."""
+        lines = (item.line for part in self._streams for item in part.messages if not item.raised)
+        return sorted(lines, key=lambda line: line.number)
+
+    @cached_property
+    def framework(self) -> str | None:
+        workers = {line.worker for line in self.lines}
+        return detect_framework(self.text + "".join(f"({worker})" for worker in workers))
+
+    def frames_near(self, hit: Hit) -> list[Frame]:
+        """Its own traceback, or for a message without one, the log's."""
+        return (hit.raised and hit.raised.all_frames) or self.frames[:_NEARBY_FRAMES]
 
     def outlived(self, hit: Hit) -> bool:
         """Whether training went on after this error."""
@@ -70,18 +102,20 @@ class Log:
 
     @cached_property
     def _last_steps(self) -> list[Line]:
-        steps = (line for line in reversed(self.lines) if _PROGRESS.match(line.text.lstrip()))
+        steps = (line for line in reversed(self.lines) if is_progress(line.text))
         return list(islice(steps, _STRAGGLERS + 1))
 
     def find(self, patterns: tuple[Pattern, ...]) -> list[Hit]:
-        hits = [
-            hit
-            for pattern in patterns
-            if pattern.key in self._squashed
-            for part in self._searchable
-            for hit in part.find(pattern)
-        ]
-        return sorted(hits, key=lambda hit: hit.first.number)
+        if patterns not in self._found:
+            hits = [
+                hit
+                for pattern in patterns
+                if pattern.key in self._squashed
+                for part in self._searchable
+                for hit in part.find(pattern)
+            ]
+            self._found[patterns] = sorted(hits, key=lambda hit: hit.first.number)
+        return self._found[patterns]
 
 
 class _Searchable:
@@ -97,11 +131,11 @@ class _Searchable:
     def find(self, pattern: Pattern) -> Iterator[Hit]:
         if pattern.key not in self.squashed:
             return
+        previous = None
         for start, end, values in pattern.search(self._text):
             first, last = (bisect_right(self._starts, at) - 1 for at in (start, end - 1))
-            messages = self._messages[first : last + 1]
-            yield Hit(tuple(message.line for message in messages), values, messages[0].raised)
-
-
-def _joined(lines: tuple[Line, ...]) -> str:
-    return " ".join(line.text.strip() for line in lines)
+            if first != previous:  # one a line is enough, however long the line
+                messages = self._messages[first : last + 1]
+                lines, column = tuple(item.line for item in messages), start - self._starts[first]
+                yield Hit(lines, values, messages[0].raised, pattern.fixed_length, column)
+            previous = first

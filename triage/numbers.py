@@ -1,5 +1,7 @@
 """Arithmetic and wording of numbers, shared by diagnoses and checks."""
 
+_LARGEST_SEARCH = 1 << 16
+
 
 def power_of_two_dividing(total: int, at_most: int) -> int:
     """The largest up to `at_most`. A parallel size must divide the heads too; 3 seldom does."""
@@ -19,3 +21,12 @@ def size(number_of_bytes: float) -> str:
             amount = number_of_bytes / scale
             return f"{amount:.{0 if amount >= 100 else 1}f}".removesuffix(".0") + f" {unit}"
     return f"{number_of_bytes:.0f} bytes"
+
+
+def largest_divisor(total: int, at_most: int) -> int:
+    candidates = range(min(total, at_most, _LARGEST_SEARCH), 0, -1)
+    return next((size for size in candidates if total % size == 0), 1)
+
+
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // max(1, multiple)) * max(1, multiple)

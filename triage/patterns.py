@@ -50,7 +50,9 @@ class Pattern:
                 self._literals.append("")
         self._literals[-1] += template[position:]
         self.names = {name for name, _ in self._slots if name}
-        self.key = max(map(squash, self._literals), key=len)
+        self.anchor = max((" ".join(text.split()) for text in self._literals), key=len)
+        self.key = squash(self.anchor)
+        self.fixed_length = sum(map(len, self._literals))
         if unknown := {type_name for _, type_name in self._slots} - set(_TYPES):
             raise ValueError(f"{template!r} uses the unknown type {unknown.pop()!r}")
         if len(self.key) < _SHORTEST_KEY:

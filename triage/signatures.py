@@ -1,18 +1,18 @@
 """The catalogue: known messages with their explanations and remedies, read from TOML files."""
 
-import tomllib
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+import rtoml
+
 from ..resources import FOLDER
 from .findings import Kind, Safety
 from .patterns import Pattern
 
-# cause: ends a run. knock-on: usually follows from another process's error, but is the finding
-# when alone. wrapper: only says that something else failed. noise: harmless.
-Role = Literal["cause", "knock-on", "wrapper", "noise"]
+# docs/signatures.md says what each means.
+Role = Literal["cause", "warning", "knock-on", "wrapper", "noise"]
 
 
 @dataclass(frozen=True)
@@ -37,21 +37,46 @@ class Signature:
     explanation: str
     examples: list[str]
     role: Role = "cause"
+    broad: bool = False
     requires: str | None = None
     clues: dict[str, tuple[Pattern, ...]] = field(default_factory=dict[str, tuple[Pattern, ...]])
     remedies: tuple[Remedy, ...] = ()
     counterexamples: list[str] = field(default_factory=list[str])
 
 
+@dataclass(frozen=True)
+class Catalogue:
+    signatures: tuple[Signature, ...]
+    problems: tuple[str, ...] = ()  # a message for each file or signature that was skipped
+
+    @property
+    def anchors(self) -> set[str]:
+        """The fixed text to look for in a log that is too long to clean whole."""
+        wanted = (item for item in self.signatures if item.role != "noise")
+        groups = (group for item in wanted for group in (item.patterns, *item.clues.values()))
+        return {pattern.anchor for group in groups for pattern in group}
+
+
 @cache
-def catalogue() -> tuple[Signature, ...]:
-    files = sorted((FOLDER / "signatures").glob("*.toml"))
-    return tuple(signature for path in files for signature in read_signatures(path))
+def built_in() -> Catalogue:
+    return read_catalogue(FOLDER / "signatures")
 
 
-def read_signatures(path: Path) -> list[Signature]:
-    tables = tomllib.loads(path.read_text(encoding="utf-8"))["signature"]
-    return [_signature(table) for table in tables]
+def read_catalogue(folder: Path) -> Catalogue:
+    signatures: list[Signature] = []
+    problems: list[str] = []
+    for path in sorted(folder.rglob("*.toml")):
+        try:
+            tables = list(rtoml.load(path)["signature"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            problems.append(f"{path}: {error}")
+            continue
+        for table in tables:
+            try:
+                signatures.append(_signature(dict(table)))
+            except (ValueError, KeyError, TypeError) as error:
+                problems.append(f"{path}: {table.get('id')}: {error}")
+    return Catalogue(tuple(signatures), tuple(problems))
 
 
 def _signature(table: dict[str, Any]) -> Signature:
@@ -65,5 +90,5 @@ def _signature(table: dict[str, Any]) -> Signature:
     choices = [(signature.kind, Kind), (signature.role, Role)]
     for value, allowed in [*choices, *((remedy.safety, Safety) for remedy in signature.remedies)]:
         if value not in get_args(allowed):
-            raise ValueError(f"{signature.id}: {value!r} is none of {', '.join(get_args(allowed))}")
+            raise ValueError(f"{value!r} is none of {', '.join(get_args(allowed))}")
     return signature

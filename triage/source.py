@@ -1,20 +1,20 @@
 """From a file, bytes or pasted text to numbered lines, in bounded memory."""
 
 import codecs
-import gzip
 import io
 import re
 import zlib
-from collections import deque
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from .errors import UserError
+from .signatures import Catalogue, built_in
 
-CHUNK_BYTES = 1 << 20
-HEAD_CHUNKS = 1
-TAIL_CHUNKS = 3
+CHUNK_BYTES = 1 << 18
+_WHOLE_CHUNKS = 8  # up to this, every line is cleaned
+_LONG_LINE = 4000
 
 _WIDE_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -22,6 +22,7 @@ _WIDE_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_GZIP_MARK = b"\x1f\x8b"
 _BINARY_MARKS = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"\x7fELF")
 _NOT_TEXT = re.compile("[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
 
@@ -32,21 +33,25 @@ class RawLine(NamedTuple):
 
 
 class Excerpt(NamedTuple):
+    """A log's lines: of a long log, those that could matter."""
+
     lines: list[RawLine]
-    skipped_bytes: int  # the middle of a very long log
+    file: str | None = None  # where it is one of several
 
 
-def read_text(text: str) -> Excerpt:
-    return read_stream(io.BytesIO(text.encode(errors="replace")), "The text")
+def read_text(text: str, catalogue: Catalogue | None = None) -> Excerpt:
+    return read_stream(io.BytesIO(text.encode(errors="replace")), "The text", catalogue)
 
 
-def read_file(path: Path, *, expect_text: bool = True) -> Excerpt:
+def read_file(
+    path: Path, catalogue: Catalogue | None = None, *, expect_text: bool = True
+) -> Excerpt:
     """`expect_text=False` takes whatever is there, as a run's own log must be taken."""
     try:
         with path.open("rb") as stream:
             if expect_text:
-                return read_stream(stream, str(path))
-            return _excerpt(iter(lambda: stream.read(CHUNK_BYTES), b""))
+                return read_stream(stream, str(path), catalogue)
+            return _excerpt(iter(lambda: stream.read(CHUNK_BYTES), b""), catalogue)
     except IsADirectoryError:
         raise UserError(f"{path} is a folder. Choose a log file in it.") from None
     except FileNotFoundError:
@@ -55,10 +60,10 @@ def read_file(path: Path, *, expect_text: bool = True) -> Excerpt:
         raise UserError(f"Cannot read {path}: {error.strerror or error}.") from None
 
 
-def read_stream(stream: IO[bytes], name: str) -> Excerpt:
+def read_stream(stream: IO[bytes], name: str, catalogue: Catalogue | None = None) -> Excerpt:
     try:
-        excerpt = _excerpt(_utf8_chunks(stream, name))
-    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        excerpt = _excerpt(_utf8_chunks(stream, name), catalogue)
+    except zlib.error as error:
         raise UserError(f"{name} is a damaged gzip file: {error}.") from None
     if not any(line.text.strip() for line in excerpt.lines):
         raise UserError(f"{name} is empty. Give the log of a run, or the error that it printed.")
@@ -67,9 +72,9 @@ def read_stream(stream: IO[bytes], name: str) -> Excerpt:
 
 def _utf8_chunks(stream: IO[bytes], name: str) -> Iterator[bytes]:
     first = stream.read(CHUNK_BYTES)
-    source: IO[bytes] | gzip.GzipFile = stream
-    if first.startswith(b"\x1f\x8b"):
-        source = gzip.GzipFile(fileobj=io.BytesIO(first + stream.read()))
+    source: IO[bytes] | _Unzipped = stream
+    if first.startswith(_GZIP_MARK):
+        source = _Unzipped(first, stream)
         first = source.read(CHUNK_BYTES)
     encoding = _wide_encoding(first)
     if _is_binary(first, encoding or "utf-8"):
@@ -79,6 +84,29 @@ def _utf8_chunks(stream: IO[bytes], name: str) -> Iterator[bytes]:
     while chunk:
         yield decoder.decode(chunk).encode() if decoder else chunk
         chunk = source.read(CHUNK_BYTES)
+
+
+class _Unzipped:
+    """Gzip data whose first bytes have been read already, and whose end may be cut off."""
+
+    def __init__(self, first: bytes, stream: IO[bytes]) -> None:
+        self._waiting, self._stream = first, stream
+        self._member = zlib.decompressobj(zlib.MAX_WBITS | 16)
+
+    def read(self, size: int) -> bytes:
+        data = b""
+        while len(data) < size:
+            packed = self._waiting or self._stream.read(size)
+            if self._member.eof:
+                if not packed.startswith(_GZIP_MARK[: len(packed)]) or not packed:
+                    break
+                self._member = zlib.decompressobj(zlib.MAX_WBITS | 16)
+            piece = self._member.decompress(packed, size - len(data))
+            if not (piece or packed):
+                break
+            data += piece
+            self._waiting = self._member.unconsumed_tail or self._member.unused_data
+        return data
 
 
 def _wide_encoding(start: bytes) -> str | None:
@@ -100,20 +128,21 @@ def _is_binary(start: bytes, encoding: str) -> bool:
     return len(_NOT_TEXT.findall(sample)) > 0.2 * len(sample)
 
 
-def _excerpt(chunks: Iterator[bytes]) -> Excerpt:
-    head: list[bytes] = []
-    tail: deque[bytes] = deque()
-    skipped_bytes = skipped_lines = 0
-    for chunk in chunks:
-        (head if len(head) < HEAD_CHUNKS else tail).append(chunk)
-        if len(tail) > TAIL_CHUNKS:
-            dropped = tail.popleft()
-            skipped_bytes += len(dropped)
-            skipped_lines += dropped.count(b"\n")
-    if not skipped_bytes:
-        return Excerpt(_numbered(b"".join([*head, *tail]), 1), 0)
-    lines = _numbered(b"".join(head), 1)
-    return Excerpt(lines + _numbered(b"".join(tail), len(lines) + skipped_lines), skipped_bytes)
+def _excerpt(chunks: Iterator[bytes], catalogue: Catalogue | None) -> Excerpt:
+    start = list(islice(chunks, _WHOLE_CHUNKS + 1))
+    if len(start) <= _WHOLE_CHUNKS:
+        return Excerpt(_numbered(b"".join(start), 1))
+    from .sifting import sift  # NumPy and Hyperscan take longer to import than a paste to diagnose
+
+    lines: list[RawLine] = []
+    for part in sift(chain(start, chunks), (catalogue or built_in()).anchors):
+        found = _numbered(part.data, part.line)
+        if lines:  # the parts are cut in mid-line, and no traceback goes on across the gap
+            is_one_line = len(lines) == 1 or len(lines[-1].text) > _LONG_LINE
+            lines[-1:] = [*lines[-1:] * is_one_line, RawLine(lines[-1].number, "")]
+            found = found if len(found[0].text) > _LONG_LINE else found[1:]
+        lines += found
+    return Excerpt(lines)
 
 
 def _numbered(data: bytes, first: int) -> list[RawLine]:

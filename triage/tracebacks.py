@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from .cleaning import Line
+from .frames import Frame
+from .progress import is_progress
 
 _MESSAGE_LINES = 24
 _FRAME_LINES = 8
+_OUTER_FRAMES = 200
 
 _START = re.compile(r"Traceback \(most recent call last\)")
 _FRAME = re.compile(r'File\s*"(?P<path>[^"]{1,500})",\s*line\s*(?P<line>\d+),?\s*(?:in\s*(\S*))?')
@@ -44,12 +47,6 @@ _ENTRY_POINTS = {"<module>", "_run_module_as_main", "main"}
 Link = Literal["cause", "context", "ray"]
 
 
-class Frame(NamedTuple):
-    path: str
-    line: int
-    function: str
-
-
 @dataclass(eq=False)
 class Raised:
     type: str
@@ -58,6 +55,14 @@ class Raised:
     previous: Raised | None = None  # the exception that this one is chained to
     link: Link | None = None
     ignored: bool = False  # Python printed it and went on
+    level: str | None = None  # at which a logger printed it
+    origin: Raised = field(init=False)  # the first of its chain
+    all_frames: list[Frame] = field(init=False)  # with those on the caller's side of Ray
+
+    def __post_init__(self) -> None:
+        self.origin = self.previous.origin if self.previous else self
+        outer = self.previous.all_frames if self.previous and self.link == "ray" else []
+        self.all_frames = [*outer[:_OUTER_FRAMES], *self.frames]
 
     @property
     def text(self) -> str:
@@ -65,10 +70,8 @@ class Raised:
 
     @property
     def reached_top_level(self) -> bool:
-        """Its traceback starts where the program does, or it is a Ray error's inner part."""
-        if self.previous and self.link == "ray":
-            return self.previous.reached_top_level
-        return bool(self.frames) and self.frames[0].function in _ENTRY_POINTS
+        """Its traceback starts where the program does."""
+        return bool(self.all_frames) and self.all_frames[0].function in _ENTRY_POINTS
 
 
 class Message(NamedTuple):
@@ -83,6 +86,7 @@ class Stream:
     messages: list[Message] = field(default_factory=list[Message])
     exceptions: list[Raised] = field(default_factory=list[Raised])
     frames: list[Frame] = field(default_factory=list[Frame])
+    cut_at: Line | None = None  # the last line of a traceback that has no exception
 
 
 def parse_streams(lines: list[Line]) -> list[Stream]:
@@ -119,6 +123,8 @@ class _Parser:
         self._link: Link | None = None
         self._in_group = False
         self._ignored = False
+        self._level: str | None = None
+        self._frame_line: Line | None = None
 
     def parse(self) -> Stream:
         while self._next < len(self._lines):
@@ -128,6 +134,8 @@ class _Parser:
             if self._in_group and (margin := _GROUP_MARGIN.match(line.text)):
                 line = line._replace(text=line.text[margin.end() :])
             self._take(line)
+        if self._frames:
+            self._stream.cut_at = self._frame_line
         return self._stream
 
     def _take(self, line: Line) -> None:
@@ -154,11 +162,11 @@ class _Parser:
     def _take_message(self, line: Line, text: str) -> None:
         self._frame_indent = None
         if _START.search(text):
-            self._frames, self._open = [], None
+            self._frames, self._open, self._level = [], None, line.level
             self._link = None if self._link == "ray" else self._link
         if text.startswith(("Exception ignored", "--- Logging error ---")):
             self._ignored, self._open = True, None
-        if self._open and (len(self._open.lines) >= _MESSAGE_LINES or _NEW_MESSAGE.match(text)):
+        if self._open and not _goes_on(self._open, line):
             self._open = None
         if self._open:
             self._open.lines.append(line)
@@ -189,7 +197,8 @@ class _Parser:
         exceptions = self._stream.exceptions
         previous = exceptions[-1] if self._link and exceptions else None
         ignored = self._ignored or bool(previous and previous.ignored)
-        self._open = Raised(type_name, [line], self._frames, previous, self._link, ignored)
+        level, self._level = line.level or self._level, None
+        self._open = Raised(type_name, [line], self._frames, previous, self._link, ignored, level)
         exceptions.append(self._open)
         self._stream.messages.append(Message(line, self._open))
         self._frames, self._frame_indent, self._ignored = [], None, False
@@ -197,8 +206,9 @@ class _Parser:
         self._link = "ray" if "ray::" in line.text else None
 
     def _add_frame(self, frame: re.Match[str]) -> None:
-        parsed = Frame(frame["path"], int(frame["line"][:9]), frame[3] or "")
+        parsed = Frame(frame["path"].replace("\\", "/"), int(frame["line"][:9]), frame[3] or "")
         self._frames.append(parsed)
+        self._frame_line = self._lines[self._next - 1]
         self._stream.frames.append(parsed)
         self._open = None
 
@@ -227,6 +237,14 @@ class _Parser:
             joined = inside + "".join(line.text.strip().strip("│ ") for line in ahead)
             if frame := _BOXED_FRAME.match(inside) or _BOXED_FRAME.match(joined):
                 self._add_frame(frame)
+
+
+def _goes_on(raised: Raised, line: Line) -> bool:
+    """Whether a line is more of an exception's message."""
+    is_logged = line.level is not None and line.level != raised.lines[0].level
+    text = line.text.strip()
+    is_new = is_logged or _NEW_MESSAGE.match(text) or is_progress(text)
+    return len(raised.lines) < _MESSAGE_LINES and not is_new
 
 
 def _is_name(text: str) -> bool:

@@ -1,29 +1,32 @@
 """Fills a signature's templates with what one log and its settings show."""
 
 import re
-from collections.abc import Callable, Mapping
-from functools import cache, cached_property
+from bisect import bisect_right
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
-
-from jinja2 import StrictUndefined, Template
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from . import pickle_globals
 from .findings import Finding, Fix
+from .frames import library_of, place, users_frame
 from .log import Hit, Log
-from .numbers import count, power_of_two_dividing, size
+from .numbers import count, largest_divisor, power_of_two_dividing, round_up, size
+from .option_names import option_names, role_words
 from .setup import Setup
 from .signatures import Remedy, Signature
+from .templates import evaluate, render
 
-_JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
 _HELPERS: dict[str, Any] = {
     "count": count,
+    "largest_divisor": largest_divisor,
     "power_of_two_dividing": power_of_two_dividing,
+    "round_up": round_up,
     "size": size,
     "pickle_verdict": pickle_globals.verdict,
     "allow_list": pickle_globals.allow_list,
     "allow_snippet": pickle_globals.snippet,
 }
+_SETTING = re.compile(r"\bsetting\.(\w+)")
 
 
 class _OrNone(dict[str, Any]):
@@ -32,7 +35,7 @@ class _OrNone(dict[str, Any]):
 
 
 class Wording:
-    """One signature, found at one place."""
+    """One signature, found at one place. A faulty template raises BrokenTemplate."""
 
     def __init__(self, signature: Signature, hit: Hit, log: Log, setup: Setup) -> None:
         self._signature, self._hit, self._log, self._setup = signature, hit, log, setup
@@ -42,6 +45,7 @@ class Wording:
 
     def finding(self) -> Finding:
         signature = self._signature
+        fixes = (self._fix(item) for item in signature.remedies if self._holds(item.when))
         return Finding(
             id=signature.id,
             kind=signature.kind,
@@ -49,68 +53,80 @@ class Wording:
             title=self._render(signature.title),
             explanation=self._render(signature.explanation),
             evidence=self._hit.evidence,
-            fixes=tuple(self._fix(item) for item in signature.remedies if self._holds(item.when)),
+            fixes=tuple(fix for fix in fixes if fix),
         )
 
-    def _fix(self, remedy: Remedy) -> Fix:
+    def _fix(self, remedy: Remedy) -> Fix | None:
+        """None where the settings already are as the remedy would make them."""
         title, detail = self._render(remedy.title), self._render(remedy.detail)
         options = self._setup.options
-        if not remedy.set.keys() <= options.keys():
-            # The framework is unknown, or has no such option: the words must do.
-            return Fix(title, detail, "manual")
+        values = {role: self._value(source) for role, source in remedy.set.items()}
+        if not values.keys() <= options.keys() or None in values.values():
+            return Fix(title, detail, "manual")  # the option is not known: the words must do
         changes = {
-            options[role].name: _spelled(_expression(source)(**self._context))
-            for role, source in remedy.set.items()
+            options[role].name: _spelled(value)
+            for role, value in values.items()
+            if _typed(_spelled(value)) != _typed(options[role].value)
         }
         env = {name: self._render(value) for name, value in remedy.env.items()}
+        env = {name: value for name, value in env.items() if self._setup.env.get(name) != value}
+        if (values or remedy.env) and not (changes or env):
+            return None
         return Fix(title, detail, remedy.safety, changes, env)
 
+    def _value(self, source: str) -> object:
+        unknown = (self._context["setting"][role] is None for role in _SETTING.findall(source))
+        return None if any(unknown) else evaluate(source, self._context)
+
     def _holds(self, condition: str | None) -> bool:
-        return condition is None or bool(_expression(condition)(**self._context))
+        return condition is None or bool(evaluate(condition, self._context))
 
     def _render(self, source: str) -> str:
-        return re.sub(r"\n{3,}", "\n\n", _template(source).render(self._context)).strip()
+        return re.sub(r"\n{3,}", "\n\n", render(source, self._context)).strip()
 
     @cached_property
     def _context(self) -> Mapping[str, Any]:
         raised, options = self._hit.raised, self._setup.options
-        frames = raised.frames if raised and raised.frames else self._log.frames
-        names = {name for pattern in self._signature.patterns for name in pattern.names}
+        frames = raised.all_frames if raised else []
+        nearby = self._log.frames_near(self._hit)
+        own = users_frame(frames)
+        framework = self._setup.framework or self._log.framework
+        names = option_names(framework) | {role: item.name for role, item in options.items()}
+        captures = {name for pattern in self._signature.patterns for name in pattern.names}
 
         def mentions(words: str) -> bool:
             return words in self._log.text
 
+        def name_of(role: str) -> str:
+            return f"`{names[role]}`" if role in names else role_words(role)
+
         return {
             **_HELPERS,
-            **dict.fromkeys(names),
-            **self._hit.values,
-            "clue": {name: self._clue(name) for name in self._signature.clues},
-            "frames": "\n".join(f"{frame.path}:{frame.function}" for frame in frames),
+            "exception": raised.type.rpartition(".")[2] if raised else "",
+            "message": raised.text if raised else self._hit.evidence.text,
+            "frames": "\n".join(f"{frame.path}:{frame.function}" for frame in nearby),
+            "library": library_of(frames[-1]) if frames else None,
+            "own_code": place(own) if own else None,
+            "in_own_code": bool(frames) and frames[-1] == own,
             "mentions": mentions,
-            "framework": self._setup.framework,
+            "framework": framework,
+            "name_of": name_of,
             "own_run": self._setup.own_run,
             "env": _OrNone(self._setup.env),
-            "option": _OrNone({role: item.name for role, item in options.items()}),
+            "option": _OrNone(names),
             "setting": _OrNone({role: _typed(item.value) for role, item in options.items()}),
             "is_default": _OrNone({role: item.is_default for role, item in options.items()}),
+            "clue": {name: self._clue(name) for name in self._signature.clues},
+            **dict.fromkeys(captures),
+            **self._hit.values,
         }
 
     def _clue(self, name: str) -> dict[str, Any] | None:
         """The last such line before the error, or else the first after it."""
         hits = self._log.find(self._signature.clues[name])
-        earlier = [hit for hit in hits if hit.first.number <= self._hit.first.number]
-        hit = earlier[-1] if earlier else next(iter(hits), None)
+        earlier = bisect_right(hits, self._hit.first.number, key=lambda hit: hit.first.number)
+        hit = hits[max(0, earlier - 1)] if hits else None
         return hit and _OrNone({**hit.values, "line": hit.lines[0].number, "times": len(hits)})
-
-
-@cache
-def _template(source: str) -> Template:
-    return _JINJA.from_string(source)
-
-
-@cache
-def _expression(source: str) -> Callable[..., Any]:
-    return _JINJA.compile_expression(source, undefined_to_none=False)
 
 
 def _typed(value: str | None) -> str | int | float | bool | None:
@@ -123,7 +139,7 @@ def _typed(value: str | None) -> str | int | float | bool | None:
     return float(value) if re.fullmatch(r"-?\d*\.?\d+(?:e[+-]?\d{1,2})?", value) else value
 
 
-def _spelled(value: object) -> str | None:
+def _spelled(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    return None if value is None else str(value)
+    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -15,6 +15,8 @@ SAVED = {
     "utf-16 without a mark": TEXT.encode("utf-16-le"),
     "utf-32": TEXT.encode("utf-32"),
     "gzip": gzip.compress(TEXT.encode()),
+    "gzip without its end": gzip.compress(TEXT.encode())[:-8],
+    "two gzip members": gzip.compress(TEXT[:9].encode()) + gzip.compress(TEXT[9:].encode()),
     "gzip of utf-16": gzip.compress(TEXT.encode("utf-16")),
 }
 
@@ -40,9 +42,9 @@ def test_an_invalid_byte_costs_one_character():
         (random.Random(0).randbytes(5000), "binary data"),
         (b"PK\x03\x04 a checkpoint", "binary data"),
         (bytes(5000), "binary data"),
-        (gzip.compress(TEXT.encode())[:12], "damaged gzip"),
+        (gzip.compress(TEXT.encode())[:10] + b"\xff" * 9, "damaged gzip"),
     ],
-    ids=["nothing", "blanks", "noise", "zip", "zeros", "cut gzip"],
+    ids=["nothing", "blanks", "noise", "zip", "zeros", "broken gzip"],
 )
 def test_refuses_what_is_no_log(data, complaint):
     with pytest.raises(UserError, match=complaint):

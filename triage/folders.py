@@ -1,0 +1,45 @@
+"""Reads a folder of logs: a file a rank, or a Ray session's."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from .errors import UserError
+from .signatures import Catalogue
+from .source import Excerpt, read_file
+
+_LOG_NAME = re.compile(r".*\.(?:log|err|out|txt)(?:\.\d+)?(?:\.gz)?|std(?:out|err)|log|.*\.[eo]\d+")
+# Ray's helpers complain in every session, and a tokenizer's text files are no logs.
+_BESIDE_THE_POINT = re.compile(
+    r"dashboard|debug_state|log_monitor|event_|export_|(?:merges|vocab|requirements)\.txt"
+)
+_DEEPEST = 5
+_MOST_FILES = 2000
+
+
+def read_folder(folder: Path, catalogue: Catalogue | None = None) -> list[Excerpt]:
+    """In the order in which they ended, since the process that fails first stops writing first."""
+    excerpts: list[Excerpt] = []
+    for _, path in _log_files(folder):
+        with suppress(UserError):  # empty, binary, or gone meanwhile
+            excerpts.append(read_file(path, catalogue)._replace(file=str(path)))
+    if not excerpts:
+        raise UserError(f"{folder} holds no log: no readable .log, .err, .out or .txt file.")
+    return excerpts
+
+
+def _log_files(folder: Path) -> list[tuple[int, Path]]:
+    found: list[tuple[int, Path]] = []
+    for parent, subfolders, names in os.walk(folder):
+        if len(Path(parent).relative_to(folder).parts) >= _DEEPEST:
+            subfolders.clear()
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        for name in names:
+            path = Path(parent, name)
+            with suppress(OSError):
+                if _LOG_NAME.fullmatch(name) and not _BESIDE_THE_POINT.match(name):
+                    found += [(path.stat().st_mtime_ns, path)] * path.is_file()
+        if len(found) > _MOST_FILES:
+            raise UserError(f"{folder} holds over {_MOST_FILES:,} logs. Choose one run's folder.")
+    return sorted(found)
