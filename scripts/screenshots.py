@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 from PySide6.QtGui import QImage
@@ -42,11 +43,27 @@ def stage(out: Path) -> int:
             **os.environ,
             **compile_driver(folder),
             "STAND_IN_WAVES": "1",
+            "PYTHONFAULTHANDLER": "1",
             "PYTHONPATH": name,
             "TRAINMEDIC_HOME": str(folder / "home"),
         }
         command = [folder / "venv/bin/python", Path(__file__).resolve(), _STAGED, out.resolve()]
-        return subprocess.run(command, cwd=folder, env=env, check=False).returncode
+        status = subprocess.run(command, cwd=folder, env=env, check=False).returncode
+    if status < 0:
+        raise SystemExit(f"The window was ended by signal {-status}.")
+    return status
+
+
+def with_256_colours(image: QImage) -> QImage:
+    """The commonest exactly, then one of each remaining shade, so that thin lines keep theirs."""
+    image = image.convertToFormat(QImage.Format.Format_RGB32)
+    pixels = memoryview(image.constBits()).cast("I")
+    ranked = [colour for colour, _ in Counter(pixels).most_common()]
+    shades: dict[int, int] = {}
+    for colour in ranked:
+        shades.setdefault(colour & 0xE0E0E0, colour)
+    table = list(dict.fromkeys([*ranked[:48], *shades.values(), *ranked]))[:256]
+    return image.convertToFormat(QImage.Format.Format_Indexed8, table)
 
 
 def photograph(window: QWidget, path: Path) -> None:
@@ -55,7 +72,7 @@ def photograph(window: QWidget, path: Path) -> None:
     for private in (CHECKOUT, Path.home()):
         if f"{private}/" in clicking.shown_text(window):
             raise SystemExit(f"{path.name} would show {private}.")
-    if not window.grab().toImage().convertToFormat(QImage.Format.Format_RGB888).save(str(path)):
+    if not with_256_colours(window.grab().toImage()).save(str(path)):
         raise SystemExit(f"Cannot write {path}.")
 
 

@@ -5,11 +5,16 @@ import math
 from typing import Any
 
 import pyqtgraph
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QFontMetrics
 
 from .. import wording
 
 _PIXELS_A_TICK = 70
 _PIXELS_FOR_THREE_LABELS = 44
+_LABEL_OVERHANG = 12
+_LABEL_GAP = 10
+_USUAL_LABEL = "0.00"  # so that stacked plots line up
 _ROUND_FIGURES = (1, 1.2, 1.6, 2, 2.4, 3, 4, 5, 6, 8, 10)  # their halves are round too
 _ROUND_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400)
 
@@ -26,6 +31,16 @@ def round_up(value: float, figures: tuple[float, ...] = _ROUND_FIGURES) -> float
 
 class ValueAxis(_pg.AxisItem):
     """Labels both ends, and the middle where there is room."""
+
+    def make_room(self, bottom: float, top: float, font: QFontMetrics) -> None:
+        labels = [_USUAL_LABEL, *self.tickStrings([bottom, (bottom + top) / 2, top], 1, 1)]
+        width = max(map(font.horizontalAdvance, labels)) + _LABEL_GAP
+        self.setWidth(width)
+
+    def boundingRect(self) -> QRectF:
+        """pyqtgraph drops a label that leaves this area, and with a grid it allows no margin."""
+        area: QRectF = _pg.AxisItem.boundingRect(self)
+        return area.adjusted(0, -_LABEL_OVERHANG, 0, _LABEL_OVERHANG)
 
     def tickValues(
         self, minVal: float, maxVal: float, size: float

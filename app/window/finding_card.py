@@ -16,7 +16,7 @@ from .widgets import Badge, Tone, button, column, frame, label, row, tooltip
 FixButtons = Callable[[Finding, Fix], Sequence[QPushButton]]
 Jump = Callable[[int], object]
 
-_EVIDENCE_CHARACTERS = 200
+_EVIDENCE_CHARACTERS = 260
 _EVIDENCE_LINES = 3
 _SEVERITY_TONES: dict[Severity, Tone] = {"error": "bad", "warning": "warning", "info": "accent"}
 _SAFETY_TONES: dict[Safety, Tone] = {

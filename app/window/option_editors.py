@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import groupby
 
-from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QFormLayout, QFrame, QLabel, QLayout, QLineEdit, QWidget
 
 from ...launcher.adapter import Command, Framework
@@ -21,6 +21,7 @@ def group_card(title: str, *rows: tuple[QLabel, QWidget | QLayout]) -> QFrame:
     form = QFormLayout(verticalSpacing=6)
     for caption, editor in rows:
         caption.setFixedWidth(_LABEL_WIDTH)
+        caption.setAlignment(Qt.AlignmentFlag.AlignTop)
         form.addRow(caption, editor)  # pyright: ignore[reportCallIssue, reportArgumentType]
     return frame(column(label(title, "heading"), form, margin=12), "card")
 

@@ -88,7 +88,7 @@ class GpuPicker(QWidget):
         self._grid = QGridLayout()
         self._note = label("Looking for GPUs…", "muted")
         self.setLayout(column(self._grid, self._note, spacing=4))
-        self.setContentsMargins(0, 6, 0, 4)  # level with its caption
+        self.setContentsMargins(0, 7, 0, 4)  # level with its caption
 
     def offer(self, cards: Sequence[Card], why_none: str | None) -> None:
         for card in cards:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyqtgraph
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtWidgets import QFrame, QLabel, QWidget
+from PySide6.QtWidgets import QFrame, QGraphicsScene, QLabel, QWidget
 
 from ...launcher.runs.metrics import Step
 from ...launcher.runs.samples import Header, Sample
@@ -37,12 +37,12 @@ class Plot(QWidget):
             "bottom": (TimeAxis if over_time else StepAxis)("bottom"),
         }
         self._canvas = _pg.PlotWidget(axisItems=axes, enableMenu=False)
+        self._canvas.scene().setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
         self._canvas.setAccessibleName(title)
         self._canvas.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._canvas.setMouseEnabled(x=False, y=False)
         self._canvas.hideButtons()
         self._canvas.showGrid(y=True, alpha=0.15)
-        self._canvas.getAxis("left").setWidth(36)
         self._canvas.getPlotItem().layout.setContentsMargins(0, 7, 16, 0)  # for the edge labels
         self._canvas.setMinimumHeight(50)
         heading = row(label(title, "strong", wrap=False), None, self._latest)
@@ -50,12 +50,14 @@ class Plot(QWidget):
         self._recolour()
 
     def reset(self, curves: int, ceiling: float = 0) -> None:
-        self._canvas.clear()
         self.xs, self.curves = [], [[] for _ in range(curves)]
         self._lowest, self._highest = 0, ceiling
-        self._items = [self._canvas.plot(connect="finite", antialias=True) for _ in range(curves)]
+        # Reused, never deleted: a scene can keep a pointer to a deleted item, and then crash.
+        while len(self._items) < curves:
+            self._items.append(self._canvas.plot(connect="finite", antialias=True))
+            self._items[-1].setDownsampling(auto=True, method="peak")
         for item in self._items:
-            item.setDownsampling(auto=True, method="peak")
+            item.setData([], [])
         self._latest.clear()
         self._recolour()
 
@@ -66,14 +68,18 @@ class Plot(QWidget):
             self.xs.append(x)
             for curve, value in zip(self.curves, values, strict=True):
                 curve.append(value if value is not None and math.isfinite(value) else math.nan)
-        if self._over_time:
-            self._canvas.setXRange(0, max(_SHORTEST_SECONDS, self.xs[-1]), padding=0)
-        for item, curve in zip(self._items, self.curves, strict=True):
+        first, last = (
+            (0, _SHORTEST_SECONDS) if self._over_time else (min(self.xs), min(self.xs) + 1)
+        )
+        self._canvas.setXRange(first, max(last, max(self.xs)), padding=0)
+        for item, curve in zip(self._items, self.curves, strict=False):
             item.setData(self.xs, curve)
         known = [v for curve in self.curves for v in curve[-len(points) :] if not math.isnan(v)]
         self._lowest, self._highest = min([self._lowest, *known]), max([self._highest, *known])
         bottom, top = -round_up(-self._lowest), round_up(self._highest)
-        self._canvas.setYRange(bottom, top if top > bottom else 1, padding=0)
+        top = top if top > bottom else 1
+        self._canvas.setYRange(bottom, top, padding=0)
+        self._canvas.getAxis("left").make_room(bottom, top, self.fontMetrics())
         self._latest.setText(self._summary([curve[-1] for curve in self.curves]))
 
     def _summary(self, values: list[float]) -> str:
@@ -152,7 +158,7 @@ class RunPlots(QFrame):
             len(cards), max((_gib(c.memory_bytes) or 0 for c in cards), default=0)
         )
         self.cpu.reset(1, 100)
-        self.ram.reset(1)
+        self.ram.reset(1, 1)
         for widget in (self.gpu_use, self.gpu_memory, self._legend):
             widget.setVisible(bool(cards))
         for widget in (self.cpu, self.ram, self.note):

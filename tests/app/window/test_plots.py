@@ -2,6 +2,7 @@ import math
 
 import pytest
 from pyqtgraph import PlotWidget
+from PySide6.QtGui import QPainter
 from support.clicking import open_run, visible, wait_until
 from support.stand_in_driver import compile_driver
 
@@ -84,7 +85,53 @@ def test_rewards_fit_their_plot_which_follows_the_theme(window, start_python, pr
 
 
 @pytest.mark.parametrize(
+    ("height", "value", "labels"),
+    [
+        (70, 79.6, ["0", "80"]),
+        (200, 79.6, ["0", "40", "80"]),
+        (200, -0.00155, ["-0.0016", "-0.0008", "0"]),
+    ],
+)
+def test_both_ends_are_labelled_and_the_middle_where_it_fits(
+    prepared_app, qtbot, height, value, labels
+):
+    plot = Plot("Memory", " GiB")
+    qtbot.addWidget(plot)
+    plot.reset(1)
+    plot.extend([(0, [value])])
+    plot.resize(300, height)
+    plot.show()
+    image = plot.grab()
+
+    with QPainter(image) as painter:
+        _, _, drawn = plot.findChild(PlotWidget).getAxis("left").generateDrawSpecs(painter)
+
+    assert [text for _, _, text in drawn] == labels
+
+
+@pytest.mark.parametrize(
     ("value", "rounded"), [(0, 0), (0.3, 0.3), (0.93, 1), (79.6, 80), (100, 100), (139, 160)]
 )
 def test_an_axis_ends_at_a_round_figure(value, rounded):
     assert round_up(value) == rounded
+
+
+def test_a_plot_that_grew_can_be_emptied_and_drawn_again(prepared_app, qtbot):
+    plot = Plot("Use", "%")
+    qtbot.addWidget(plot)
+    plot.resize(300, 200)
+    plot.show()
+    plot.reset(2, 100)
+    plot.extend([(0, [None, None])])
+    prepared_app.processEvents()
+    empty = plot.grab().toImage()
+
+    for _ in range(3):
+        for second in range(1, 12):
+            plot.extend([(second * 4, [second * 9, 100 - second * 9])])
+            prepared_app.processEvents()
+        assert plot.grab().toImage() != empty
+        plot.reset(2, 100)
+        plot.extend([(0, [None, None])])
+        prepared_app.processEvents()
+        assert plot.grab().toImage() == empty

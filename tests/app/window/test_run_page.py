@@ -1,3 +1,5 @@
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox
 from support.clicking import (
     choose_form,
@@ -62,7 +64,7 @@ def test_stop_asks_first_and_then_ends_the_run(window, start_python):
     trainer = Run.load(run.folder).state.trainer
 
     click(window, "Stop")
-    click(visible(window, QMessageBox)[0], "Keep running")
+    QTest.keyClick(visible(window, QMessageBox)[0], Qt.Key.Key_Return)  # the harmless answer
     wait_until(lambda: not visible(window, QMessageBox))
     assert window.run_page.status.text() == "RUNNING"
     assert trainer.is_alive()

@@ -60,7 +60,7 @@ def test_tensor_parallel_launched_from_the_form_in_spite_of_the_check(window):
 def test_unsafe_pickle(window):
     click(window, "Unsafe pickle")
 
-    fixed = fail_and_fix(window, "unsafe-pickle", "Unsupported global", "Trust and relaunch")
+    fixed = fail_and_fix(window, "unsafe-pickle", "Weights only load failed", "Trust and relaunch")
 
     assert "numpy.ndarray" in fixed.env["TRAINMEDIC_ALLOW_GLOBALS"].split(",")
 
