@@ -27,12 +27,14 @@ def open_window(prepared_app, home):
         return windows[-1]
 
     gc.disable()  # as in the app: widgets must not be collected on another thread
+    gc.freeze()  # so that the collection below visits this test's objects only
     yield open_one
     while windows:
         windows[-1].close()
         windows.pop().deleteLater()
     wait_until(lambda: not any(isinstance(w, MainWindow) for w in prepared_app.topLevelWidgets()))
     gc.collect()
+    gc.unfreeze()
     gc.enable()
 
 
