@@ -1,6 +1,7 @@
 """Words that the window and the command line share."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from ..launcher.environment import ALLOW_GLOBALS, implied
@@ -55,7 +56,8 @@ def command_text(settings: Settings) -> str:
 
 
 def place(evidence: Evidence) -> str:
-    return ", ".join(filter(None, [f"line {evidence.line:,}", evidence.worker]))
+    file = f" of {'/'.join(Path(evidence.file).parts[-2:])}" if evidence.file else ""
+    return ", ".join(filter(None, [f"line {evidence.line:,}{file}", evidence.worker]))
 
 
 def duration(seconds: float) -> str:

@@ -13,9 +13,14 @@ from ..triage.errors import UserError
 FORMAT = 1
 
 
-def home() -> Path:
+def home_path() -> Path:
+    """For reading: it may not exist."""
     chosen = os.environ.get("TRAINMEDIC_HOME")
-    folder = Path(chosen).expanduser().absolute() if chosen else user_data_path("trainmedic")
+    return Path(chosen).expanduser().absolute() if chosen else user_data_path("trainmedic")
+
+
+def home() -> Path:
+    folder = home_path()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:

@@ -18,6 +18,10 @@ _DEEPEST = 5
 _MOST_FILES = 2000
 
 
+def read_path(path: Path, catalogue: Catalogue | None = None) -> list[Excerpt]:
+    return read_folder(path, catalogue) if os.path.isdir(path) else [read_file(path, catalogue)]  # noqa: PTH112 (never raises)
+
+
 def read_folder(folder: Path, catalogue: Catalogue | None = None) -> list[Excerpt]:
     """In the order in which they ended, since the process that fails first stops writing first."""
     excerpts: list[Excerpt] = []

@@ -29,3 +29,7 @@ def option_names(framework: str | None) -> dict[str, str]:
 def role_words(role: str) -> str:
     """For a sentence about a framework whose name for the option is not known."""
     return _tables()[_ANY]["options"][role]
+
+
+def known_roles() -> set[str]:
+    return set(option_names(_ANY))

@@ -58,6 +58,10 @@ class Pattern:
         if len(self.key) < _SHORTEST_KEY:
             raise ValueError(f"{template!r} needs {_SHORTEST_KEY} fixed characters in a row")
 
+    @property
+    def outline(self) -> str:
+        return "…".join(self._literals)
+
     def search(self, text: str) -> Iterator[tuple[int, int, dict[str, Value]]]:
         for found in self._regex.finditer(text):
             values = {

@@ -122,7 +122,8 @@ def _hits(log: Log, signatures: tuple[Signature, ...]) -> Iterator[tuple[Signatu
 
 def _precedence(signature: Signature, hit: Hit) -> tuple[object, ...]:
     role = _ROLE_ORDER.index(signature.role)
-    return signature.broad, role, signature.requires is None, hit.lines[0].number, -hit.fixed_length
+    standing = (not signature.is_users, signature.broad, role, signature.requires is None)
+    return *standing, hit.lines[0].number, -hit.fixed_length
 
 
 def _follows_control_flow(raised: Raised) -> bool:

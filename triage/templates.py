@@ -1,6 +1,6 @@
 """Runs a signature's Jinja templates and expressions in a sandbox."""
 
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -27,6 +27,14 @@ def evaluate(source: str, context: Mapping[str, Any]) -> object:
         value = _expression(source)(**context)
         bool(value)  # an undefined name complains only when it is used
         return value
+
+
+def check_syntax(templates: Iterable[str], expressions: Iterable[str]) -> None:
+    with _reporting():
+        for source in templates:
+            _template(source)
+        for source in expressions:
+            _expression(source)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from .output import Output
 Handler = Callable[[argparse.Namespace, Output], int]
 
 _RUN_HELP = "a run's id, its name, or `last`"
+_MARKDOWN_HELP = "print a report for an issue tracker, without tokens, user names and addresses"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -25,6 +26,8 @@ def parse(words: list[str], command: list[str]) -> argparse.Namespace:
     arguments = parser.parse_args(words, argparse.Namespace(command=tuple(command)))
     if command and arguments.subcommand not in {"run", "check"}:
         parser.error("only `run` and `check` take a command after --")
+    if getattr(arguments, "markdown", False) and arguments.json:
+        parser.error("choose --json or --markdown")
     return arguments
 
 
@@ -47,7 +50,10 @@ def _parser() -> tuple[_Parser, set[str]]:
     window.add_argument("file", nargs="?", metavar="FILE", help="a log to diagnose")
 
     diagnose = add("diagnose", "diagnosing:diagnose", "explain a log, and say how to fix it")
-    diagnose.add_argument("file", metavar="FILE", help="the log, or - for standard input")
+    diagnose.add_argument("file", metavar="FILE", help="a log, a folder of logs, or - for stdin")
+
+    signatures = add("signatures", "catalogue:signatures", "list the messages that it knows")
+    signatures.add_argument("words", nargs="*", metavar="WORD", help="only those with every word")
 
     check = add("check", "launching:check", "check the command after -- without starting it")
     check.add_argument("--settings-only", action="store_true", help="do not check this machine")
@@ -81,6 +87,8 @@ def _parser() -> tuple[_Parser, set[str]]:
     logs.add_argument("-f", "--follow", action="store_true", help="go on until the run ends")
     for subparser in (show, stop, logs):
         subparser.add_argument("run", metavar="RUN", help=_RUN_HELP)
+    for subparser in (diagnose, show):
+        subparser.add_argument("--markdown", action="store_true", help=_MARKDOWN_HELP)
     return parser, set(subparsers.choices)
 
 

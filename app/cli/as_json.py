@@ -56,7 +56,8 @@ def _finding(finding: Finding) -> Json:
 
 
 def _evidence(evidence: Evidence) -> Json:
-    return {"line": evidence.line, "text": _mask(evidence.text), "worker": evidence.worker}
+    text = _mask(evidence.text)
+    return {"line": evidence.line, "text": text, "worker": evidence.worker, "file": evidence.file}
 
 
 def _fix(fix: Fix) -> Json:

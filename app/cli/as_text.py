@@ -29,10 +29,8 @@ def _finding_text(finding: Finding, numbers: Iterator[int], settings: Settings |
     if finding.evidence:
         parts.append(_paragraphs(f"{wording.place(finding.evidence)}: {finding.evidence.text}", 4))
     if finding.knock_on:
-        lines = ", ".join(str(evidence.line) for evidence in finding.knock_on)
-        parts.append(
-            _paragraphs(f"{count(len(finding.knock_on), 'knock-on error')}: line {lines}", 2)
-        )
+        places = "; ".join(map(wording.place, finding.knock_on))
+        parts.append(_paragraphs(f"{count(len(finding.knock_on), 'knock-on error')}: {places}", 2))
     parts += [f"  Fix {next(numbers)}: {fix_text(fix, settings)}" for fix in finding.fixes]
     return "\n\n".join(parts)
 

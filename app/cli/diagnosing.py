@@ -4,20 +4,26 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from ...launcher.own_signatures import catalogue
 from ...launcher.reports import Report, diagnose_log
-from ...triage.findings import has_error
-from ...triage.source import read_file, read_stream
+from ...triage.folders import read_path
+from ...triage.source import read_stream
+from ..markdown_report import log_report
 from .as_json import report_json
 from .as_text import findings_text
-from .output import ALL_IS_WELL, FOUND_A_FAULT, Output
+from .output import Output, exit_status
 
 
 def diagnose(arguments: Namespace, output: Output) -> int:
     if arguments.file == "-":
-        excerpt = read_stream(sys.stdin.buffer, "Standard input")
+        excerpts = [read_stream(sys.stdin.buffer, "Standard input", catalogue())]
     else:
-        excerpt = read_file(Path(arguments.file))
-    return print_report(diagnose_log(excerpt), output, "No failure found in this log.")
+        excerpts = read_path(Path(arguments.file), catalogue())
+    report = diagnose_log(*excerpts)
+    if arguments.markdown:
+        output.text(log_report(report, excerpts))
+        return exit_status(report.findings)
+    return print_report(report, output, "No failure found in this log.")
 
 
 def print_report(report: Report, output: Output, if_empty: str) -> int:
@@ -25,4 +31,4 @@ def print_report(report: Report, output: Output, if_empty: str) -> int:
         output.json(report_json(report))
     else:
         output.text(findings_text(report.findings, report.settings) or if_empty)
-    return FOUND_A_FAULT if has_error(report.findings) else ALL_IS_WELL
+    return exit_status(report.findings)

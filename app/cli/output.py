@@ -5,10 +5,15 @@ import sys
 from typing import TextIO
 
 from ...triage.decoration import strip_escapes
+from ...triage.findings import Finding, has_error
 from ...triage.secrets import Masker
 
 SCHEMA = 1
 ALL_IS_WELL, FOUND_A_FAULT, CANNOT_DO_THE_JOB = 0, 1, 2
+
+
+def exit_status(findings: tuple[Finding, ...]) -> int:
+    return FOUND_A_FAULT if has_error(findings) else ALL_IS_WELL
 
 
 class Output:

@@ -9,10 +9,11 @@ from ...launcher.runs.record import Run
 from ...launcher.runs.store import RunStore
 from ...launcher.runs.watching import FolderWatch
 from ...triage.decoration import as_on_screen
-from ...triage.findings import Finding, has_error
+from ...triage.findings import Finding
+from ..markdown_report import run_report
 from .as_json import run_json
 from .as_text import run_text, table_text
-from .output import ALL_IS_WELL, FOUND_A_FAULT, Output
+from .output import ALL_IS_WELL, Output, exit_status
 
 
 def list_runs(arguments: Namespace, output: Output) -> int:
@@ -27,8 +28,12 @@ def list_runs(arguments: Namespace, output: Output) -> int:
 
 
 def show(arguments: Namespace, output: Output) -> int:
-    findings = print_run(RunStore().find(arguments.run), output)
-    return FOUND_A_FAULT if has_error(findings) else ALL_IS_WELL
+    run = RunStore().find(arguments.run)
+    if not arguments.markdown:
+        return exit_status(print_run(run, output))
+    findings = diagnose_run(run)
+    output.text(run_report(run, findings))
+    return exit_status(findings)
 
 
 def stop(arguments: Namespace, output: Output) -> int:

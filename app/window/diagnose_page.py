@@ -9,17 +9,23 @@ from PySide6.QtGui import QKeySequence, QShortcut, QTextCursor
 from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QPushButton, QStackedWidget, QWidget
 
 from ...launcher.fixes import applied
+from ...launcher.own_signatures import catalogue
 from ...launcher.reports import Report, diagnose_log
 from ...launcher.runs.launch import Launch
 from ...launcher.settings import Settings
 from ...triage.decoration import as_on_screen
-from ...triage.findings import Finding, Fix
-from ...triage.source import Excerpt, read_file, read_text
+from ...triage.findings import Evidence, Finding, Fix
+from ...triage.folders import read_path
+from ...triage.signatures import Catalogue
+from ...triage.source import Excerpt, read_text
 from .. import wording
+from ..markdown_report import log_report
 from .background import Background
 from .finding_card import cards
 from .log_view import LogView, mark_line
 from .prose import masked
+from .report_button import ReportButton
+from .signature_dialog import offer_signatures
 from .theme import monospace
 from .widgets import (
     Notice,
@@ -36,8 +42,8 @@ from .widgets import (
 _TYPING_PAUSE_MS = 250
 _SHOWN_CHARACTERS = 8000
 _INVITATION = (
-    "Paste a log or an error on the left, or drop a file on the window. Trainmedic names the "
-    "cause and says how to fix it. Nothing leaves this machine."
+    "Paste a log or an error on the left, or drop a file or a folder of logs on the window. "
+    "Trainmedic names the cause and says how to fix it. Nothing leaves this machine."
 )
 
 
@@ -94,12 +100,23 @@ class DiagnosePage(QWidget):
         self._cards = scrolling()
         QShortcut(QKeySequence("Ctrl+Return"), self, self._diagnose_paste)
 
-        opener = button("Open a file…", self.choose_file)
+        self._excerpts: list[Excerpt] = []
+        self._file: Path | None = None
+        self._viewed: Excerpt | None = None
+        self._report = ReportButton()
+        offer_signatures(self.paste, lambda: self._excerpts, self._diagnose_paste)
+        offer_signatures(self.file_view, lambda: self._excerpts, self._reopen)
+
+        openers = row(
+            button("Open a file…", self.choose_file), button("Open a folder…", self._choose_folder)
+        )
         title = label("Diagnose", "title", wrap=False)
         halves = row(spacing=16)
         halves.addWidget(self._sources, 4)
         halves.addWidget(self._cards, 5)
-        header = row(title, self._file_name, None, self._back, opener, self._diagnose)
+        header = row(
+            title, self._file_name, None, self._report, self._back, openers, self._diagnose
+        )
         layout = column(header, self.notice, margin=16, spacing=10)
         layout.addLayout(halves, 1)
         self.setLayout(layout)
@@ -110,9 +127,17 @@ class DiagnosePage(QWidget):
         if path:
             self.open_file(Path(path))
 
+    def _choose_folder(self) -> None:
+        if path := QFileDialog.getExistingDirectory(self, "Open a folder of logs"):
+            self.open_file(Path(path))
+
     def open_file(self, path: Path) -> None:
         self._pause.stop()
-        self._start(partial(read_file, path), path)
+        self._start(partial(read_path, path), path)
+
+    def _reopen(self) -> None:
+        if self._file:
+            self.open_file(self._file)
 
     def _pasted(self) -> None:
         if self.paste.document().isEmpty():
@@ -131,12 +156,13 @@ class DiagnosePage(QWidget):
 
     def _diagnose_paste(self) -> None:
         self._pause.stop()
-        self._start(partial(read_text, self.paste.toPlainText()), None)
+        text = self.paste.toPlainText()
+        self._start(lambda known: [read_text(text, known)], None)
 
-    def _start(self, read: Callable[[], Excerpt], file: Path | None) -> None:
-        def work() -> tuple[_ExcerptPages, Report]:
-            excerpt = read()
-            return _ExcerptPages(excerpt), diagnose_log(excerpt)
+    def _start(self, read: Callable[[Catalogue], list[Excerpt]], file: Path | None) -> None:
+        def work() -> tuple[list[Excerpt], Report]:
+            excerpts = read(catalogue())
+            return excerpts, diagnose_log(*excerpts)
 
         def failed(error: Exception) -> None:
             self.notice.complain(error)
@@ -145,10 +171,11 @@ class DiagnosePage(QWidget):
 
         self._background.run(work, lambda result: self._show(file, *result), failed)
 
-    def _show(self, file: Path | None, pages: _ExcerptPages, report: Report) -> None:
+    def _show(self, file: Path | None, excerpts: list[Excerpt], report: Report) -> None:
         self.notice.hide()
+        self._excerpts = excerpts
         self._show_source(file)
-        self.file_view.show_pages(pages if file else None)
+        self._view(excerpts[0] if file else None)
         if not report.findings:
             self._show_note(
                 "No failure found in this log. If the run did fail, include more of the log: the "
@@ -157,16 +184,26 @@ class DiagnosePage(QWidget):
             return
         buttons = partial(self._fix_buttons, report.settings)
         replace_content(self._cards, cards(report.findings, buttons, self._jump))
+        self._report.offer(partial(log_report, report, excerpts))
         if file and (evidence := report.findings[0].evidence):
-            self.file_view.go_to(evidence.line)
+            self._jump(evidence)
+
+    def _view(self, excerpt: Excerpt | None) -> None:
+        if excerpt is not self._viewed:
+            self._viewed = excerpt
+            self.file_view.show_pages(excerpt and _ExcerptPages(excerpt))
+        if excerpt and excerpt.file:
+            self._file_name.setText(excerpt.file)
 
     def _show_source(self, file: Path | None) -> None:
         self._sources.setCurrentWidget(self.file_view if file else self.paste)
+        self._file = file
         self._file_name.setText(str(file or ""))
         self._back.setVisible(file is not None)
         self._diagnose.setVisible(file is None)
 
     def _show_note(self, text: str) -> None:
+        self._report.hide()
         replace_content(self._cards, frame(column(label(text, "muted"), None)))
 
     def _fix_buttons(self, settings: Settings | None, _: Finding, fix: Fix) -> list[QPushButton]:
@@ -178,8 +215,10 @@ class DiagnosePage(QWidget):
             copy_button("Copy command", partial(wording.command_text, fixed)),
         ]
 
-    def _jump(self, line: int) -> None:
-        if self._sources.currentWidget() is self.file_view:
+    def _jump(self, evidence: Evidence) -> None:
+        line = evidence.line
+        if self._file:
+            self._view(next(item for item in self._excerpts if item.file == evidence.file))
             self.file_view.go_to(line)
         elif (block := self.paste.document().findBlockByNumber(line - 1)).isValid():
             self.paste.setTextCursor(QTextCursor(block))

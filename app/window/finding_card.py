@@ -14,7 +14,7 @@ from .prose import Text, code, code_markup, masked, prose
 from .widgets import Badge, Tone, button, column, frame, label, row, tooltip
 
 FixButtons = Callable[[Finding, Fix], Sequence[QPushButton]]
-Jump = Callable[[int], object]
+Jump = Callable[[Evidence], object]
 
 _EVIDENCE_CHARACTERS = 260
 _EVIDENCE_LINES = 3
@@ -65,7 +65,7 @@ class FindingCard(QFrame):
         inside = column(quote, spacing=3, margin=8)
         if self._jump:
             text = f"Go to {wording.place(evidence)}"
-            inside.addLayout(row(button(text, partial(self._jump, evidence.line), "link"), None))
+            inside.addLayout(row(button(text, partial(self._jump, evidence), "link"), None))
         return frame(inside, "inset")
 
 

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from PySide6.QtCore import QSize, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
-from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
+from PySide6.QtWidgets import QMainWindow, QPushButton, QStackedWidget, QWidget
 
 from ...launcher.runs.launch import Launch
 from ...launcher.runs.record import Run
 from ...launcher.runs.store import Listing, RunStore
 from .background import Background
+from .catalogue_page import CataloguePage
 from .diagnose_page import DiagnosePage, dropped_file
 from .new_run_page import NewRunPage
 from .run_list import RunList
@@ -35,25 +36,20 @@ class MainWindow(QMainWindow):
 
         self.new_run, self.diagnose = NewRunPage(starter), DiagnosePage()
         self.run_page, self.run_list = RunPage(starter), RunList()
-        self.pages = QStackedWidget()
-        for page in (self.new_run, self.diagnose, self.run_page):
-            self.pages.addWidget(page)
+        self.catalogue = CataloguePage()
         self.diagnose.edit_requested.connect(self._edit)
         self.run_page.edit_requested.connect(self._edit)
         self.run_page.run_requested.connect(self._show_run)
+        self.run_page.file_requested.connect(self.open_file)
         self.run_page.status_changed.connect(self._list_at_once)
         self.run_list.chosen.connect(self._show_run)
 
-        self._page_buttons = {
-            page: button(title, partial(self._show_page, page), "page")
-            for page, title in ((self.new_run, "New run"), (self.diagnose, "Diagnose"))
-        }
-        for page_button, keys in zip(
-            self._page_buttons.values(), ("Ctrl+N", "Ctrl+D"), strict=True
-        ):
-            page_button.setCheckable(True)
-            page_button.setShortcut(QKeySequence(keys))
-            page_button.setToolTip(keys)
+        self.pages = QStackedWidget()
+        self.pages.addWidget(self.run_page)
+        self._page_buttons: dict[QWidget, QPushButton] = {}
+        self._add_page(self.new_run, "New run", "Ctrl+N")
+        self._add_page(self.diagnose, "Diagnose", "Ctrl+D")
+        self._add_page(self.catalogue, "Catalogue", "Ctrl+L")
         QShortcut(QKeySequence.StandardKey.Open, self, self._choose_file)
         QShortcut(QKeySequence("Ctrl+Q"), self, self.close)
         pages = column(*self._page_buttons.values(), spacing=2)
@@ -67,6 +63,13 @@ class MainWindow(QMainWindow):
         self._timer.start()
         self._refresh()
         self._show_page(self.new_run)
+
+    def _add_page(self, page: QWidget, title: str, keys: str) -> None:
+        self.pages.addWidget(page)
+        self._page_buttons[page] = opener = button(title, partial(self._show_page, page), "page")
+        opener.setCheckable(True)
+        opener.setShortcut(QKeySequence(keys))
+        opener.setToolTip(keys)
 
     def open_file(self, path: Path) -> None:
         self._show_page(self.diagnose)
@@ -102,7 +105,7 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(f"{run.name} - Trainmedic" if run else "Trainmedic")
         for owner, page_button in self._page_buttons.items():
             page_button.setChecked(owner is page)
-        if page is self.diagnose:
+        if page.focusProxy():
             page.setFocus()
 
     def _refresh(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QMessageBox, QPushButton, QSplitter, QWidget
@@ -14,15 +15,19 @@ from ...launcher.runs.record import Run
 from ...launcher.runs.stop import stop
 from ...launcher.settings import Settings
 from ...triage.errors import UserError
-from ...triage.findings import Finding, Fix
+from ...triage.findings import Evidence, Finding, Fix
+from ...triage.source import Excerpt, read_file
 from .. import wording
+from ..markdown_report import run_report
 from .background import Background
 from .finding_card import cards
 from .log_view import LogView
 from .plots import RunPlots
 from .prose import masked
+from .report_button import ReportButton
 from .run_feed import News, RunFeed
 from .run_list import STATUS_TONES
+from .signature_dialog import offer_signatures
 from .starter import Starter
 from .widgets import (
     Badge,
@@ -52,6 +57,7 @@ _CARDS_SHARE = 0.6
 class RunPage(QWidget):
     edit_requested = Signal(object)  # a Launch
     run_requested = Signal(str)
+    file_requested = Signal(object)  # the Path of another log
     status_changed = Signal(object)  # a Run
 
     def __init__(self, starter: Starter) -> None:
@@ -68,11 +74,13 @@ class RunPage(QWidget):
         self.status = Badge()
         self._progress = label(role="muted", wrap=False)
         self._copy = copy_button("Copy command", self._command_text)
+        self._report = ReportButton()
         self._stop = button("Stop", self._confirm_stop)
         self.outcome, self.child_notice, self.problem = Notice(), Notice(), Notice()
         self._cards = scrolling()
         self.log = LogView()
         self.log.setPlaceholderText("The run has printed nothing yet.")
+        offer_signatures(self.log, self._read_log, lambda: self.show_run(self.run))
         self.plots = RunPlots()
         self._follow = button("Follow the end", self.log.follow, "link")
         self.log.following_changed.connect(self._follow.setHidden)
@@ -94,7 +102,8 @@ class RunPage(QWidget):
         self._splitter.addWidget(below)
         self._splitter.setStretchFactor(1, 1)
         clone = button("Clone", self._clone)
-        header = row(self._name, self.status, self._progress, None, self._copy, clone, self._stop)
+        actions = row(self._report, self._copy, clone, self._stop)
+        header = row(self._name, self.status, self._progress, None, actions)
         layout = column(
             header, self.problem, self.outcome, self.child_notice, margin=16, spacing=10
         )
@@ -107,7 +116,7 @@ class RunPage(QWidget):
         self.run, self._feed, self._step = run, None, None
         if not run:
             return
-        for widget in (self.outcome, self.child_notice, self.problem, self._cards):
+        for widget in (self.outcome, self.child_notice, self.problem, self._cards, self._report):
             widget.hide()
         self.plots.reset()
         self._feed = RunFeed(run, self._background, self._take, self.problem.complain)
@@ -161,6 +170,7 @@ class RunPage(QWidget):
         replace_content(self._cards, content)
         self._cards.setVisible(bool(findings))
         if findings:
+            self._report.offer(partial(run_report, run, findings))
             room = self._splitter.height()
             content.ensurePolished()
             wanted = min(content.heightForWidth(self._splitter.width()), int(room * _CARDS_SHARE))
@@ -190,9 +200,15 @@ class RunPage(QWidget):
 
         self._starter.start(prepare, self.problem.complain)
 
-    def _jump(self, line: int) -> None:
-        self.log.go_to(line)
-        self.log.setFocus()
+    def _jump(self, evidence: Evidence) -> None:
+        if evidence.file:
+            self.file_requested.emit(Path(evidence.file))
+        else:
+            self.log.go_to(evidence.line)
+            self.log.setFocus()
+
+    def _read_log(self) -> list[Excerpt]:
+        return [read_file(self.run.log, expect_text=False)] if self.run else []
 
     def _command_text(self) -> str:
         return wording.command_text(self.run.settings) if self.run else ""

@@ -43,14 +43,15 @@ def button(text: str, action: Callable[[], object], role: str = "") -> QPushButt
 
 
 def copy_button(title: str, text: Callable[[], str], role: str = "") -> QPushButton:
-    def copy() -> None:
-        QApplication.clipboard().setText(text())
-        made.setMinimumWidth(made.width())
-        made.setText("Copied")
-        QTimer.singleShot(_COPIED_MS, made, lambda: made.setText(title))
-
-    made = button(title, copy, role)
+    made = button(title, lambda: copy_from(made, title, text()), role)
     return made
+
+
+def copy_from(pressed: QPushButton, title: str, text: str) -> None:
+    QApplication.clipboard().setText(text)
+    pressed.setMinimumWidth(pressed.width())
+    pressed.setText("Copied")
+    QTimer.singleShot(_COPIED_MS, pressed, lambda: pressed.setText(title))
 
 
 def tooltip(text: str) -> str:

@@ -1,5 +1,6 @@
 """Records a run's GPUs, CPU and RAM once a second."""
 
+import re
 import threading
 import time
 from contextlib import suppress
@@ -29,12 +30,22 @@ def record_samples(
     append_row(folder, Header(cards, None if cards else why_none))
     usage = _Usage(supervisor)
     while True:
+        is_last = done.is_set()  # one after the end, which shows whether the kernel killed it
         readings = [reader.read(card) for card in cards] if reader else []
         with suppress(OSError):  # a full disk costs a sample, not the run
-            log_bytes = (folder / LOG_FILE).stat().st_size
-            append_row(folder, Sample(round(time.time(), 2), log_bytes, *usage.read(), readings))
-        if done.wait(_INTERVAL_SECONDS):
+            now, log_bytes = round(time.time(), 2), (folder / LOG_FILE).stat().st_size
+            machine = psutil.virtual_memory().available, _oom_kills()
+            append_row(folder, Sample(now, log_bytes, *usage.read(), readings, *machine))
+        if is_last:
             return
+        done.wait(_INTERVAL_SECONDS)
+
+
+def _oom_kills() -> int | None:
+    with suppress(OSError):
+        found = re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE)
+        return found and int(found[1])
+    return None
 
 
 class _Usage:

@@ -1,6 +1,8 @@
 """samples.jsonl: a header, then a row of readings a second."""
 
 import json
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,6 +12,7 @@ from ..storage import FORMAT
 from .appended import AppendedLines
 
 SAMPLES_FILE = "samples.jsonl"
+_LONGEST_ROW = 2000
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Sample:
     cpu_percent: float | None
     ram_bytes: int
     gpus: list[Reading]  # in the order of the header's cards
+    ram_available: int | None = None
+    oom_kills: int | None = None  # the kernel's count, for the whole machine
 
 
 def append_row(folder: Path, row: Header | Sample) -> None:
@@ -39,15 +44,23 @@ class SampleReader:
         self._lines = AppendedLines(folder / SAMPLES_FILE)
 
     def read_new(self) -> list[Sample]:
-        samples: list[Sample] = []
-        for block in self._lines.read_new():
-            for line in block.splitlines():
-                with suppress(ValueError, TypeError, KeyError):  # a row cut by a crash
-                    row = json.loads(line)
-                    if "format" in row:
-                        cards = [Card(**card) for card in row.pop("cards")]
-                        self.header = Header(cards, **row)
-                    else:
-                        gpus = [Reading(**reading) for reading in row.pop("gpus")]
-                        samples.append(Sample(gpus=gpus, **row))
-        return samples
+        rows = [row for block in self._lines.read_new() for row in _rows(block)]
+        self.header = next((row for row in rows if isinstance(row, Header)), self.header)
+        return [row for row in rows if isinstance(row, Sample)]
+
+
+def last_samples(folder: Path, most: int) -> list[Sample]:
+    with suppress(OSError), (folder / SAMPLES_FILE).open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - most * _LONGEST_ROW))
+        return [row for row in _rows(file.read()) if isinstance(row, Sample)][-most:]
+    return []
+
+
+def _rows(block: bytes) -> Iterator[Header | Sample]:
+    for line in block.splitlines():
+        with suppress(ValueError, TypeError, KeyError, AttributeError):  # a row cut by a crash
+            row = json.loads(line)
+            if "format" in row:
+                yield Header([Card(**card) for card in row.pop("cards")], **row)
+            else:
+                yield Sample(gpus=[Reading(**reading) for reading in row.pop("gpus")], **row)

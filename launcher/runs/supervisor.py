@@ -24,6 +24,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 _CANNOT_EXECUTE = 126
 _RETRY_SECONDS = 5
 _STOP_POLL_SECONDS = 0.2
+_LAST_SAMPLE_SECONDS = 0.5
 
 
 def supervise(folder: Path, orders: dict[str, Any]) -> None:
@@ -92,12 +93,14 @@ def _look_after(folder: Path, state: State, pid: int, env: dict[str, str]) -> in
     stopper.start()
     # A daemon, so that a driver that hangs cannot hold up the ending.
     arguments = (folder, state.supervisor, env.get("CUDA_VISIBLE_DEVICES"), exited)
-    threading.Thread(target=record_samples, args=arguments, daemon=True).start()
+    sampler = threading.Thread(target=record_samples, args=arguments, daemon=True)
+    sampler.start()
     while True:
         reaped, status = os.wait()
         if reaped == pid:
             exited.set()
             stopper.join()
+            sampler.join(_LAST_SAMPLE_SECONDS)
             return os.waitstatus_to_exitcode(status)
 
 

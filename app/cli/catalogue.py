@@ -1,0 +1,26 @@
+"""`signatures`."""
+
+from argparse import Namespace
+
+from ...launcher.own_signatures import catalogue, own_folder
+from ...triage.numbers import count
+from ...triage.showcase import message
+from .output import ALL_IS_WELL, FOUND_A_FAULT, SCHEMA, Output
+
+
+def signatures(arguments: Namespace, output: Output) -> int:
+    known = catalogue()
+    found = known.search(" ".join(arguments.words))
+    if output.as_json:
+        rows = [
+            {"id": item.id, "kind": item.kind, "library": item.library, "message": message(item)}
+            for item in found
+        ]
+        output.json({"schema": SCHEMA, "signatures": rows, "problems": list(known.problems)})
+    else:
+        for item in found:
+            output.text(f"{item.library}/{item.id} [{item.kind}]\n    {message(item)}")
+        output.text(f"{count(len(found), 'signature')}. Yours go in {own_folder()}.")
+        for problem in known.problems:
+            output.note(f"trainmedic: skipped {problem}")
+    return FOUND_A_FAULT if known.problems else ALL_IS_WELL

@@ -1,0 +1,104 @@
+"""Every message that Trainmedic knows, searchable, each with the card that it gives."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices, QShowEvent
+from PySide6.QtWidgets import QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
+
+from ...launcher.own_signatures import catalogue, own_folder
+from ...launcher.storage import home
+from ...triage.findings import Finding
+from ...triage.numbers import count
+from ...triage.showcase import message, showcase
+from ...triage.signatures import Catalogue, Signature
+from .background import Background
+from .finding_card import cards
+from .prose import code
+from .widgets import Notice, button, column, frame, label, replace_content, row, scrolling
+
+_ID = Qt.ItemDataRole.UserRole
+_PROBLEMS_SHOWN = 4
+
+
+class CataloguePage(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._catalogue = Catalogue(())
+        self._loader, self._renderer = Background(self), Background(self)
+        self.search = QLineEdit(placeholderText="Search by message, library, kind or option")
+        self.search.setAccessibleName("Search the catalogue")
+        self.search.setClearButtonEnabled(True)
+        self.search.textChanged.connect(self._list)
+        self.setFocusProxy(self.search)
+        self.table = QTreeWidget()
+        self.table.setRootIsDecorated(False)
+        self.table.setUniformRowHeights(True)
+        self.table.setAccessibleName("Signatures")
+        self.table.setHeaderLabels(["Message", "Library", "Kind"])
+        header = self.table.header()
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.table.currentItemChanged.connect(self._chosen)
+        self._count = label(role="muted", wrap=False)
+        self.notice = Notice()
+        self._details = scrolling()
+
+        halves = row(spacing=16)
+        halves.addLayout(column(self.search, self.table), 1)
+        halves.addWidget(self._details, 1)
+        opener = button("Open the folder for yours", self._open_folder)
+        title = row(label("Catalogue", "title", wrap=False), self._count, None, opener)
+        layout = column(title, self.notice, margin=16, spacing=10)
+        layout.addLayout(halves, 1)
+        self.setLayout(layout)
+
+    def showEvent(self, event: QShowEvent, /) -> None:
+        super().showEvent(event)
+        self._loader.run(catalogue, self._loaded)
+
+    def _loaded(self, known: Catalogue) -> None:
+        self._catalogue = known
+        self.notice.hide()
+        if known.problems:
+            lines = [f"Skipped {problem}" for problem in known.problems[:_PROBLEMS_SHOWN]]
+            self.notice.say("\n".join(lines), "warning")
+        self._list()
+
+    def _list(self) -> None:
+        found = self._catalogue.search(self.search.text())
+        self._count.setText(count(len(found), "signature"))
+        self.table.clear()
+        for signature in found:
+            item = QTreeWidgetItem(
+                self.table, [message(signature), signature.library, signature.kind]
+            )
+            item.setData(0, _ID, signature.id)
+        if first := self.table.topLevelItem(0):
+            self.table.setCurrentItem(first)
+        else:
+            self._renderer.cancel()
+            advice = "Nothing matches. To add your own, right-click a line of a log."
+            replace_content(self._details, frame(column(label(advice, "muted"), None)))
+
+    def _chosen(self, item: QTreeWidgetItem | None) -> None:
+        for signature in self._catalogue.signatures:
+            if item and signature.id == item.data(0, _ID):
+                self._renderer.run(partial(showcase, signature), partial(self._show, signature))
+
+    def _show(self, signature: Signature, finding: Finding) -> None:
+        origin = str(signature.file) if signature.is_users else signature.source
+        content = column(
+            cards([finding], lambda _finding, _fix: [], None),
+            label("Wordings", "strong"),
+            *(code(pattern.template) for pattern in signature.patterns),
+            label(f"{signature.id} ({signature.role}), from {origin}", "muted"),
+            None,
+        )
+        replace_content(self._details, frame(content))
+
+    def _open_folder(self) -> None:
+        home()
+        own_folder().mkdir(exist_ok=True)
+        QDesktopServices.openUrl(QUrl.fromLocalFile(own_folder()))
