@@ -48,6 +48,8 @@ class Error:
             return Tier.CAUSE
         if self.hit.is_warning:
             return Tier.HARMLESS
+        if raised and raised.type.endswith("ExceptionGroup"):  # its members follow it
+            return Tier.WRAPPER
         return Tier.EXCEPTION if raised else Tier.MENTION
 
     @property

@@ -31,7 +31,7 @@ _LINKS: dict[str, Link] = {
     "During handling of the above exception": "context",
 }
 _NEW_MESSAGE = re.compile(
-    r"\[?[DIWEF]\d{3,4} \d\d:|\[?(?:DEBUG|INFO|WARNING|ERROR)\b|wandb:|[=*-]{10}|\[\d{4}-"
+    r"\[?[DIWEF]\d{3,4} \d\d:|\[?(?:DEBUG|INFO|WARNING|ERROR)\b|wandb:|[=*+-]{10}|\[\d{4}-"
     r"|Set the environment variable HYDRA|[Ss]tep[ :]\s*\d|.{0,80}\d%\||\{'"
 )
 _ECHOED = re.compile(

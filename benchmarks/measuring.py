@@ -1,0 +1,35 @@
+"""Times a whole process, and takes its peak resident memory."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+TRAINMEDIC = Path(sys.executable).with_name("trainmedic")
+
+
+class Measured(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def measure(command: Sequence[str | Path], repeats: int = 5) -> Measured:
+    """The median time and the highest peak, after one run that fills the page cache."""
+    runs = [_once(command) for _ in range(repeats + 1)][1:]
+    seconds = statistics.median(run.seconds for run in runs)
+    return Measured(seconds, max(run.megabytes for run in runs), runs[-1].output)
+
+
+def _once(command: Sequence[str | Path]) -> Measured:
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    return Measured(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, output)

@@ -1,0 +1,90 @@
+"""Which of a log's errors is the cause, and what is no error at all."""
+
+import subprocess
+import sys
+
+import pytest
+from support.logs import findings_of, traceback
+
+EMPTY = "RuntimeError: max(): Expected reduction dim to be specified for input.numel() == 0."
+PEER = "RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer"
+STEP = "step:12 - actor/pg_loss:0.02 - critic/score/mean:0.41\n"
+LIBRARY = "/env/lib/python3.11/site-packages/oddlib/core.py"
+
+
+def errors(text):
+    return [finding for finding in findings_of(text) if finding.severity == "error"]
+
+
+def printed_by(code):
+    prelude = "class OddError(Exception): pass\nclass Wrapped(Exception): pass\n"
+    command = [sys.executable, "-c", prelude + code]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stderr
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "try: raise OddError('the cause')\nexcept OddError as e: raise Wrapped('later') from e",
+        "try: raise OddError('the cause')\nfinally: raise Wrapped('in clean-up')",
+        "try: {}['absent']\nexcept KeyError: raise OddError('the cause')",
+        "try: raise OddError('the cause')\nexcept OddError as e: error = e\n"
+        "raise ExceptionGroup('tasks failed', [ExceptionGroup('inner', [error])])",
+        "class A:\n  def __del__(self): raise Wrapped('ignored')\nA()\nraise OddError('the cause')",
+    ],
+)
+def test_the_cause_within_what_python_prints(code):
+    (cause,) = errors(printed_by(code))
+    assert cause.evidence.text == "OddError: the cause"
+
+
+def test_repeats_fold_and_the_first_rank_is_named():
+    ranks = [traceback(EMPTY, prefix=f"[rank{n}]: ").splitlines(keepends=True) for n in (2, 0, 1)]
+    interleaved = "".join(line for lines in zip(*ranks, strict=True) for line in lines)
+    (cause,) = errors(interleaved + traceback(PEER, prefix="[rank3]: "))
+    assert cause.evidence.worker == "rank 2"
+    assert "3 processes, first from rank 2" in cause.explanation
+    assert [evidence.worker for evidence in cause.knock_on] == ["rank 3"]
+
+
+def test_a_knock_on_error_that_is_printed_first_is_not_the_cause():
+    (cause,) = errors(traceback(PEER, prefix="[rank0]: ") + traceback(EMPTY, prefix="[rank1]: "))
+    assert cause.kind == "empty-reduction"
+
+
+def test_only_a_later_step_shows_that_an_error_was_outlived():
+    assert [item.id for item in findings_of(traceback(EMPTY) + STEP)] == ["outlived"]
+    assert errors(STEP + traceback(EMPTY) + "wandb: Synced 5 files\nCleaning up\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'  File "a.py", line 3, in f\n    raise_if("{EMPTY}")\n{STEP}',
+        f"{{'note': '{EMPTY}',\n 'lr': 1}}\n",
+        f"[prompt] Explain this.\n[response] It says\n{traceback(EMPTY)}[score] 0.0\n",
+        "Loading checkpoint shards: 100%|██| 2/2 [00:01<00:00,  1.2it/s]\n" + STEP,
+    ],
+)
+def test_echoes_and_healthy_lines_are_no_error(text):
+    assert errors(text) == []
+
+
+def test_a_wrapper_alone_is_incomplete_and_says_where_to_look():
+    wrapper = (
+        "ray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task."
+    )
+    (cause,) = errors(traceback(wrapper))
+    assert cause.kind == "incomplete"
+    assert "session_latest" in " ".join(fix.detail for fix in cause.fixes)
+
+
+def test_an_unknown_error_names_the_users_frame_and_guesses_nothing():
+    (cause,) = errors(traceback("OddError: the flux is low", "/work/reward.py", LIBRARY))
+    assert cause.kind == "unknown"
+    assert "`/work/reward.py:7`" in cause.explanation
+    assert cause.fixes
+
+
+def test_a_traceback_cut_before_its_exception_is_incomplete():
+    assert [item.kind for item in findings_of(traceback(""))] == ["incomplete"]
