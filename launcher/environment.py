@@ -39,8 +39,7 @@ def activated(settings: Settings) -> dict[str, str]:
     """This process's environment with the interpreter's activated, then the user's variables."""
     env = dict(os.environ)
     if settings.python:
-        search_path = settings.env.get("PATH", env.get("PATH"))
-        env = _activate(_find(settings.python, "interpreter", settings.folder, search_path), env)
+        env = _activate(find_program(settings.python, "interpreter", settings), env)
     return {**env, **settings.env}
 
 
@@ -65,6 +64,11 @@ def implied(settings: Settings, inherited: Mapping[str, str] = os.environ) -> di
         users = settings.env.get("PYTHONPATH", inherited.get("PYTHONPATH"))
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(FOLDER / "allow_list_hook"), users]))
     return env
+
+
+def find_program(program: str, noun: str, settings: Settings) -> Path:
+    search_path = settings.env.get("PATH", os.environ.get("PATH"))
+    return _find(program, noun, settings.folder, search_path)
 
 
 def _find(program: str, noun: str, folder: str, search_path: str | None) -> Path:

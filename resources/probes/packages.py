@@ -1,0 +1,32 @@
+"""Prints the interpreter's version, and where each named package is. It imports none of them.
+
+Run by the user's interpreter, so it needs nothing but the standard library of Python 3.8.
+"""
+
+from __future__ import annotations
+
+import json
+import platform
+import sys
+from contextlib import suppress
+from importlib import metadata, util
+from pathlib import Path
+
+
+def main(names: list[str]) -> None:
+    sys.path[0] = str(Path.cwd())  # as `python -m` has it
+    versions = {"python": platform.python_version()}
+    folders: dict[str, str] = {}
+    for name in names:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+        with suppress(ImportError, ValueError):
+            spec = util.find_spec(name) if name.isidentifier() else None
+            if spec and spec.origin:
+                folders[name] = str(Path(spec.origin).parent)
+    watch = [*sys.path[1:], *(str(Path.cwd() / name) for name in names)]
+    print("\n" + json.dumps({"watch": watch, "versions": versions, "folders": folders}))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
