@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run setup system test lint screenshots
+.PHONY: run setup system test test-frameworks lint screenshots
 
 run: setup
 	$(BIN)/trainmedic
@@ -24,6 +24,9 @@ $(INSTALLED): pyproject.toml constraints.txt | system
 test: setup
 	@sh scripts/system-packages.sh $(PYTHON) compiler
 	$(BIN)/python -m pytest
+
+test-frameworks: setup
+	$(BIN)/python -m pytest tests/frameworks
 
 lint: setup
 	$(BIN)/ruff check .

@@ -7,6 +7,8 @@ from trainmedic.launcher.runs.store import RunStore
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
+collect_ignore = ["frameworks"]  # `make test-frameworks` names them
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
