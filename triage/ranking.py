@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from .log import Hit, Log
@@ -116,10 +116,15 @@ def root_cause(errors: list[Error]) -> Error:
 
 def _hits(log: Log, signatures: tuple[Signature, ...]) -> Iterator[tuple[Signature, Hit]]:
     for signature in signatures:
+        by_place: dict[object, list[Hit]] = {}
         for hit in log.find(signature.patterns):
             # Other output can trail an exception's message, and must not excuse it.
             if signature.role != "noise" or hit.lines[0] == hit.first:
-                yield signature, hit
+                by_place.setdefault(hit.raised or hit.first, []).append(hit)
+        for hits in by_place.values():  # each wording that matches adds its captures
+            values = {name: value for hit in reversed(hits) for name, value in hit.values.items()}
+            best = min(hits, key=lambda hit: (hit.lines[0].number, -hit.fixed_length))
+            yield signature, replace(best, values=values)
 
 
 def _precedence(signature: Signature, hit: Hit) -> tuple[object, ...]:

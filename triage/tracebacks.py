@@ -21,7 +21,9 @@ _BOXED_SOURCE = re.compile(r"\s*(?:❱|\d+(?:\s{2,}|\s│|$))")
 _CARETS = re.compile(r"[~^]+$")
 _NAME = r"(?:[A-Za-z_]\w{0,60}\.){0,8}"
 _HEADER = re.compile(
-    rf"(?P<type>{_NAME}(?:[A-Z_]\w{{0,60}})?(?:Error|Exception|ExceptionGroup|Interrupt|SystemExit))"
+    rf"(?P<type>{_NAME}(?:[A-Z_]\w{{0,60}})?(?:Error|Exception|ExceptionGroup|Interrupt|SystemExit)"
+    rf"|Stop(?:Async)?Iteration|{_NAME}_?(?:exceptions?|errors?|lib)\.[A-Z][a-z]\w{{1,60}}"
+    rf"|\w{{1,60}}\.{_NAME}[A-Z]\w{{0,60}}(?:Timeout|NotFound|Expired|Failed|Failure|Conflict))"
     r"(?:\([\w.]+\))?(?::\s*|$)"
 )
 _ANY_HEADER = re.compile(rf"(?P<type>{_NAME}(?:[A-Z][a-z]\w{{1,60}}|error))(?::\s+|$)")
