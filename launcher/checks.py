@@ -7,6 +7,7 @@ from pathlib import Path
 from ..triage.errors import UserError
 from ..triage.findings import Finding, Fix
 from .adapter import Command, Framework
+from .checkpoints.resuming import check_resuming
 from .environment import activated, require_startable
 from .fixes import completed
 from .frameworks import framework_of
@@ -35,6 +36,7 @@ def check(settings: Settings, *, machine: bool = True) -> tuple[Finding, ...]:
             title = "The run cannot start"
             findings.insert(0, Finding(CANNOT_START, "access", "error", title, str(error)))
         findings += _gpus_exist(settings)
+        findings += completed(check_resuming(settings), settings)
     return tuple(sorted(findings, key=lambda finding: finding.severity != "error"))
 
 

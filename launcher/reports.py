@@ -11,6 +11,7 @@ from ..triage.log import Log
 from ..triage.setup import Setup
 from ..triage.source import Excerpt, read_file
 from .adapter import working_folder
+from .checkpoints.refusals import with_checkpoint_facts
 from .fixes import completed
 from .frameworks import framework_of, frameworks
 from .own_signatures import catalogue
@@ -29,15 +30,19 @@ class Report:
 
 def diagnose_log(*excerpts: Excerpt) -> Report:
     """Several excerpts are the logs of one job's processes."""
-    logs, known = [Log(excerpt) for excerpt in excerpts], catalogue()
+    logs = [Log(excerpt) for excerpt in excerpts]
     for log, framework in product(logs, frameworks().values()):
         if recovered := framework.recover(log):
-            findings = diagnose(logs, framework.setup(recovered.command), known)
+            findings = _diagnosed(logs, framework.setup(recovered.command))
             if not recovered.command:
                 return Report(findings)
             settings = Settings(recovered.command, working_folder())
             return Report(completed(findings, settings), settings)
-    return Report(diagnose(logs, Setup(), known))
+    return Report(_diagnosed(logs, Setup()))
+
+
+def _diagnosed(logs: list[Log], setup: Setup) -> tuple[Finding, ...]:
+    return with_checkpoint_facts(diagnose(logs, setup, catalogue()), logs)
 
 
 def diagnose_run(run: Run) -> tuple[Finding, ...]:
@@ -51,7 +56,8 @@ def diagnose_run(run: Run) -> tuple[Finding, ...]:
         return (Finding("unreadable-log", "incomplete", "error", title, str(error)),)
     command = run.settings.command
     setup = replace(framework_of(command).setup(command), env=run.settings.env, own_run=True)
-    return completed(post_mortem(run, log, setup, known), run.settings)
+    findings = with_checkpoint_facts(post_mortem(run, log, setup, known), [log], run.settings)
+    return completed(findings, run.settings)
 
 
 def fix_outcome(run: Run, findings: tuple[Finding, ...]) -> FixOutcome | None:

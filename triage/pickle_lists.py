@@ -9,7 +9,7 @@ from .cleaning import Line
 from .findings import Evidence, Finding, Fix
 from .log import Log
 from .numbers import count
-from .pickle_globals import allow_list, snippet, untried, verdict
+from .pickle_globals import DO_NOT_LOAD, allow_list, snippet, untried, verdict
 
 _NAME = r"[A-Za-z_]\w*(?:\.\w+)+"
 _ITEM = re.compile(rf"""["'“`]?({_NAME})["'”`]?""")
@@ -67,7 +67,7 @@ def diagnose_pickle_lists(log: Log) -> list[Finding]:
             title=_title(groups, dangerous, bool(refused)),
             explanation=_explanation(groups, dangerous),
             evidence=Evidence(shown.number, shown.text.strip()[:600]),
-            fixes=(_DO_NOT_LOAD,) if dangerous else _fixes(groups),
+            fixes=(DO_NOT_LOAD,) if dangerous else _fixes(groups),
         )
     ]
 
@@ -130,11 +130,6 @@ def _explanation(groups: list[_Group], dangerous: list[str]) -> str:
     return "\n\n".join(paragraphs)
 
 
-_DO_NOT_LOAD = Fix(
-    "Do not load it",
-    "No allow-list makes such a file harmless. Ask its author for safetensors weights.",
-    "manual",
-)
 _SAFETENSORS = Fix(
     "For inference, take only the safetensors weights",
     "Safetensors files hold no code. Download the model without its pickles, and load it with "

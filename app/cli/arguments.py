@@ -35,7 +35,7 @@ def _parser() -> tuple[_Parser, set[str]]:
     parser = _Parser(
         prog="trainmedic",
         description="Launch, watch, diagnose and fix training runs. "
-        "`trainmedic` alone opens the window, and `trainmedic FILE` opens a log in it.",
+        "`trainmedic` alone opens the window, and `trainmedic FILE` a log or a checkpoint.",
     )
     subparsers = parser.add_subparsers(dest="subcommand", required=True, metavar="SUBCOMMAND")
 
@@ -47,13 +47,25 @@ def _parser() -> tuple[_Parser, set[str]]:
         return subparser
 
     window = add("window", "opening:window", "open the window", json=False)
-    window.add_argument("file", nargs="?", metavar="FILE", help="a log to diagnose")
+    window.add_argument("file", nargs="?", metavar="FILE", help="a log or a checkpoint")
 
     diagnose = add("diagnose", "diagnosing:diagnose", "explain a log, and say how to fix it")
     diagnose.add_argument("file", metavar="FILE", help="a log, a folder of logs, or - for stdin")
 
     signatures = add("signatures", "catalogue:signatures", "list the messages that it knows")
     signatures.add_argument("words", nargs="*", metavar="WORD", help="only those with every word")
+
+    inspect = add("inspect", "checkpoints:inspect", "say what a checkpoint holds and imports")
+    inspect.add_argument("path", metavar="PATH", help="a file or a folder; nothing in it is run")
+    inspect.add_argument("--all", action="store_true", help="list every import and tensor")
+
+    convert = add("convert", "checkpoints:convert", "write a checkpoint's weights as safetensors")
+    convert.add_argument("path", metavar="PATH", help="a file that torch.save wrote")
+    convert.add_argument("out", metavar="OUT", help="the new file")
+    convert.add_argument("--interpreter", metavar="PYTHON", help="one with torch 2.6 or newer")
+    convert.add_argument(
+        "--allow", action="append", default=[], metavar="NAME", help="trust this unknown import"
+    )
 
     check = add("check", "launching:check", "check the command after -- without starting it")
     check.add_argument("--settings-only", action="store_true", help="do not check this machine")

@@ -19,7 +19,7 @@ def report_json(report: Report) -> Json:
     settings = report.settings and without_secrets(report.settings)
     return {
         "schema": SCHEMA,
-        "findings": [_finding(finding) for finding in report.findings],
+        "findings": [finding_json(finding) for finding in report.findings],
         "command": settings and list(settings.command),
         "env": dict(settings.env) if settings else {},
     }
@@ -38,11 +38,11 @@ def run_json(run: Run, findings: tuple[Finding, ...]) -> Json:
         "log": str(run.log),
         "parent": run.parent,
         "fix_outcome": fix_outcome(run, findings),
-        "findings": [_finding(finding) for finding in findings],
+        "findings": [finding_json(finding) for finding in findings],
     }
 
 
-def _finding(finding: Finding) -> Json:
+def finding_json(finding: Finding) -> Json:
     return {
         "id": finding.id,
         "kind": finding.kind,
@@ -69,5 +69,5 @@ def _fix(fix: Fix) -> Json:
         "env": dict(fix.env),
         "before": dict(fix.before),
         "command": fix.command and list(without_secrets(Settings(fix.command)).command),
-        "remaining": [_finding(finding) for finding in fix.remaining],
+        "remaining": [finding_json(finding) for finding in fix.remaining],
     }

@@ -61,8 +61,13 @@ def table_text(runs: Sequence[Run]) -> str:
         started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.created))
         taken = "" if run.seconds is None else wording.duration(run.seconds)
         rows.append((run.id, run.name, run.status, started, taken))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return aligned(rows)
+
+
+def aligned(rows: Sequence[Sequence[str]], indent: int = 0) -> str:
+    cells = [[" ".join(cell.split()) for cell in row] for row in rows]  # a name cannot add a row
+    widths = [min(max(map(len, column)), _WIDEST) for column in zip(*cells, strict=True)]
+    return "\n".join(" " * indent + "  ".join(map(str.ljust, r, widths)).rstrip() for r in cells)
 
 
 def _paragraphs(text: str, indent: int) -> str:

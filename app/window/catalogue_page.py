@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt, QUrl
+from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices, QShowEvent
-from PySide6.QtWidgets import QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ...launcher.own_signatures import catalogue, own_folder
 from ...launcher.storage import home
@@ -15,9 +15,9 @@ from ...triage.signatures import Catalogue, Signature
 from .background import Background
 from .finding_card import cards
 from .prose import code
+from .table import Table
 from .widgets import Notice, button, column, frame, label, replace_content, row, scrolling
 
-_ID = Qt.ItemDataRole.UserRole
 _PROBLEMS_SHOWN = 4
 
 
@@ -31,16 +31,9 @@ class CataloguePage(QWidget):
         self.search.setClearButtonEnabled(True)
         self.search.textChanged.connect(self._list)
         self.setFocusProxy(self.search)
-        self.table = QTreeWidget()
-        self.table.setRootIsDecorated(False)
-        self.table.setUniformRowHeights(True)
-        self.table.setAccessibleName("Signatures")
-        self.table.setHeaderLabels(["Message", "Library", "Kind"])
-        header = self.table.header()
-        header.setStretchLastSection(False)
-        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.table.currentItemChanged.connect(self._chosen)
+        self._found: list[Signature] = []
+        self.table = Table("Signatures", ("Message", "Library", "Kind"))
+        self.table.chosen.connect(self._chosen)
         self._count = label(role="muted", wrap=False)
         self.notice = Notice()
         self._details = scrolling()
@@ -67,30 +60,24 @@ class CataloguePage(QWidget):
         self._list()
 
     def _list(self) -> None:
-        found = self._catalogue.search(self.search.text())
+        self._found = found = self._catalogue.search(self.search.text())
         self._count.setText(count(len(found), "signature"))
-        self.table.clear()
-        for signature in found:
-            item = QTreeWidgetItem(
-                self.table, [message(signature), signature.library, signature.kind]
-            )
-            item.setData(0, _ID, signature.id)
-        if first := self.table.topLevelItem(0):
-            self.table.setCurrentItem(first)
+        self.table.show_rows([(message(item), item.library, item.kind) for item in found])
+        if found:
+            self.table.choose(0)
         else:
             self._renderer.cancel()
             advice = "Nothing matches. To add your own, right-click a line of a log."
             replace_content(self._details, frame(column(label(advice, "muted"), None)))
 
-    def _chosen(self, item: QTreeWidgetItem | None) -> None:
-        for signature in self._catalogue.signatures:
-            if item and signature.id == item.data(0, _ID):
-                self._renderer.run(partial(showcase, signature), partial(self._show, signature))
+    def _chosen(self, number: int) -> None:
+        signature = self._found[number]
+        self._renderer.run(partial(showcase, signature), partial(self._show, signature))
 
     def _show(self, signature: Signature, finding: Finding) -> None:
         origin = str(signature.file) if signature.is_users else signature.source
         content = column(
-            cards([finding], lambda _finding, _fix: [], None),
+            cards([finding]),
             label("Wordings", "strong"),
             *(code(pattern.template) for pattern in signature.patterns),
             label(f"{signature.id} ({signature.role}), from {origin}", "muted"),

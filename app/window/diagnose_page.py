@@ -74,6 +74,7 @@ class _ExcerptPages:
 
 class DiagnosePage(QWidget):
     edit_requested = Signal(object)  # a Launch
+    file_chosen = Signal(object)  # a Path, which may be no log
 
     def __init__(self) -> None:
         super().__init__()
@@ -85,7 +86,7 @@ class DiagnosePage(QWidget):
         self.paste.setFont(monospace())
         self.paste.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.paste.textChanged.connect(self._pasted)
-        self.paste.file_dropped.connect(self.open_file)
+        self.paste.file_dropped.connect(self.file_chosen)
         self.setFocusProxy(self.paste)
         self.file_view = LogView()  # a file is shown beside the paste, which it must not replace
         self._sources = QStackedWidget()
@@ -108,7 +109,7 @@ class DiagnosePage(QWidget):
         offer_signatures(self.file_view, lambda: self._excerpts, self._reopen)
 
         openers = row(
-            button("Open a file…", self.choose_file), button("Open a folder…", self._choose_folder)
+            button("Open a file…", self._choose_file), button("Open a folder…", self._choose_folder)
         )
         title = label("Diagnose", "title", wrap=False)
         halves = row(spacing=16)
@@ -122,10 +123,10 @@ class DiagnosePage(QWidget):
         self.setLayout(layout)
         self._show_note(_INVITATION)
 
-    def choose_file(self) -> None:
+    def _choose_file(self) -> None:
         path, _ = QFileDialog.getOpenFileName(self, "Open a log")
         if path:
-            self.open_file(Path(path))
+            self.file_chosen.emit(Path(path))
 
     def _choose_folder(self) -> None:
         if path := QFileDialog.getExistingDirectory(self, "Open a folder of logs"):

@@ -70,7 +70,11 @@ class FindingCard(QFrame):
 
 
 def cards(
-    findings: Sequence[Finding], fix_buttons: FixButtons, jump: Jump | None, *, wide: bool = False
+    findings: Sequence[Finding],
+    fix_buttons: FixButtons = lambda _finding, _fix: (),
+    jump: Jump | None = None,
+    *,
+    wide: bool = False,
 ) -> QWidget:
     made = (FindingCard(finding, fix_buttons, jump, wide=wide) for finding in findings)
     return frame(column(*made, None))

@@ -5,13 +5,15 @@ from pathlib import Path
 
 from PySide6.QtCore import QSize, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
-from PySide6.QtWidgets import QMainWindow, QPushButton, QStackedWidget, QWidget
+from PySide6.QtWidgets import QFileDialog, QMainWindow, QPushButton, QStackedWidget, QWidget
 
 from ...launcher.runs.launch import Launch
 from ...launcher.runs.record import Run
 from ...launcher.runs.store import Listing, RunStore
+from ...triage.checkpoints.inspection import looks_like_a_checkpoint
 from .background import Background
 from .catalogue_page import CataloguePage
+from .checkpoints_page import CheckpointsPage
 from .diagnose_page import DiagnosePage, dropped_file
 from .new_run_page import NewRunPage
 from .run_list import RunList
@@ -36,7 +38,9 @@ class MainWindow(QMainWindow):
 
         self.new_run, self.diagnose = NewRunPage(starter), DiagnosePage()
         self.run_page, self.run_list = RunPage(starter), RunList()
-        self.catalogue = CataloguePage()
+        self.catalogue, self.checkpoints = CataloguePage(), CheckpointsPage()
+        self._router = Background(self)
+        self.diagnose.file_chosen.connect(self.open_file)
         self.diagnose.edit_requested.connect(self._edit)
         self.run_page.edit_requested.connect(self._edit)
         self.run_page.run_requested.connect(self._show_run)
@@ -49,6 +53,7 @@ class MainWindow(QMainWindow):
         self._page_buttons: dict[QWidget, QPushButton] = {}
         self._add_page(self.new_run, "New run", "Ctrl+N")
         self._add_page(self.diagnose, "Diagnose", "Ctrl+D")
+        self._add_page(self.checkpoints, "Checkpoints", "Ctrl+K")
         self._add_page(self.catalogue, "Catalogue", "Ctrl+L")
         QShortcut(QKeySequence.StandardKey.Open, self, self._choose_file)
         QShortcut(QKeySequence("Ctrl+Q"), self, self.close)
@@ -72,12 +77,16 @@ class MainWindow(QMainWindow):
         opener.setToolTip(keys)
 
     def open_file(self, path: Path) -> None:
-        self._show_page(self.diagnose)
-        self.diagnose.open_file(path)
+        def open_on_its_page(is_checkpoint: bool) -> None:
+            page = self.checkpoints if is_checkpoint else self.diagnose
+            self._show_page(page)
+            page.open_file(path)
+
+        self._router.run(partial(looks_like_a_checkpoint, path), open_on_its_page)
 
     def _choose_file(self) -> None:
-        self._show_page(self.diagnose)
-        self.diagnose.choose_file()
+        if path := QFileDialog.getOpenFileName(self, "Open a log or a checkpoint")[0]:
+            self.open_file(Path(path))
 
     def _edit(self, launch: Launch) -> None:
         self.new_run.load(launch)
@@ -125,9 +134,11 @@ class MainWindow(QMainWindow):
 
     def dropEvent(self, event: QDropEvent, /) -> None:
         if path := dropped_file(event.mimeData()):
-            self.open_file(path)
+            is_meant = self.pages.currentWidget() is self.checkpoints
+            (self.checkpoints if is_meant else self).open_file(path)
 
     def closeEvent(self, event: QCloseEvent, /) -> None:
         self._timer.stop()
+        self.checkpoints.converter.cancel()
         self.run_page.show_run(None)
         super().closeEvent(event)

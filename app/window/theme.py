@@ -105,8 +105,8 @@ QLineEdit:focus, QComboBox:focus, QPlainTextEdit:focus {{ border-color: {accent}
 QLineEdit, QComboBox {{ min-height: 20px; }}
 QComboBox::drop-down {{ border: none; width: 24px; }}
 QComboBox QLineEdit {{ border: none; padding: 0; }}
-QTreeWidget {{ background: transparent; border: none; }}
-QTreeWidget::item {{ padding: 4px 0; }}
+QTreeView {{ background: transparent; border: none; }}
+QTreeView::item {{ padding: 4px 0; }}
 QScrollArea {{ border: none; }}
 QAbstractScrollArea::corner {{ background: transparent; border: none; }}
 QTabWidget::pane {{ border: none; border-top: 1px solid {border}; }}

@@ -11,6 +11,7 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -18,30 +19,44 @@ from types import ModuleType
 from typing import Any
 
 
-def _register(serialization: Any) -> None:
-    for name in filter(None, os.environ.get("TRAINMEDIC_ALLOW_GLOBALS", "").split(",")):
-        module, _, attribute = name.strip().rpartition(".")
-        try:
-            value = getattr(importlib.import_module(module), attribute)
-        except (ImportError, AttributeError, ValueError) as error:
-            print(f"trainmedic: cannot allow {name}: {error}", file=sys.stderr)
-        else:
-            # Only a renamed object needs the pair, which torch before 2.6 does not take.
-            own_name = f"{getattr(value, '__module__', '')}.{getattr(value, '__qualname__', '')}"
-            serialization.add_safe_globals([value if own_name == name else (value, name)])
+def _resolve(name: str) -> Any:
+    module, _, attribute = name.rpartition(".")
+    if module == "numpy.dtypes":  # NumPy before 1.25 has the classes, but not that module
+        numpy = importlib.import_module("numpy")
+        if not hasattr(numpy, "dtypes"):
+            scalar = attribute[: -len("DType")].lower()
+            return numpy.dtype(scalar).__class__
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # for NumPy 1's names
+        return getattr(importlib.import_module(module), attribute)
+
+
+def _entry(name: str) -> Any:
+    """Only a renamed object needs the pair, which torch before 2.6 does not take."""
+    value = _resolve(name)
+    own_name = f"{getattr(value, '__module__', '')}.{getattr(value, '__qualname__', '')}"
+    return value if own_name == name or name.startswith("numpy.dtypes.") else (value, name)
 
 
 def _registering_first(serialization: Any) -> Callable[..., Any]:
-    """Waits for the first load, since the allowed classes' modules may import torch themselves."""
+    """Waits for a load, since the allowed classes' modules may import torch themselves."""
     original = serialization.load
-    registered = False
+    entries: dict[str, Any] = {}
+    reported: set[str] = set()
 
     @wraps(original)
     def load(*args: Any, **kwargs: Any) -> Any:
-        nonlocal registered
-        if not registered:
-            registered = True
-            _register(serialization)
+        names = os.environ.get("TRAINMEDIC_ALLOW_GLOBALS", "").replace(",", " ").split()
+        for name in [name for name in names if name not in entries]:
+            try:
+                entries[name] = _entry(name)
+            except Exception as error:  # the load may not need it, and a later one may find it
+                if name not in reported:
+                    print(f"trainmedic: cannot allow {name}: {error}", file=sys.stderr)
+                reported.add(name)
+        # Every time: leaving a `safe_globals` block, as transformers does, removes shared entries.
+        if hasattr(serialization, "add_safe_globals"):
+            serialization.add_safe_globals(list(entries.values()))
         return original(*args, **kwargs)
 
     return load

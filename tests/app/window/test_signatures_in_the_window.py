@@ -55,7 +55,7 @@ def test_the_catalogue_is_searched_and_names_a_broken_file(window):
     (own_folder() / "bad.toml").write_text("nonsense")
     click(window, "Catalogue")
     page = window.catalogue
-    wait_until(lambda: page.table.topLevelItemCount() >= 200)
+    wait_until(lambda: len(page.table.rows) >= 200)
     assert "bad.toml" in page.notice.text()
     type_into(page.search, "infer_tp divisible")
     wait_until(lambda: [item.kind for item in shown_findings(page)] == ["parallel-divisibility"])

@@ -1,0 +1,1 @@
+"""Checkpoints as runs meet them: before a resume, after a refusal, and converted."""

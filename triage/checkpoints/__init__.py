@@ -1,0 +1,1 @@
+"""Reads checkpoints without torch, and without running anything in them."""

@@ -1,0 +1,170 @@
+"""A file or a whole checkpoint folder: its files, missing shards and steps."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import UserError
+from .files import CheckpointFile, inspect_file
+from .formats import has_checkpoint_name, starts_like_a_checkpoint
+from .limits import MOST_FILES
+from .shards import Shards, shards_in
+
+_STEP = re.compile(r"(?:checkpoint|ckpt|global_step|step|iter)[-_]?(\d{1,12})")
+_SKIPPED_FOLDERS = {".git", ".cache", "__pycache__"}
+
+
+@dataclass(frozen=True)
+class Step:
+    path: Path
+    number: int
+    world_size: int | None
+    flaw: str | None  # why it is not complete
+
+
+@dataclass(frozen=True)
+class Inspection:
+    path: Path
+    files: tuple[CheckpointFile, ...]
+    missing: tuple[Path, ...] = ()
+    steps: tuple[Step, ...] = ()  # oldest first
+    world_size: int | None = None
+
+    @property
+    def newest_complete(self) -> Step | None:
+        return next((step for step in reversed(self.steps) if not step.flaw), None)
+
+    def shown(self, path: Path) -> str:
+        is_inside = path != self.path and path.is_relative_to(self.path)
+        return str(path.relative_to(self.path)) if is_inside else path.name
+
+
+def inspect(path: Path, on_file: Callable[[Path], object] | None = None) -> Inspection:
+    """`on_file` hears of each file before it is read, and may raise to end the work."""
+    try:
+        is_folder = path.is_dir()
+        path.stat()
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+    if not is_folder:
+        return Inspection(path, (inspect_file(path),))
+    listing = dict(_listing(path))
+    files: list[CheckpointFile] = []
+    for folder, names in listing.items():
+        for name in names:
+            if on_file:
+                on_file(folder / name)
+            file = inspect_file(folder / name)
+            if file.format != "unknown" or has_checkpoint_name(name):
+                files.append(file)
+    shards = {folder: shards_in(folder, set(names)) for folder, names in listing.items()}
+    missing = tuple(shard for found in shards.values() for shard in found.missing)
+    if not files and not missing:
+        raise UserError(f"{path} holds no torch, pickle, NumPy or safetensors file.")
+    steps = _steps(listing, files, shards)
+    newest = next((step for step in reversed(steps) if not step.flaw), None)
+    world_size = newest.world_size if newest else _world_size(list(shards.values()))
+    return Inspection(path, tuple(files), missing, steps, world_size)
+
+
+def looks_like_a_checkpoint(path: Path) -> bool:
+    """A quick guess, to tell one from a log or a folder of logs."""
+    with suppress(OSError, ValueError):
+        if path.is_dir():
+            return any(
+                has_checkpoint_name(item.name) or step_number(item) is not None
+                for item in path.iterdir()
+            )
+        if path.is_file():
+            with path.open("rb") as file:
+                return starts_like_a_checkpoint(file.read(16)) or has_checkpoint_name(path.name)
+    return False
+
+
+def step_number(folder: Path) -> int | None:
+    found = _STEP.fullmatch(folder.absolute().name)
+    return int(found[1]) if found else None
+
+
+def _listing(top: Path) -> Iterator[tuple[Path, list[str]]]:
+    def refuse(error: OSError) -> None:
+        raise UserError(f"Cannot read {error.filename}: {error.strerror}.")
+
+    total, visited = 0, {os.path.realpath(top)}
+    for parent, subfolders, names in os.walk(top, onerror=refuse, followlinks=True):
+        total += len(names) + len(subfolders)
+        if total > MOST_FILES:
+            raise UserError(f"{top} holds over {MOST_FILES:,} files. Choose one run's folder.")
+        kept: list[str] = []
+        # Real folders first, so that a link such as `last` does not take a step's place.
+        for name in sorted(subfolders, key=lambda name: Path(parent, name).is_symlink()):
+            real = os.path.realpath(Path(parent, name))
+            leads_back = Path(os.path.realpath(parent)).is_relative_to(real)
+            if name not in _SKIPPED_FOLDERS and real not in visited and not leads_back:
+                visited.add(real)
+                kept.append(name)
+        subfolders[:] = sorted(kept, key=_naturally)
+        yield Path(parent), sorted(names, key=_naturally)
+
+
+def _naturally(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+
+
+def _world_size(shards: Sequence[Shards]) -> int | None:
+    return max((found.world_size or 0 for found in shards), default=0) or None
+
+
+def _steps(
+    listing: dict[Path, list[str]], files: list[CheckpointFile], shards: dict[Path, Shards]
+) -> tuple[Step, ...]:
+    numbers: dict[Path, int] = {}
+    for folder in listing:
+        # DeepSpeed keeps a step's folder inside the trainer's own.
+        if (number := step_number(folder)) is not None and numbers.keys().isdisjoint(
+            folder.parents
+        ):
+            numbers[folder] = number
+    held: dict[Path, list[CheckpointFile]] = {folder: [] for folder in numbers}
+    for file in files:
+        for folder in held.keys() & file.path.parents:
+            held[folder].append(file)
+    steps: list[Step] = []
+    usual: dict[Path, set[str]] = {}  # what the last complete step in each parent holds
+    for folder in sorted(numbers, key=numbers.__getitem__):
+        inside = [found for place, found in shards.items() if place.is_relative_to(folder)]
+        parts = {_part(file, folder) for file in held[folder] if file.needed_for != "unknown"}
+        parts |= {"trainer_state.json"}.intersection(listing[folder])
+        has_shards = any(
+            name.endswith(".distcp")
+            for place, names in listing.items()
+            if place.is_relative_to(folder)
+            for name in names
+        )
+        flaw = _flaw(held[folder], inside, usual.get(folder.parent, set[str]()) - parts, has_shards)
+        if not flaw:
+            usual[folder.parent] = parts
+        steps.append(Step(folder, numbers[folder], _world_size(inside), flaw))
+    return tuple(steps)
+
+
+def _part(file: CheckpointFile, step: Path) -> str:
+    top, *rest = file.path.relative_to(step).parts
+    return f"{file.purpose} in {top}" if rest and not _STEP.fullmatch(top) else file.purpose
+
+
+def _flaw(
+    files: list[CheckpointFile], shards: list[Shards], lacking: set[str], has_shards: bool
+) -> str | None:
+    if broken := next((file for file in files if file.problem), None):
+        return f"{broken.path.name} is unreadable"
+    if missing := next((shard for found in shards for shard in found.missing), None):
+        return f"{missing.name} is missing"
+    if not has_shards and all(file.needed_for in {"resuming", "neither"} for file in files):
+        return "it has no weights"
+    if lacking:
+        return f"it lacks what the step before has: {', '.join(sorted(lacking))}"
+    return None
