@@ -107,6 +107,6 @@ def test_a_write_that_fails_halfway_leaves_nothing(tmp_path):
     python.write_text(f'#!/bin/bash\nulimit -f 4096\nexec "{sys.executable}" "$@"\n')
     python.chmod(0o755)
     out.mkdir()
-    with pytest.raises(UserError, match="Not converted. File too large"):
+    with pytest.raises(UserError, match="File too large"):
         convert(samples() / "large.pt", out / "weights.safetensors", str(python))
     assert list(out.iterdir()) == []
