@@ -8,6 +8,11 @@ from .source import Excerpt, RawLine
 from .wrapping import unwrap
 
 _GLUED_START = re.compile(r"(?<=\S)(?=Traceback \(most recent call last\):|\[rank\d+\]: )")
+_INNER_FRAME = re.compile(r'\S\s+File \\?"[^"]{1,500}", line \d+, in ')
+_ROW_START = re.compile(
+    r'(?<=\S)\s+(?=File "|Traceback \(most|During handling of|The above exception'
+    r"|(?:\w{1,60}\.){0,8}[A-Z]\w{0,60}(?:Error|Exception)(?:\(\w+\))?: )"
+)
 _FENCE = re.compile(r"\s*```\w*\s*$")
 
 
@@ -26,8 +31,18 @@ def clean(excerpt: Excerpt) -> list[Line]:
         for glued in split_glued(strip_escapes(text).replace("\xa0", " ")):
             for piece in _GLUED_START.split(glued):
                 worker, level, message = split_prefixes(_without_backticks(piece))
-                lines.append(Line(number, message.rstrip(), worker, level, excerpt.file))
+                for row in _unflattened(message):
+                    lines.append(Line(number, row.rstrip(), worker, level, excerpt.file))
     return lines
+
+
+def _unflattened(text: str) -> list[str]:
+    """A traceback loses its line breaks in a web form, and has them escaped inside a string."""
+    if '", line ' not in text or not (frame := _INNER_FRAME.search(text)):
+        return [text]
+    if "\\n" in text[: frame.end()]:
+        return text.replace('\\"', '"').split("\\n")
+    return _ROW_START.split(text)
 
 
 def _without_backticks(text: str) -> str:

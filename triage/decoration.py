@@ -36,6 +36,7 @@ _PREFIX = re.compile(
             rf"(?P<level>{_LOGGER})",
             rf"\[{_DATE}[ T]{_TIME}(?: (?:[DETP]{{2}}\d+ ?)+)?\]",
             rf"{_DATE}[ T]{_TIME}(?: (?:stdout|stderr) [FP])?",
+            rf"\[{_TIME}\]|{_TIME}(?= )",
             rf"[A-Z][a-z]{{2}} [ \d]\d {_TIME} \S{{1,80}} [\w.@-]{{1,80}}\[\d+\]:",  # journal
             r"(?P<host>[a-z][\w.-]{0,40}\d|\d{1,3}(?:\.\d{1,3}){3}| {0,2}\d{1,3}):(?= )",
         ]

@@ -39,6 +39,8 @@ class _Diagnosis:
         findings += [finding for log in logs for finding in diagnose_pickle_lists(log)]
         if not findings and errors:
             findings.append(_outlived(errors))
+        elif not findings and (caught := _first_caught([e for log in logs for e in found[log]])):
+            findings.append(replace(self._finding(caught), severity="warning"))
         elif not findings:
             harmless = {log: {error.hit.first.number for error in found[log]} for log in logs}
             complaints = (describe_complaint(log, harmless[log]) for log in logs)
@@ -96,6 +98,15 @@ def _is_another_cause(error: Error, root: Error) -> bool:
         return False
     follows = {"interrupted", "communication", root.signature and root.signature.kind}
     return error.signature.kind not in follows
+
+
+def _first_caught(errors: list[Error]) -> Error | None:
+    """An exception that was only logged is still the best lead where no step follows it."""
+    for error in errors:
+        raised, is_noise = error.hit.raised, error.signature and error.signature.role == "noise"
+        if raised and not raised.ignored and not is_noise and not error.log.outlived(error.hit):
+            return error
+    return None
 
 
 def _about_repeats(repeats: list[Error]) -> str:

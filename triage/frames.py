@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 _CHECKOUTS = (
     "verl|swift|llamafactory|llmtuner|openrlhf|megatron|agentlightning|trl|vllm|sglang|deepspeed"
-    "|transformers|accelerate|torch|ray"
+    "|transformers|accelerate|torch|ray|peft|mbridge|unsloth|flash_attn|triton|liger_kernel|apex"
+    "|transformer_engine|tensordict|gymnasium|huggingface_hub|modelscope|transformers_modules"
 )
 _INSTALLED = re.compile(r"(?:site|dist)-packages/(\w+)")
 _CHECKOUT = re.compile(rf".*(?:^|/)({_CHECKOUTS})/")
@@ -17,6 +18,7 @@ class Frame(NamedTuple):
     path: str  # with forward slashes
     line: int
     function: str
+    source: str = ""  # its line of code, where the traceback shows that
 
 
 def library_of(frame: Frame) -> str | None:

@@ -158,6 +158,8 @@ class _Parser:
             self._begin_exception(line, header["type"])
         elif self._is_source(text, indent):
             self._open = None
+            if self._frames and not self._frames[-1].source:
+                self._frames[-1] = self._stream.frames[-1] = self._frames[-1]._replace(source=text)
         else:
             self._take_message(line, text)
 

@@ -1,10 +1,12 @@
 """What can honestly be said about an error that no signature knows."""
 
 import re
+from dataclasses import replace
 
-from .findings import Finding, Fix
+from .findings import EVIDENCE_LIMIT, Evidence, Finding, Fix
 from .frames import Frame, library_of, place, users_frame
 from .log import Hit, Log
+from .topics import Topic, topic_of
 
 _PROGRAMMING_ERRORS = {
     "AttributeError",
@@ -19,7 +21,16 @@ _PROGRAMMING_ERRORS = {
 }
 _QUOTED_EXCEPTION = re.compile(r"\b[A-Z]\w{2,60}(?:Error|Exception)(?::|\() ?\S")
 _TITLE_LENGTH = 110
-_NO_GUESS = "Trainmedic does not know this message, and will not guess at a cause."
+_COMPLAINT = re.compile(
+    rf"{_QUOTED_EXCEPTION.pattern}|^\s*(?:[\w./-]{{1,60}}: )?(?:[Ee]rror|ERROR|[Ff]atal|FATAL): \S"
+    r"|\bCheck failed: |^\s*what\(\): "
+)
+_BARE_ASSERTION = re.compile(r"AssertionError(?::[\W\d]*)?")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])")
+_ASKS = re.compile(
+    r"\b(?:please|must|should|needs?|requires?|try|consider|make sure|set|use|instead)\b", re.I
+)
+_IDLE_ADVICE = re.compile(r"report|issue|github|unreachable|ignore|suppress|not happen", re.I)
 
 
 def describe_exception(hit: Hit) -> Finding:
@@ -27,58 +38,94 @@ def describe_exception(hit: Hit) -> Finding:
     own, innermost = users_frame(frames), frames[-1] if frames else None
     in_own_code = own is not None and own == innermost
     is_bug = in_own_code and hit.raised is not None and hit.raised.type in _PROGRAMMING_ERRORS
+    message = hit.evidence.text
+    if innermost and _BARE_ASSERTION.fullmatch(hit.first.text.strip()):
+        message = f"AssertionError: {innermost.source}"
+    topic = None if is_bug else topic_of(message, innermost)
     sentences = ["This is the first error that training did not get past."]
-    if own and in_own_code:
-        sentences.append(f"It was raised in your code, at {place(own)}.")
-    elif innermost:
-        sentences.append(f"It was raised at {place(innermost)}.")
-        if own:
+    if innermost:
+        sentences.append(f"It was raised {'in your code, ' * in_own_code}at {place(innermost)}.")
+        if own and not in_own_code:
             sentences.append(f"The last line of your own code on the way there is {place(own)}.")
     else:
         sentences.append("Its traceback is not in this log.")
     if not is_bug:
-        sentences.append(_NO_GUESS)
+        sentences.append(_about(topic))
     return Finding(
         id="unrecognised-exception",
-        kind="user-code" if is_bug else "unknown",
+        kind="user-code" if is_bug else topic.kind if topic else "unknown",
         severity="error",
         title=_shortened(hit.first.text.strip()),
         explanation=" ".join(sentences),
-        evidence=hit.evidence,
-        fixes=tuple(_next_steps(own, innermost)),
+        evidence=_with_source(hit.evidence, innermost) if _says_little(hit) else hit.evidence,
+        fixes=(*_advice(message, topic), *_next_steps(own, innermost)),
     )
 
 
 def describe_complaint(log: Log, harmless: set[int]) -> Finding | None:
     """For a log with no exception of its own: a line that reports one, or a cut traceback."""
     for line in log.messages:
-        is_complaint = line.level == "ERROR" or _QUOTED_EXCEPTION.search(line.text)
+        is_complaint = line.level == "ERROR" or _COMPLAINT.search(line.text)
         hit = Hit((line,), {}, None)
         is_passed = line.number in harmless or hit.is_warning or not line.text.strip()
         if is_complaint and not is_passed and not log.outlived(hit):
-            explanation = f"Nothing shows whether this ended the run. {_NO_GUESS}"
-            title, fixes = _shortened(line.text.strip()), tuple(_next_steps(None, None))
+            quoted = _QUOTED_EXCEPTION.search(line.text)
+            message = line.text[quoted.start() if quoted else 0 :].strip()
+            topic = topic_of(message, None)
             return Finding(
-                "complaint", "unknown", "warning", title, explanation, hit.evidence, fixes
+                id="complaint",
+                kind=topic.kind if topic else "unknown",
+                severity="warning",
+                title=_shortened(line.text.strip()),
+                explanation=f"Nothing shows whether this ended the run. {_about(topic)}",
+                evidence=hit.evidence,
+                fixes=(*_advice(message, topic), *_next_steps(None, None)),
             )
     if log.cut_traceback and not log.outlived(hit := Hit((log.cut_traceback,), {}, None)):
         title = "The traceback is cut off before its exception"
         explanation = f"Its last frame here is {place(log.frames[-1])}."
         fix = Fix("Include the rest", "The error's message follows the last frame.", "manual")
-        return Finding("cut-off", "incomplete", "warning", title, explanation, hit.evidence, (fix,))
+        evidence = _with_source(hit.evidence, log.frames[-1])
+        return Finding("cut-off", "incomplete", "warning", title, explanation, evidence, (fix,))
     return None
+
+
+def _about(topic: Topic | None) -> str:
+    if topic:
+        return f"Trainmedic does not know this message. By its wording, it is about {topic.about}."
+    return "Trainmedic does not know this message, and will not guess at a cause."
+
+
+def _says_little(hit: Hit) -> bool:
+    return ":" not in hit.first.text.strip().rstrip(":")
+
+
+def _with_source(evidence: Evidence, frame: Frame | None) -> Evidence:
+    if not frame or not frame.source:
+        return evidence
+    return replace(evidence, text=f"{evidence.text} (at: {frame.source})"[:EVIDENCE_LIMIT])
+
+
+def _advice(message: str, topic: Topic | None) -> list[Fix]:
+    steps = [Fix(topic.step, topic.detail, "manual")] if topic else []
+    sentences = _SENTENCE_END.split(message.partition(": ")[2])
+    # Advice to post a report, or to silence the error, mends nothing.
+    asked = [text for text in sentences if _ASKS.search(text) and not _IDLE_ADVICE.search(text)]
+    if asked:
+        steps.insert(0, Fix("Do what the message asks", " ".join(asked), "manual"))
+    return steps
 
 
 def _next_steps(own: Frame | None, innermost: Frame | None) -> list[Fix]:
     steps: list[Fix] = []
-    if own:
+    if own and (own == innermost or own.function not in {"<module>", "main"}):
         detail = f"Print the values that reach {place(own)}, and try that part on one sample."
         steps.append(Fix("Start at the last line of your own code", detail, "manual"))
     library = innermost and library_of(innermost)
     if library and library != "python":
         detail = (
-            f"Search the issue tracker of `{library}` for the message, and compare its installed "
-            "version with the one that your framework asks for."
+            f"Search the issue tracker of `{library}` for the message. Upgrade or downgrade it to "
+            "the version that your framework asks for."
         )
         steps.append(Fix(f"Look the message up for {library}", detail, "manual"))
     if not steps:
