@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run setup system test test-frameworks lint screenshots
+.PHONY: run setup system test test-frameworks lint screenshots bench docs
 
 run: setup
 	$(BIN)/trainmedic
@@ -14,11 +14,13 @@ system:
 		{ echo "Trainmedic needs Python 3.11 or newer. Try: make PYTHON=python3.11" >&2; exit 1; }
 	@sh scripts/system-packages.sh $(PYTHON)
 
-# torch goes first and alone, so that nothing else picks a build of it.
+# torch goes first and alone, so that nothing else picks a build of it. Compiling spares each
+# start that work where Python may not write its caches.
 $(INSTALLED): pyproject.toml constraints.txt | system
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt "$$(grep '^torch==' constraints.txt)"
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[demo,dev]'
+	$(BIN)/python -m compileall -q app launcher triage resources/__init__.py
 	touch $@
 
 test: setup
@@ -35,3 +37,11 @@ lint: setup
 
 screenshots: setup
 	xvfb-run --auto-servernum --server-args='-screen 0 1440x900x24' $(BIN)/python scripts/screenshots.py docs/images
+
+bench: setup
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt picklescan
+	$(BIN)/python benchmarks/diagnosis.py
+	$(BIN)/python benchmarks/inspection.py
+
+docs: setup
+	$(BIN)/python scripts/catalogue.py > docs/catalogue.md

@@ -11,7 +11,6 @@ from ..triage.log import Log
 from ..triage.setup import Setup
 from ..triage.source import Excerpt, read_file
 from .adapter import working_folder
-from .checkpoints.refusals import with_checkpoint_facts
 from .fixes import completed
 from .frameworks import framework_of, frameworks
 from .own_signatures import catalogue
@@ -42,7 +41,17 @@ def diagnose_log(*excerpts: Excerpt) -> Report:
 
 
 def _diagnosed(logs: list[Log], setup: Setup) -> tuple[Finding, ...]:
-    return with_checkpoint_facts(diagnose(logs, setup, catalogue()), logs)
+    return _with_checkpoint_facts(diagnose(logs, setup, catalogue()), logs)
+
+
+def _with_checkpoint_facts(
+    findings: tuple[Finding, ...], logs: list[Log], own_run: Settings | None = None
+) -> tuple[Finding, ...]:
+    if all(finding.kind != "unsafe-pickle" for finding in findings):
+        return findings
+    from .checkpoints.refusals import with_checkpoint_facts  # slow to load, and seldom needed
+
+    return with_checkpoint_facts(findings, logs, own_run)
 
 
 def diagnose_run(run: Run) -> tuple[Finding, ...]:
@@ -56,7 +65,7 @@ def diagnose_run(run: Run) -> tuple[Finding, ...]:
         return (Finding("unreadable-log", "incomplete", "error", title, str(error)),)
     command = run.settings.command
     setup = replace(framework_of(command).setup(command), env=run.settings.env, own_run=True)
-    findings = with_checkpoint_facts(post_mortem(run, log, setup, known), [log], run.settings)
+    findings = _with_checkpoint_facts(post_mortem(run, log, setup, known), [log], run.settings)
     return completed(findings, run.settings)
 
 

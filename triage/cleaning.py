@@ -13,6 +13,7 @@ _ROW_START = re.compile(
     r'(?<=\S)\s+(?=File "|Traceback \(most|During handling of|The above exception'
     r"|(?:\w{1,60}\.){0,8}[A-Z]\w{0,60}(?:Error|Exception)(?:\(\w+\))?: )"
 )
+_BOLD = re.compile(r"^\*\*(\w.*)\*\*\s*$")  # people stress the line that matters
 _FENCE = re.compile(r"\s*```\w*\s*$")
 
 
@@ -31,7 +32,7 @@ def clean(excerpt: Excerpt) -> list[Line]:
         for glued in split_glued(strip_escapes(text).replace("\xa0", " ")):
             for piece in _GLUED_START.split(glued):
                 worker, level, message = split_prefixes(_without_backticks(piece))
-                for row in _unflattened(message):
+                for row in _unflattened(_BOLD.sub(r"\1", message)):
                     lines.append(Line(number, row.rstrip(), worker, level, excerpt.file))
     return lines
 

@@ -19,11 +19,12 @@ _LOGGER = "|".join(
         rf"(?:{_LEVEL}):[\w.]{{1,120}}:(?!\d\d:)",  # Python's default
         rf"\s?(?:{_LEVEL}) [\w.]{{1,80}}:\d+ --",  # Ray
         rf"\[?[IWEF]\d{{3,4}} {_TIME} (?:\d+ )?\S{{1,200}}:\d+\]",  # glog and torch
+        rf"\[{_DATE} {_TIME} [IWECF] \d+ \d+\](?: \(\w+\))? [\w.]{{1,80}}:\d+:",  # Ray's C++
         rf"- (?:[\w.]{{1,120}} - )?(?:{_LEVEL}) -",
         rf"\| (?:{_LEVEL}) {{1,5}}\| \S{{1,200}} -",  # loguru
     ]
 )
-_LEVEL_NAME = re.compile(rf"{_LEVEL}|^\[?[IWEF](?=\d)")
+_LEVEL_NAME = re.compile(rf"{_LEVEL}|^\[?[IWEF](?=\d)|(?<=\d )[IWECF](?= \d)")
 _LEVELS = {"D": "DEBUG", "I": "INFO", "W": "WARNING"}
 _PREFIX = re.compile(
     "(?:"

@@ -11,7 +11,7 @@ _CHECKOUTS = (
 )
 _INSTALLED = re.compile(r"(?:site|dist)-packages/(\w+)")
 _CHECKOUT = re.compile(rf".*(?:^|/)({_CHECKOUTS})/")
-_PYTHON = re.compile(r"/lib/python\d|/Lib/|^<(?!string|stdin|ipython)|\.pyx$|\.pxi$")
+_PYTHON = re.compile(r"/lib/python\d|/Lib/|^<(?!string|stdin|ipython).*>$|\.pyx$|\.pxi$")
 
 
 class Frame(NamedTuple):

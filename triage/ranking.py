@@ -58,9 +58,13 @@ class Error:
         return self.tier != Tier.WARNING and not self.hit.is_warning
 
     @property
+    def is_vague(self) -> bool:
+        return self.signature is None or self.signature.broad
+
+    @property
     def identity(self) -> object:
         """Equal for the same error on every rank, and wherever a wrapper repeats it."""
-        if self.signature and not self.signature.broad:
+        if not self.is_vague:
             return self.signature
         return re.sub(r"\d+", "0", self.hit.evidence.text[:120])
 
@@ -97,7 +101,7 @@ def root_cause(errors: list[Error]) -> Error:
     """The earliest real error, unless it may have been caught and a known cause follows."""
     real = [error for error in errors if error.tier <= Tier.EXCEPTION]
     if not real:
-        return min(errors, key=lambda error: error.tier)
+        return _best_twin(min(errors, key=lambda error: (error.tier, error.is_vague)), errors)
     real = _on_first_rank_to_fail(real)
     known = [error for error in real if error.tier == Tier.CAUSE]
     root = real[0]
@@ -109,7 +113,11 @@ def root_cause(errors: list[Error]) -> Error:
         root = next(chained, None) or (root if raised.reached_top_level else next(later, root))
     elif not root.is_fatal and not _is_interruption(root):
         root = next((e for e in known if e.is_fatal and not _is_interruption(e)), root)
-    # The same message with its traceback says more than a mention of it in prose or a summary.
+    return _best_twin(root, errors)
+
+
+def _best_twin(root: Error, errors: list[Error]) -> Error:
+    """The same message with its traceback says more than a mention of it in prose or a summary."""
     twins = (e for e in errors if e.identity == root.identity and e.hit.raised)
     return root if root.hit.raised else next(twins, root)
 

@@ -58,6 +58,7 @@ class Raised:
     link: Link | None = None
     ignored: bool = False  # Python printed it and went on
     level: str | None = None  # at which a logger printed it
+    source: str = ""  # the line of code that raised it
     origin: Raised = field(init=False)  # the first of its chain
     all_frames: list[Frame] = field(init=False)  # with those on the caller's side of Ray
 
@@ -203,11 +204,17 @@ class _Parser:
         ignored = self._ignored or bool(previous and previous.ignored)
         level, self._level = line.level or self._level, None
         self._open = Raised(type_name, [line], self._frames, previous, self._link, ignored, level)
+        self._open.source = self._frames[-1].source if self._frames else self._statement_above()
         exceptions.append(self._open)
         self._stream.messages.append(Message(line, self._open))
         self._frames, self._frame_indent, self._ignored = [], None, False
         # Ray prints a worker's frames and exception right below its own wrapper.
         self._link = "ray" if "ray::" in line.text else None
+
+    def _statement_above(self) -> str:
+        """Where a paste starts below the last frame's own line."""
+        above = (line.text.strip() for line in self._lines[max(0, self._next - 3) : self._next - 1])
+        return next((text for text in above if text.startswith("assert ")), "")
 
     def _add_frame(self, frame: re.Match[str]) -> None:
         parsed = Frame(frame["path"].replace("\\", "/"), int(frame["line"][:9]), frame[3] or "")

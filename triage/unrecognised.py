@@ -25,10 +25,10 @@ _COMPLAINT = re.compile(
     rf"{_QUOTED_EXCEPTION.pattern}|^\s*(?:[\w./-]{{1,60}}: )?(?:[Ee]rror|ERROR|[Ff]atal|FATAL): \S"
     r"|\bCheck failed: |^\s*what\(\): "
 )
-_BARE_ASSERTION = re.compile(r"AssertionError(?::[\W\d]*)?")
+_BARE = re.compile(r"[\w.]+(?::[\W\d]*)?")  # an exception without a word of message
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])")
 _ASKS = re.compile(
-    r"\b(?:please|must|should|needs?|requires?|try|consider|make sure|set|use|instead)\b", re.I
+    r"\b(?:please|must be|should|needs?|requires?|try|consider|make sure|set|use|instead)\b", re.I
 )
 _IDLE_ADVICE = re.compile(r"report|issue|github|unreachable|ignore|suppress|not happen", re.I)
 
@@ -38,9 +38,9 @@ def describe_exception(hit: Hit) -> Finding:
     own, innermost = users_frame(frames), frames[-1] if frames else None
     in_own_code = own is not None and own == innermost
     is_bug = in_own_code and hit.raised is not None and hit.raised.type in _PROGRAMMING_ERRORS
-    message = hit.evidence.text
-    if innermost and _BARE_ASSERTION.fullmatch(hit.first.text.strip()):
-        message = f"AssertionError: {innermost.source}"
+    source = hit.raised.source if hit.raised else ""
+    is_bare = _BARE.fullmatch(hit.first.text.strip()) is not None
+    message = f"{hit.first.text.strip()}: {source}" if is_bare else hit.evidence.text
     topic = None if is_bug else topic_of(message, innermost)
     sentences = ["This is the first error that training did not get past."]
     if innermost:
@@ -57,7 +57,7 @@ def describe_exception(hit: Hit) -> Finding:
         severity="error",
         title=_shortened(hit.first.text.strip()),
         explanation=" ".join(sentences),
-        evidence=_with_source(hit.evidence, innermost) if _says_little(hit) else hit.evidence,
+        evidence=_with_source(hit.evidence, source) if is_bare else hit.evidence,
         fixes=(*_advice(message, topic), *_next_steps(own, innermost)),
     )
 
@@ -85,7 +85,7 @@ def describe_complaint(log: Log, harmless: set[int]) -> Finding | None:
         title = "The traceback is cut off before its exception"
         explanation = f"Its last frame here is {place(log.frames[-1])}."
         fix = Fix("Include the rest", "The error's message follows the last frame.", "manual")
-        evidence = _with_source(hit.evidence, log.frames[-1])
+        evidence = _with_source(hit.evidence, log.frames[-1].source)
         return Finding("cut-off", "incomplete", "warning", title, explanation, evidence, (fix,))
     return None
 
@@ -96,14 +96,9 @@ def _about(topic: Topic | None) -> str:
     return "Trainmedic does not know this message, and will not guess at a cause."
 
 
-def _says_little(hit: Hit) -> bool:
-    return ":" not in hit.first.text.strip().rstrip(":")
-
-
-def _with_source(evidence: Evidence, frame: Frame | None) -> Evidence:
-    if not frame or not frame.source:
-        return evidence
-    return replace(evidence, text=f"{evidence.text} (at: {frame.source})"[:EVIDENCE_LIMIT])
+def _with_source(evidence: Evidence, source: str) -> Evidence:
+    text = f"{evidence.text} (at: {source})" if source else evidence.text
+    return replace(evidence, text=text[:EVIDENCE_LIMIT])
 
 
 def _advice(message: str, topic: Topic | None) -> list[Fix]:

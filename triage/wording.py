@@ -104,6 +104,7 @@ class Wording:
             **_HELPERS,
             "exception": raised.type.rpartition(".")[2] if raised else "",
             "message": raised.text if raised else self._hit.evidence.text,
+            "source": raised.source if raised else "",
             "frames": "\n".join(f"{frame.path}:{frame.function}" for frame in nearby),
             "library": library_of(frames[-1]) if frames else None,
             "own_code": place(own) if own else None,

@@ -1,0 +1,36 @@
+"""Prints docs/catalogue.md, from the built-in signatures."""
+
+from itertools import groupby
+
+from trainmedic.triage.showcase import message, showcase
+from trainmedic.triage.signatures import Signature, built_in
+
+_LONGEST_MESSAGE = 90
+
+
+def row(signature: Signature) -> str:
+    finding = showcase(signature)
+    words = " ".join(message(signature).replace("`", "'").split())[:_LONGEST_MESSAGE]
+    kind = "harmless" if signature.role == "noise" else signature.kind
+    texts = (finding.title, finding.fixes[0].title if finding.fixes else "")
+    cells = (f"`{words}`", kind, *(text.replace("<", "&lt;") for text in texts))
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def page() -> str:
+    signatures = built_in().signatures
+    rows = [
+        "# Catalogue",
+        "",
+        f"The {len(signatures)} built-in signatures, each as its first example shows it.",
+        "The Catalogue page and `trainmedic signatures WORD` search all their wordings.",
+        "`make docs` writes this page.",
+    ]
+    for library, group in groupby(signatures, lambda signature: signature.library):
+        rows += ["", f"## {library}", "", "| Message | Kind | Finding | First fix |"]
+        rows += ["|---|---|---|---|", *map(row, group)]
+    return "\n".join(rows)
+
+
+if __name__ == "__main__":
+    print(page())
