@@ -1,11 +1,17 @@
 """Words about checkpoints that the window and the command line share."""
 
-from ..launcher.checkpoints.converting import Conversion
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from ..triage.checkpoints.contents import Tensor
 from ..triage.checkpoints.files import CheckpointFile, Verdict
 from ..triage.checkpoints.inspection import Inspection
 from ..triage.checkpoints.purposes import Need, Purpose
 from ..triage.numbers import count, size
+
+if TYPE_CHECKING:  # `inspect` must not wait for these to load
+    from ..launcher.checkpoints.converting import Conversion
 
 PURPOSES: dict[Purpose, str] = {
     "weights": "weights",

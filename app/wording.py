@@ -1,15 +1,19 @@
 """Words that the window and the command line share."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..launcher.environment import ALLOW_GLOBALS, implied
-from ..launcher.reports import FixOutcome
-from ..launcher.runs.record import Run
 from ..launcher.settings import Settings, shell_text
 from ..launcher.withheld import without_secrets
 from ..triage.findings import Evidence, Fix, Safety
+
+if TYPE_CHECKING:  # `inspect` must not wait for these to load
+    from ..launcher.reports import FixOutcome
+    from ..launcher.runs.record import Run
 
 SAFETY: dict[Safety, str] = {
     "safe": "Safe",

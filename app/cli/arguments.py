@@ -55,11 +55,11 @@ def _parser() -> tuple[_Parser, set[str]]:
     signatures = add("signatures", "catalogue:signatures", "list the messages that it knows")
     signatures.add_argument("words", nargs="*", metavar="WORD", help="only those with every word")
 
-    inspect = add("inspect", "checkpoints:inspect", "say what a checkpoint holds and imports")
+    inspect = add("inspect", "inspecting:inspect", "say what a checkpoint holds and imports")
     inspect.add_argument("path", metavar="PATH", help="a file or a folder; nothing in it is run")
     inspect.add_argument("--all", action="store_true", help="list every import and tensor")
 
-    convert = add("convert", "checkpoints:convert", "write a checkpoint's weights as safetensors")
+    convert = add("convert", "converting:convert", "write a checkpoint's weights as safetensors")
     convert.add_argument("path", metavar="PATH", help="a file that torch.save wrote")
     convert.add_argument("out", metavar="OUT", help="the new file")
     convert.add_argument("--interpreter", metavar="PYTHON", help="one with torch 2.6 or newer")

@@ -1,14 +1,17 @@
 """The public JSON. Fields may be added, never removed or changed."""
 
-from typing import Any
+from __future__ import annotations
 
-from ...launcher.reports import Report, fix_outcome
-from ...launcher.runs.record import Run
+from typing import TYPE_CHECKING, Any
+
 from ...launcher.settings import Settings
 from ...launcher.withheld import without_secrets
 from ...triage.findings import Evidence, Finding, Fix
 from ...triage.secrets import Masker
 from .output import SCHEMA
+
+if TYPE_CHECKING:  # `inspect` must not wait for these to load
+    from ...launcher.reports import Report
 
 Json = dict[str, Any]
 
@@ -22,23 +25,6 @@ def report_json(report: Report) -> Json:
         "findings": [finding_json(finding) for finding in report.findings],
         "command": settings and list(settings.command),
         "env": dict(settings.env) if settings else {},
-    }
-
-
-def run_json(run: Run, findings: tuple[Finding, ...]) -> Json:
-    return {
-        "schema": SCHEMA,
-        "id": run.id,
-        "name": run.name,
-        "status": run.status,
-        "exit_code": run.exit_code,
-        "command": list(run.settings.command),
-        "env": {**run.settings.env, **run.added_env},
-        "folder": run.settings.folder,
-        "log": str(run.log),
-        "parent": run.parent,
-        "fix_outcome": fix_outcome(run, findings),
-        "findings": [finding_json(finding) for finding in findings],
     }
 
 

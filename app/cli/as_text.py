@@ -3,27 +3,24 @@
 import itertools
 import shutil
 import textwrap
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from ...launcher.fixes import applied
-from ...launcher.reports import fix_outcome
-from ...launcher.runs.record import Run
-from ...launcher.settings import Settings
 from ...triage.findings import Finding, Fix
 from ...triage.numbers import count
 from .. import wording
 
+CommandOf = Callable[[Fix], str]
+
 _WIDEST = 100
 
 
-def findings_text(findings: Sequence[Finding], settings: Settings | None = None) -> str:
-    """With `settings`, each fix comes with its whole command. Fixes are numbered for --pick."""
+def findings_text(findings: Sequence[Finding], command_of: CommandOf | None = None) -> str:
+    """With `command_of`, each fix comes with its whole command. Fixes are numbered for --pick."""
     numbers = itertools.count(1)
-    return "\n\n".join(_finding_text(finding, numbers, settings) for finding in findings)
+    return "\n\n".join(_finding_text(finding, numbers, command_of) for finding in findings)
 
 
-def _finding_text(finding: Finding, numbers: Iterator[int], settings: Settings | None) -> str:
+def _finding_text(finding: Finding, numbers: Iterator[int], command_of: CommandOf | None) -> str:
     parts = [f"{finding.severity.upper()} [{finding.kind}] {finding.title}"]
     parts.append(_paragraphs(finding.explanation, 2))
     if finding.evidence:
@@ -31,37 +28,17 @@ def _finding_text(finding: Finding, numbers: Iterator[int], settings: Settings |
     if finding.knock_on:
         places = "; ".join(map(wording.place, finding.knock_on))
         parts.append(_paragraphs(f"{count(len(finding.knock_on), 'knock-on error')}: {places}", 2))
-    parts += [f"  Fix {next(numbers)}: {fix_text(fix, settings)}" for fix in finding.fixes]
+    parts += [f"  Fix {next(numbers)}: {fix_text(fix, command_of)}" for fix in finding.fixes]
     return "\n\n".join(parts)
 
 
-def fix_text(fix: Fix, settings: Settings | None = None) -> str:
+def fix_text(fix: Fix, command_of: CommandOf | None = None) -> str:
     rows = [f"{fix.title} ({wording.SAFETY[fix.safety].lower()})", _paragraphs(fix.detail, 4)]
     rows += [f"      {name}: {old} -> {new}" for name, old, new in wording.changes_of(fix)]
     rows += [_paragraphs(f"Next: {item.title}. {item.explanation}", 4) for item in fix.remaining]
-    if settings and fix.command:
-        rows += ["", textwrap.indent(wording.command_text(applied(settings, fix)), " " * 6)]
+    if command_of and fix.command:
+        rows += ["", textwrap.indent(command_of(fix), " " * 6)]
     return "\n".join(rows)
-
-
-def run_text(run: Run, findings: tuple[Finding, ...]) -> str:
-    rows = [f"{run.name} ({run.id}): {run.status} {wording.progress(run)}", f"  log: {run.log}"]
-    if run.fix and (outcome := fix_outcome(run, findings)):
-        rows.append(f"  {wording.FIX_OUTCOMES[outcome]}: {run.fix.title} (after {run.parent})")
-    if findings:
-        rows += ["", findings_text(findings)]
-    if any(fix.safety != "manual" for finding in findings for fix in finding.fixes):
-        rows += ["", f"To apply the fix and start again: trainmedic fix {run.id}"]
-    return "\n".join(rows)
-
-
-def table_text(runs: Sequence[Run]) -> str:
-    rows = [("ID", "NAME", "STATUS", "STARTED", "TIME")]
-    for run in runs:
-        started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.created))
-        taken = "" if run.seconds is None else wording.duration(run.seconds)
-        rows.append((run.id, run.name, run.status, started, taken))
-    return aligned(rows)
 
 
 def aligned(rows: Sequence[Sequence[str]], indent: int = 0) -> str:

@@ -2,12 +2,17 @@
 
 import sys
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
+from ...launcher.fixes import applied
 from ...launcher.own_signatures import catalogue
 from ...launcher.reports import Report, diagnose_log
+from ...launcher.settings import Settings
+from ...triage.findings import Fix
 from ...triage.folders import read_path
 from ...triage.source import read_stream
+from .. import wording
 from ..markdown_report import log_report
 from .as_json import report_json
 from .as_text import findings_text
@@ -30,5 +35,10 @@ def print_report(report: Report, output: Output, if_empty: str) -> int:
     if output.as_json:
         output.json(report_json(report))
     else:
-        output.text(findings_text(report.findings, report.settings) or if_empty)
+        command_of = report.settings and partial(_command_after, report.settings)
+        output.text(findings_text(report.findings, command_of) or if_empty)
     return exit_status(report.findings)
+
+
+def _command_after(settings: Settings, fix: Fix) -> str:
+    return wording.command_text(applied(settings, fix))

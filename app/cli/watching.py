@@ -11,9 +11,8 @@ from ...launcher.runs.watching import FolderWatch
 from ...triage.decoration import as_on_screen
 from ...triage.findings import Finding
 from ..markdown_report import run_report
-from .as_json import run_json
-from .as_text import run_text, table_text
 from .output import ALL_IS_WELL, Output, exit_status
+from .run_views import run_json, run_text, table_text
 
 
 def list_runs(arguments: Namespace, output: Output) -> int:

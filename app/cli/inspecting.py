@@ -1,11 +1,8 @@
-"""`inspect` and `convert`."""
+"""`inspect`."""
 
-import sys
 from argparse import Namespace
-from dataclasses import asdict
 from pathlib import Path
 
-from ...launcher.checkpoints import converting
 from ...triage import pickle_globals
 from ...triage.checkpoints import inspection
 from ...triage.checkpoints.advice import findings_about
@@ -15,7 +12,7 @@ from ...triage.numbers import count
 from .. import checkpoint_wording as wording
 from .as_json import Json, finding_json
 from .as_text import aligned, findings_text
-from .output import ALL_IS_WELL, SCHEMA, Output, exit_status
+from .output import SCHEMA, Output, exit_status
 
 _FIRST_TENSORS = 10
 
@@ -75,21 +72,3 @@ def _details(name: str, file: CheckpointFile, limit: int | None) -> str:
         aligned(tensors, indent=4),
     ]
     return "\n".join(filter(None, rows))
-
-
-def convert(arguments: Namespace, output: Output) -> int:
-    tenths: set[int] = set()
-
-    def show(progress: converting.Progress) -> None:
-        if sys.stderr.isatty() and int(progress.fraction * 10) not in tenths:
-            tenths.add(int(progress.fraction * 10))
-            output.note(f"{progress.fraction:4.0%} {progress.stage}")
-
-    python = arguments.interpreter or converting.default_interpreter()
-    source, target = Path(arguments.path), Path(arguments.out)
-    done = converting.convert(source, target, python, arguments.allow, show)
-    if output.as_json:
-        output.json({"schema": SCHEMA, **asdict(done), "path": str(done.path)})
-    else:
-        output.text(wording.conversion(done))
-    return ALL_IS_WELL
