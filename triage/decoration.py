@@ -16,6 +16,7 @@ _LOGGER = "|".join(
     [
         rf"(?:{_LEVEL}) \d\d-\d\d {_TIME} \[?[\w./]{{1,80}}:\d+\]",  # vLLM
         rf"\[(?:{_LEVEL})(?::swift|\|[\w.]{{1,80}}:\d+)?\](?: {_DATE} {_TIME} >>)?",
+        rf"(?:{_LEVEL}):{_DATE} {_TIME}:",  # verl
         rf"(?:{_LEVEL}):[\w.]{{1,120}}:(?!\d\d:)",  # Python's default
         rf"\s?(?:{_LEVEL}) [\w.]{{1,80}}:\d+ --",  # Ray
         rf"\[?[IWEF]\d{{3,4}} {_TIME} (?:\d+ )?\S{{1,200}}:\d+\]",  # glog and torch
@@ -37,6 +38,7 @@ _PREFIX = re.compile(
             rf"(?P<level>{_LOGGER})",
             rf"\[{_DATE}[ T]{_TIME}(?: (?:[DETP]{{2}}\d+ ?)+)?\]",
             rf"{_DATE}[ T]{_TIME}(?: (?:stdout|stderr) [FP])?",
+            r"^E {2}(?= )",  # pytest
             rf"\[{_TIME}\]|{_TIME}(?= )",
             rf"[A-Z][a-z]{{2}} [ \d]\d {_TIME} \S{{1,80}} [\w.@-]{{1,80}}\[\d+\]:",  # journal
             r"(?P<host>[a-z][\w.-]{0,40}\d|\d{1,3}(?:\.\d{1,3}){3}| {0,2}\d{1,3}):(?= )",

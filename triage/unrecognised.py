@@ -28,9 +28,12 @@ _COMPLAINT = re.compile(
 _BARE = re.compile(r"[\w.]+(?::[\W\d]*)?")  # an exception without a word of message
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])")
 _ASKS = re.compile(
-    r"\b(?:please|must be|should|needs?|requires?|try|consider|make sure|set|use|instead)\b", re.I
+    r"\b(?:please|must be|not support\w*|should|needs?|requires?|try|consider|make sure|set|use|instead)\b",
+    re.I,
 )
-_IDLE_ADVICE = re.compile(r"report|issue|github|unreachable|ignore|suppress|not happen", re.I)
+_IDLE_ADVICE = re.compile(
+    r"report|issue|github|debugging|stacktrace|unreachable|ignore|suppress|not happen", re.I
+)
 
 
 def describe_exception(hit: Hit) -> Finding:
@@ -107,7 +110,7 @@ def _advice(message: str, topic: Topic | None) -> list[Fix]:
     # Advice to post a report, or to silence the error, mends nothing.
     asked = [text for text in sentences if _ASKS.search(text) and not _IDLE_ADVICE.search(text)]
     if asked:
-        steps.insert(0, Fix("Do what the message asks", " ".join(asked), "manual"))
+        steps.insert(0, Fix("Go by the message's own words", " ".join(asked), "manual"))
     return steps
 
 

@@ -1,0 +1,82 @@
+"""Errors that no signature knows. The messages are made up, so that none ever will."""
+
+import json
+
+import pytest
+from support.logs import findings_of, traceback
+
+LIBRARY = "/env/lib/python3.11/site-packages/oddlib/core.py"
+MISSING = "ModuleNotFoundError: No module named 'oddlib'"
+
+
+def first(message, path=LIBRARY):
+    return findings_of(traceback(message, "train.py", path))[0]
+
+
+@pytest.mark.parametrize(
+    ("message", "kind"),
+    [
+        ("RuntimeError: the flux pool has insufficient GPU memory", "gpu-memory"),
+        ("RuntimeError: cuFFT error: flux plan", "cuda-runtime"),
+        ("RuntimeError: unable to allocate the flux ring", "host-memory"),
+        ("ValueError: 3 flux heads do not divide over world size 2", "parallel-divisibility"),
+        ("ValueError: flux_batch_size should be even", "batch-size"),
+        ("ValueError: 900 tokens exceed max_flux_length", "sequence-length"),
+        ("ValueError: flux needs at least 4 GPUs", "resources"),
+        ("RuntimeError: the flux became NaN", "numerics"),
+        ("RuntimeError: flux requires oddlib>=2.1", "dependency"),
+        ("RuntimeError: cannot restore the flux from this checkpoint", "checkpoint"),
+        ("ValueError: the flux directory does not exist", "access"),
+        ("RuntimeError: the flux socket went away", "communication"),
+        ("ValueError: the dataset has two flux columns", "data"),
+        ("ValueError: expected a flux of shape (3, 4)", "user-code"),
+        ("ValueError: `flux_mode` must be 'low'", "config"),
+        ("ValueError: the flux is low", "unknown"),
+        ("IndexError: pop from empty flux", "unknown"),
+        ("RuntimeError: gradient checkpointing met a missing flux", "unknown"),
+    ],
+)
+def test_the_wording_gives_a_kind_and_says_that_it_is_an_inference(message, kind):
+    finding = first(message)
+    assert (finding.id, finding.kind) == ("unrecognised-exception", kind)
+    assert ("By its wording" in finding.explanation) == (kind != "unknown")
+
+
+def test_the_messages_own_advice_comes_first_without_its_call_for_a_report():
+    finding = first("ValueError: Low flux. Please set `flux_mode=high`. Please open an issue.")
+    assert finding.fixes[0].detail == "Please set `flux_mode=high`."
+
+
+def test_a_bare_assertion_is_read_from_its_condition():
+    log = traceback("AssertionError", LIBRARY).replace("work()", "assert flux_batch_size > 1")
+    (finding,) = findings_of(log)
+    assert finding.kind == "batch-size"
+    assert finding.evidence.text == "AssertionError (at: assert flux_batch_size > 1)"
+
+
+def test_a_checkout_of_a_library_is_not_the_users_code():
+    assert first("KeyError: 'flux'", "/work/reward.py").kind == "user-code"
+    assert first("KeyError: 'flux'", "/work/peft-main/src/peft/tuners.py").kind == "unknown"
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda text: "It failed: " + " ".join(text.split()),
+        lambda text: "reply " + json.dumps({"error": text}),
+        lambda text: text.replace(MISSING, f"**{MISSING}**"),
+        lambda text: text.replace(MISSING, f"E   {MISSING}"),
+        lambda text: "".join(f"18:19:06.687 {line}\n" for line in text.splitlines()),
+    ],
+)
+def test_a_traceback_is_read_flattened_escaped_or_marked_up(rewrite):
+    finding = findings_of(rewrite(traceback(MISSING, "train.py", LIBRARY)))[0]
+    assert (finding.kind, finding.evidence.text[: len(MISSING)]) == ("dependency", MISSING)
+
+
+def test_an_exception_that_was_only_logged_is_a_warning_until_a_step_follows():
+    log = "[INFO:swift] " + traceback("OddError: the flux is low")
+    assert [(item.severity, item.title) for item in findings_of(log)] == [
+        ("warning", "OddError: the flux is low")
+    ]
+    assert findings_of(log + "step:12 - actor/pg_loss:0.02\n") == ()
