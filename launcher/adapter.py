@@ -2,10 +2,9 @@
 
 import tomllib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from copy import copy
+from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple
 
 from ..resources import FOLDER
 from ..triage.findings import Finding
@@ -37,8 +36,6 @@ class Framework(ABC):
         self.fields = tuple(Field(**table) for table in data.get("field", []))
         self.presets = {table["id"]: Preset(**table) for table in data.get("preset", [])}
         self.roles = {item.role: item for item in self.fields if item.role}
-        self.version: str | None = None  # these two are known once it is `as_installed`
-        self.other_fields: tuple[Field, ...] = ()
 
     @abstractmethod
     def options_start(self, command: Command) -> int | None:
@@ -50,21 +47,6 @@ class Framework(ABC):
     @abstractmethod
     def new_settings(self, preset: str | None = None) -> Settings:
         """What a fresh form holds."""
-
-    def as_installed(self, settings: Settings) -> "Framework":
-        """The adapter for the version that these settings would run: its options, defaults, rules.
-
-        Slow until the interpreter's answer is cached. Raises a UserError where it cannot be asked.
-        """
-        return self
-
-    def with_fields(
-        self, version: str | None, fields: Iterable[Field], others: Iterable[Field]
-    ) -> Self:
-        bound = copy(self)
-        bound.version, bound.fields, bound.other_fields = version, tuple(fields), tuple(others)
-        bound.roles = {item.role: item for item in bound.fields if item.role}
-        return bound
 
     def check(self, command: Command) -> list[Finding]:
         """The framework's own rules."""
@@ -102,8 +84,7 @@ class Framework(ABC):
         if given is not None or not self.has_known_defaults(command):
             return given
         key = self.syntax(command).key
-        wanted, known = key(name), (*self.fields, *self.other_fields)
-        return next((item.default for item in known if key(item.name) == wanted), None)
+        return next((item.default for item in self.fields if key(item.name) == key(name)), None)
 
     def value(self, command: Command, role: str) -> str | None:
         value = self.effective(command, self.roles[role].name) if role in self.roles else None

@@ -18,13 +18,12 @@ class Field:
     name: str
     label: str
     group: str
-    type: Literal["int", "float", "bool", "choice", "text", "file", "folder"]
+    type: Literal["int", "float", "choice", "text", "file", "folder"]
     help: str
     default: str | None = None
     role: str | None = None
     choices: Sequence[str] = ()
     minimum: float | None = None
-    caveat: str = ""  # shown beside it, as where a switch does nothing
 
     def check(self, value: str | None) -> list[Finding]:
         if value is None or self.type not in _NUMBERS or value.lower() == "null" or "${" in value:
@@ -35,8 +34,7 @@ class Field:
                 return []
             wanted = f"at least {self.minimum:g}"
         title = f"{self.label} must be {wanted}"
-        explanation = f"`{self.name}` is `{value}`."
-        return [Finding("bad-number", "config", "error", title, explanation, options=(self.name,))]
+        return [Finding("bad-number", "config", "error", title, f"`{self.name}` is `{value}`.")]
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,6 @@ from .settings import Settings
 from .storage import home, home_path, read_record, write_record
 
 _CACHE = "cache"
-_MODULES = ("swift", "hydra", "hydra-core", "omegaconf", "gymnasium", "wandb", "tensorboard")
 
 _remembered: dict[str, dict[str, Any]] = {}
 
@@ -33,9 +32,8 @@ class Packages(NamedTuple):
     folders: Mapping[str, str]  # by module, for those that can be imported
 
 
-def packages(settings: Settings, *others: str) -> Packages:
-    names = dict.fromkeys((*PACKAGES, *_MODULES, *others))
-    answer = probe(settings, "packages", *names)
+def packages(settings: Settings) -> Packages:
+    answer = probe(settings, "packages", *PACKAGES)
     return Packages(answer["versions"], answer["folders"])
 
 
@@ -46,7 +44,7 @@ def probe(settings: Settings, script: str, *arguments: str, seconds: int = 20) -
     python = find_program(settings.python, "interpreter", settings)
     path = FOLDER / "probes" / f"{script}.py"
     search = {name: value for name, value in settings.env.items() if name.startswith("PYTHON")}
-    asked = (str(python), settings.folder, settings.setup, search, script, _stamp(path), arguments)
+    asked = (str(python), settings.folder, search, script, _stamp(path), arguments)
     key = hashlib.sha256(repr(asked).encode(errors="replace")).hexdigest()[:32]
     record = _remembered.get(key) or _stored(key)
     if not record or any(_stamp(Path(name)) != old for name, old in record["stamps"].items()):

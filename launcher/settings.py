@@ -22,8 +22,6 @@ class Settings:
     interpreter: str | None = None  # whose environment to activate
     env: Mapping[str, str] = field(default_factory=dict[str, str])
     gpus: tuple[int, ...] | None = None  # None leaves the choice to the environment
-    setup: str = ""  # bash that is run first, such as `module load cuda`
-    script: str | None = None  # the launch script that these were imported from
 
     @property
     def python(self) -> str | None:

@@ -25,6 +25,7 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(CHECKOUT / "tests"))
 
 from support import clicking  # noqa: E402
+from support.checkpoint_samples import copy  # noqa: E402
 from support.stand_in_driver import compile_driver  # noqa: E402
 
 _STAGED = "--staged"
@@ -107,6 +108,20 @@ def tour(app: QApplication, window: MainWindow, out: Path) -> None:
     clicking.wait_until(lambda: clicking.shown_findings(window))
     clicking.click(window, "Go to line")
     photograph(window, out / "diagnose.png")
+
+    for step, rng in (("checkpoint-50", "rng_state.pth"), ("checkpoint-100", "rng_numpy_1.pth")):
+        folder = Path("sft", step).absolute()
+        copy("large.pt", folder / "pytorch_model.bin")
+        copy("optimizer.pt", folder / "optimizer.pt")
+        copy(rng, folder / "rng_state.pth")
+    window.open_file(Path("sft").absolute())
+    clicking.wait_until(window.checkpoints.files.isVisible)
+    window.checkpoints.files.choose(1)
+    photograph(window, out / "checkpoints.png")
+
+    clicking.click(window, "Catalogue")
+    clicking.type_into(window.catalogue.search, "vllm memory")
+    photograph(window, out / "catalogue.png")
 
 
 def take_all(out: Path) -> int:

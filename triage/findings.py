@@ -71,7 +71,6 @@ class Finding:
     evidence: Evidence | None = None
     fixes: tuple[Fix, ...] = ()
     knock_on: tuple[Evidence, ...] = ()
-    options: tuple[str, ...] = ()  # of a check: the fields that it is shown beside
 
 
 def has_error(findings: tuple[Finding, ...]) -> bool:

@@ -28,7 +28,8 @@ _COMPLAINT = re.compile(
 _BARE = re.compile(r"[\w.]+(?::[\W\d]*)?")  # an exception without a word of message
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])")
 _ASKS = re.compile(
-    r"\b(?:please|must be|not support\w*|should|needs?|requires?|try|consider|make sure|set|use|instead)\b",
+    r"\b(?:please|must be|not support\w*|should|needs?|requires?|try|consider|make sure|set|use"
+    r"|instead)\b",
     re.I,
 )
 _IDLE_ADVICE = re.compile(

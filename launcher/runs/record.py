@@ -79,8 +79,6 @@ class Run:
                 stored["interpreter"] and _text(stored["interpreter"]),
                 {name: _text(value) for name, value in dict(stored["env"]).items()},
                 None if gpus is None else tuple(map(int, gpus)),
-                _text(stored.get("setup", "")),
-                stored.get("script") and _text(stored["script"]),
             )
             return Run(
                 folder,
