@@ -1,27 +1,20 @@
 """What would fail, said before the launch."""
 
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 from ..triage.errors import UserError
 from ..triage.findings import Finding, Fix
-from .adapter import Command, Framework
+from .adapter import Framework
 from .checkpoints.resuming import check_resuming
-from .environment import activated, require_startable
+from .environment import require_startable
 from .fixes import completed
 from .frameworks import framework_of
 from .gpus import find_cards
+from .probes import ProbeFailed, packages
 from .settings import Settings
 
 CANNOT_START = "cannot-start"
-
-_PROBE_SECONDS = 20
-_PROBE = (
-    "import importlib.util, sys; "
-    "print('missing:', *(name for name in sys.argv[1:] if not importlib.util.find_spec(name)))"
-)
-_complete_environments: set[tuple[object, ...]] = set()
 
 
 def check(settings: Settings, *, machine: bool = True) -> tuple[Finding, ...]:
@@ -53,38 +46,20 @@ def missing_software(settings: Settings) -> tuple[Finding, ...]:
 
 def _modules_are_installed(framework: Framework, settings: Settings) -> list[Finding]:
     python = settings.python
-    key = (framework.id, python, settings.folder, *settings.env.items())
-    if not framework.modules or python != settings.command[0] or key in _complete_environments:
+    if not framework.modules or python != settings.command[0]:
         return []
-    missing = _missing_modules(settings, (settings.command[0], "-c", _PROBE, *framework.modules))
-    if missing is None:
+    try:
+        found = packages(settings, framework.modules).folders
+    except ProbeFailed as error:
         title = "The interpreter's packages could not be checked"
-        explanation = f"`{python}` did not answer as Python does within {_PROBE_SECONDS} seconds."
-        return [Finding("unchecked-modules", "dependency", "warning", title, explanation)]
+        return [Finding("unchecked-modules", "dependency", "warning", title, str(error))]
+    missing = [name for name in framework.modules if name not in found]
     if not missing:
-        _complete_environments.add(key)
         return []
     title = f"The interpreter has no {' and no '.join(missing)}"
-    fix = Fix("Install it, or pick another interpreter", framework.install_advice, "manual")
+    fix = Fix("Use an environment that has it", framework.install_advice, "manual")
     explanation = f"`{python}` cannot import it when started in `{Path(settings.folder)}`."
     return [Finding("missing-module", "dependency", "error", title, explanation, fixes=(fix,))]
-
-
-def _missing_modules(settings: Settings, probe: Command) -> list[str] | None:
-    try:
-        answer = subprocess.run(
-            probe,
-            cwd=settings.folder,
-            env=activated(settings),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_PROBE_SECONDS,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    _, marker, names = answer.stdout.decode(errors="replace").rpartition("missing:")
-    return names.split() if marker else None
 
 
 def _gpus_exist(settings: Settings) -> list[Finding]:

@@ -6,7 +6,7 @@ A script's last line is a JSON object. Its answer is kept until a path in its `w
 import hashlib
 import json
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,8 +32,8 @@ class Packages(NamedTuple):
     folders: Mapping[str, str]  # by module, for those that can be imported
 
 
-def packages(settings: Settings) -> Packages:
-    answer = probe(settings, "packages", *PACKAGES)
+def packages(settings: Settings, names: Iterable[str] = PACKAGES) -> Packages:
+    answer = probe(settings, "packages", *names)
     return Packages(answer["versions"], answer["folders"])
 
 

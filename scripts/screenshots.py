@@ -120,7 +120,7 @@ def tour(app: QApplication, window: MainWindow, out: Path) -> None:
     photograph(window, out / "checkpoints.png")
 
     clicking.click(window, "Catalogue")
-    clicking.type_into(window.catalogue.search, "vllm memory")
+    clicking.type_into(window.catalogue.search, "vllm kv cache")
     photograph(window, out / "catalogue.png")
 
 

@@ -77,7 +77,8 @@ class Catalogue:
     def search(self, words: str) -> list[Signature]:
         wanted = words.lower().split()
         texts = ((signature, _searchable(signature)) for signature in self.signatures)
-        return [signature for signature, text in texts if all(word in text for word in wanted)]
+        found = (signature for signature, text in texts if all(word in text for word in wanted))
+        return sorted(found, key=lambda item: sum(word not in _heading(item) for word in wanted))
 
 
 @cache
@@ -131,9 +132,12 @@ def signature_from(table: dict[str, Any], file: Path, *, is_users: bool = False)
     return signature
 
 
+def _heading(signature: Signature) -> str:
+    return f"{signature.id} {signature.kind} {signature.library} {signature.title}".lower()
+
+
 def _searchable(signature: Signature) -> str:
-    texts = [signature.id, signature.kind, signature.library, signature.source, signature.title]
-    texts += [signature.explanation, *signature.examples]
+    texts = [_heading(signature), signature.source, signature.explanation, *signature.examples]
     texts += [pattern.template for pattern in signature.patterns]
     texts += [f"{remedy.title} {remedy.detail}" for remedy in signature.remedies]
     return "\n".join(texts).lower()

@@ -13,7 +13,7 @@ from ...triage.numbers import count
 from ...triage.showcase import message, showcase
 from ...triage.signatures import Catalogue, Signature
 from .background import Background
-from .finding_card import cards
+from .finding_card import FindingCard, no_buttons
 from .prose import code
 from .table import Table
 from .widgets import Notice, button, column, frame, label, replace_content, row, scrolling
@@ -77,7 +77,7 @@ class CataloguePage(QWidget):
     def _show(self, signature: Signature, finding: Finding) -> None:
         origin = str(signature.file) if signature.is_users else signature.source
         content = column(
-            cards([finding]),
+            FindingCard(finding, no_buttons, None),
             label("Wordings", "strong"),
             *(code(pattern.template) for pattern in signature.patterns),
             label(f"{signature.id} ({signature.role}), from {origin}", "muted"),

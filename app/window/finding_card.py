@@ -69,9 +69,13 @@ class FindingCard(QFrame):
         return frame(inside, "inset")
 
 
+def no_buttons(_finding: Finding, _fix: Fix) -> Sequence[QPushButton]:
+    return ()
+
+
 def cards(
     findings: Sequence[Finding],
-    fix_buttons: FixButtons = lambda _finding, _fix: (),
+    fix_buttons: FixButtons = no_buttons,
     jump: Jump | None = None,
     *,
     wide: bool = False,

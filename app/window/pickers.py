@@ -48,7 +48,7 @@ def with_browse(editor: QWidget, line: QLineEdit, kind: Literal["file", "folder"
 
 def choice_box(choices: Sequence[str]) -> tuple[QComboBox, QLineEdit]:
     """Offers the usual values and takes any other. The line holds what it shows."""
-    box = _ComboBox(editable=True)
+    box = ComboBox(editable=True)
     box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.addItems(list(choices))
@@ -65,7 +65,7 @@ def text_box(placeholder: str, rows: int) -> QPlainTextEdit:
     return box
 
 
-class _ComboBox(QComboBox):
+class ComboBox(QComboBox):
     def paintEvent(self, event: QPaintEvent, /) -> None:
         """A styled box loses its arrow, and a style sheet could only supply one as a file."""
         super().paintEvent(event)

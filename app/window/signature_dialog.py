@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QPlainTextEdit, QWidget
 
 from ...launcher.own_signatures import own_signature, save
 from ...triage.diagnosis import diagnose
@@ -20,6 +20,7 @@ from ...triage.signatures import Catalogue
 from ...triage.source import Excerpt
 from .background import Background
 from .finding_card import cards
+from .pickers import ComboBox
 from .prose import code, masked
 from .widgets import Notice, button, column, frame, label, replace_content, row, scrolling
 
@@ -71,7 +72,7 @@ class SignatureDialog(QDialog):
         self.title = QLineEdit(placeholderText="What happened, in a few words")
         self.explanation = QLineEdit(placeholderText="Why it happens (optional)")
         self.remedy = QLineEdit(placeholderText="What to do about it (optional)")
-        self.kind, self.role = QComboBox(), QComboBox()
+        self.kind, self.role = ComboBox(), ComboBox()
         self.kind.addItems(get_args(Kind))
         self.kind.setCurrentText("user-code")
         self.role.addItems(list(_ROLES))
@@ -81,7 +82,7 @@ class SignatureDialog(QDialog):
 
         form = QFormLayout()
         form.addRow("&Wording", self.wording)
-        form.addRow("", label(_HELP, "muted"))
+        form.addRow("", label(_HELP, "muted", wrap=False))
         form.addRow("&Meaning", self.role)
         form.addRow("&Kind", self.kind)
         form.addRow("&Title", self.title)

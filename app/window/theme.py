@@ -107,6 +107,13 @@ QComboBox::drop-down {{ border: none; width: 24px; }}
 QComboBox QLineEdit {{ border: none; padding: 0; }}
 QTreeView {{ background: transparent; border: none; }}
 QTreeView::item {{ padding: 4px 0; }}
+Table::item {{ padding: 4px 6px; }}
+Table::item:selected {{ background: {accent_tint}; }}
+QHeaderView {{ background: transparent; }}
+QHeaderView::section {{
+    background: transparent; color: {muted}; padding: 4px 9px;
+    border: none; border-bottom: 1px solid {border};
+}}
 QScrollArea {{ border: none; }}
 QAbstractScrollArea::corner {{ background: transparent; border: none; }}
 QTabWidget::pane {{ border: none; border-top: 1px solid {border}; }}
