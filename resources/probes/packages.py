@@ -24,7 +24,8 @@ def main(names: list[str]) -> None:
             spec = util.find_spec(name) if name.isidentifier() else None
             if spec and spec.origin:
                 folders[name] = str(Path(spec.origin).parent)
-    watch = [*sys.path[1:], *(str(Path.cwd() / name) for name in names)]
+    local = (Path.cwd() / f"{name}{ending}" for name in names for ending in ("", ".py"))
+    watch = [*sys.path[1:], *map(str, local)]
     print("\n" + json.dumps({"watch": watch, "versions": versions, "folders": folders}))
 
 

@@ -12,7 +12,7 @@ from trainmedic.app.cli import main
         ("diagnose empty", "is empty"),
         ("diagnose binary", "binary data"),
         ("diagnose missing", "no file missing"),
-        ("diagnose .", "is a folder"),
+        ("diagnose .", "holds no log"),
         ("diagnose", "required: FILE"),
         ("check", "Give the command"),
         ("run", "Give one of"),
