@@ -18,7 +18,7 @@ _LOGGER = "|".join(
         rf"\[(?:{_LEVEL})(?::swift|\|[\w.]{{1,80}}:\d+)?\](?: {_DATE} {_TIME} >>)?",
         rf"(?:{_LEVEL}):{_DATE} {_TIME}:",  # verl
         rf"(?:{_LEVEL}):[\w.]{{1,120}}:(?!\d\d:)",  # Python's default
-        rf"\s?(?:{_LEVEL}) [\w.]{{1,80}}:\d+ --",  # Ray
+        rf"\s{{0,8}}(?:{_LEVEL}) [\w.]{{1,80}}:\d+ --",  # Ray
         rf"\[?[IWEF]\d{{3,4}} {_TIME} (?:\d+ )?\S{{1,200}}:\d+\]",  # glog and torch
         rf"\[{_DATE} {_TIME} [IWECF] \d+ \d+\](?: \(\w+\))? [\w.]{{1,80}}:\d+:",  # Ray's C++
         rf"- (?:[\w.]{{1,120}} - )?(?:{_LEVEL}) -",

@@ -23,7 +23,7 @@ _QUOTED_EXCEPTION = re.compile(r"\b[A-Z]\w{2,60}(?:Error|Exception)(?::|\() ?\S"
 _TITLE_LENGTH = 110
 _COMPLAINT = re.compile(
     rf"{_QUOTED_EXCEPTION.pattern}|^\s*(?:[\w./-]{{1,60}}: )?(?:[Ee]rror|ERROR|[Ff]atal|FATAL): \S"
-    r"|\bCheck failed: |^\s*what\(\): "
+    r"|\bCheck failed: |^Fatal Python error: |\bCUresult error|^\s*what\(\): "
 )
 _BARE = re.compile(r"[\w.]+(?::[\W\d]*)?")  # an exception without a word of message
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])")
