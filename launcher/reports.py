@@ -1,8 +1,10 @@
 """Diagnoses a log or a run, with fixes in terms of its framework's options."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from ..triage.diagnosis import diagnose
 from ..triage.errors import UserError
@@ -14,9 +16,10 @@ from .adapter import working_folder
 from .fixes import completed
 from .frameworks import framework_of, frameworks
 from .own_signatures import catalogue
-from .post_mortem import post_mortem
-from .runs.record import Run
 from .settings import Settings
+
+if TYPE_CHECKING:
+    from .runs.record import Run
 
 FixOutcome = Literal["pending", "worked", "same-failure", "other-failure", "undecided"]
 
@@ -57,6 +60,8 @@ def _with_checkpoint_facts(
 def diagnose_run(run: Run) -> tuple[Finding, ...]:
     if run.status not in {"failed", "lost"}:
         return ()
+    from .post_mortem import post_mortem  # a paste must not wait for this to load
+
     known = catalogue()
     try:
         log = Log(read_file(run.log, known, expect_text=False))

@@ -129,7 +129,7 @@ class _Searchable:
         self.squashed = squash(self._text)
 
     def find(self, pattern: Pattern) -> Iterator[Hit]:
-        if pattern.key not in self.squashed:
+        if not pattern.may_match(self.squashed):
             return
         previous = None
         for start, end, values in pattern.search(self._text):

@@ -49,14 +49,25 @@ class Pattern:
                 self._slots.append((found["name"], found["type"] or "text"))
                 self._literals.append("")
         self._literals[-1] += template[position:]
-        self.names = {name for name, _ in self._slots if name}
-        self.anchor = max((" ".join(text.split()) for text in self._literals), key=len)
-        self.key = squash(self.anchor)
-        self.fixed_length = sum(map(len, self._literals))
-        if unknown := {type_name for _, type_name in self._slots} - set(_TYPES):
-            raise ValueError(f"{template!r} uses the unknown type {unknown.pop()!r}")
+        self.anchor = " ".join(max(self._literals, key=len).split())
+        self.key = self.anchor.replace(" ", "")
+        for _, type_name in self._slots:
+            if type_name not in _TYPES:
+                raise ValueError(f"{template!r} uses the unknown type {type_name!r}")
         if len(self.key) < _SHORTEST_KEY:
             raise ValueError(f"{template!r} needs {_SHORTEST_KEY} fixed characters in a row")
+
+    @property
+    def names(self) -> set[str]:
+        return {name for name, _ in self._slots if name}
+
+    @property
+    def fixed_length(self) -> int:
+        return sum(map(len, self._literals))
+
+    def may_match(self, squashed: str) -> bool:
+        """Far quicker than compiling the pattern."""
+        return self.key in squashed and all(squash(text) in squashed for text in self._literals)
 
     @property
     def outline(self) -> str:

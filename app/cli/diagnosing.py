@@ -13,7 +13,6 @@ from ...triage.findings import Fix
 from ...triage.folders import read_path
 from ...triage.source import read_stream
 from .. import wording
-from ..markdown_report import log_report
 from .as_json import report_json
 from .as_text import findings_text
 from .output import Output, exit_status
@@ -26,6 +25,8 @@ def diagnose(arguments: Namespace, output: Output) -> int:
         excerpts = read_path(Path(arguments.file), catalogue())
     report = diagnose_log(*excerpts)
     if arguments.markdown:
+        from ..markdown_report import log_report  # slow to load, and seldom needed
+
         output.text(log_report(report, excerpts))
         return exit_status(report.findings)
     return print_report(report, output, "No failure found in this log.")
