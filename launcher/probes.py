@@ -5,6 +5,7 @@ A script's last line is a JSON object. Its answer is kept until a path in its `w
 
 import hashlib
 import json
+import os
 import subprocess
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -43,7 +44,8 @@ def probe(settings: Settings, script: str, *arguments: str, seconds: int = 20) -
         raise ProbeFailed("No interpreter is chosen.")
     python = find_program(settings.python, "interpreter", settings)
     path = FOLDER / "probes" / f"{script}.py"
-    search = {name: value for name, value in settings.env.items() if name.startswith("PYTHON")}
+    variables = {**os.environ, **settings.env}
+    search = sorted(item for item in variables.items() if item[0].startswith("PYTHON"))
     asked = (str(python), settings.folder, search, script, _stamp(path), arguments)
     key = hashlib.sha256(repr(asked).encode(errors="replace")).hexdigest()[:32]
     record = _remembered.get(key) or _stored(key)

@@ -56,6 +56,14 @@ def test_a_fix_of_the_batch_is_marked_as_changing_training():
     assert ids(applied(settings, fix)) == []
 
 
+def test_a_kept_answer_is_not_used_under_another_inherited_search_path(tmp_path, monkeypatch):
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere" / "verl.py").touch()
+    assert ids(verl(folder=tmp_path), machine=True) == ["missing-module"]
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "elsewhere"))
+    assert ids(verl(folder=tmp_path), machine=True) == []
+
+
 def test_the_interpreter_is_asked_for_the_framework_without_importing_it(tmp_path):
     assert ids(verl(folder=tmp_path), machine=True) == ["missing-module"]
     (tmp_path / "verl.py").write_text("raise SystemExit('imported')")
