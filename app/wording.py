@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..launcher.environment import ALLOW_GLOBALS, implied
 from ..launcher.settings import Settings, shell_text
 from ..launcher.withheld import without_secrets
-from ..triage.findings import Evidence, Fix, Safety
+from ..triage.findings import Evidence, Finding, Fix, Safety
+from ..triage.numbers import size
 
 if TYPE_CHECKING:  # `inspect` must not wait for these to load
+    from ..launcher.checking.memory import Estimate
     from ..launcher.reports import FixOutcome
     from ..launcher.runs.record import Run
 
@@ -43,6 +46,18 @@ def changes(before: Mapping[str, str | None], after: Mapping[str, str | None]) -
     ]
 
 
+def without_repeats(findings: Sequence[Finding]) -> list[Finding]:
+    """What a fix leaves need not be said under it where it has a finding of its own."""
+    titles = {finding.title for finding in findings}
+
+    def shortened(fix: Fix) -> Fix:
+        return replace(
+            fix, remaining=tuple(item for item in fix.remaining if item.title not in titles)
+        )
+
+    return [replace(finding, fixes=tuple(map(shortened, finding.fixes))) for finding in findings]
+
+
 def changes_of(fix: Fix) -> list[Change]:
     return changes(fix.before, {**fix.changes, **fix.env})
 
@@ -57,6 +72,21 @@ def command_text(settings: Settings) -> str:
     """Ready for bash, apart from secrets."""
     shown = without_secrets(settings)
     return shell_text(shown.command, {**shown.env, **implied(shown)})
+
+
+def fixed_command_text(settings: Settings, fix: Fix) -> str:
+    from ..launcher.fixes import applied  # `inspect` must not wait for the frameworks to load
+
+    return command_text(applied(settings, fix))
+
+
+def estimate_text(estimate: Estimate) -> str:
+    phases = ", ".join(
+        f"{phase} {size(sum(parts.values()))}" for phase, parts in estimate.phases.items()
+    )
+    card = f"{size(estimate.capacity)}{' (assumed)' if estimate.is_capacity_assumed else ''}"
+    basis = "the model's config" if estimate.model.source else "the model's name"
+    return f"An estimate from {basis}, for each card of {card}: {phases}."
 
 
 def place(evidence: Evidence) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +15,20 @@ ALLOW_GLOBALS = "TRAINMEDIC_ALLOW_GLOBALS"
 
 _ACTIVATION_SECONDS = 30
 _RUN_ACTIVATION_SCRIPTS = 'for script in "$@"; do . "$script" >&2; done; exec env -0'
+# `module` and `conda activate` are shell functions, which only an interactive shell has by itself.
+_WITH_SETUP = """
+type module &>/dev/null || for script in /etc/profile.d/{modules,*lmod}.sh; do
+    [ ! -r "$script" ] || . "$script"
+done
+conda() { unset -f conda; eval "$("${CONDA_EXE:-conda}" shell.bash hook)"; conda "$@"; }
+trainmedic_command=("$@")
+set --
+trap 'kill $(jobs -p) 2>/dev/null || :' EXIT
+set -e
+SNIPPET
+[ -n "$(jobs -p)" ] || exec "${trainmedic_command[@]}"
+"${trainmedic_command[@]}"
+"""
 _DEFAULTS = {
     "PYTHONUNBUFFERED": "1",  # or lines arrive only at exit
     "RAY_DEDUP_LOGS": "0",  # or Ray drops metric lines as repeats
@@ -27,18 +42,39 @@ def require_startable(settings: Settings) -> Path:
     if not settings.command or not settings.command[0]:
         raise UserError("There is no command to run.")
     texts = (*settings.command, settings.folder, *settings.env.values(), settings.python or "")
+    texts += (settings.setup,)
     if any("\0" in text for text in texts):
         raise UserError("The settings hold a NUL character, which no program can be given.")
     if not settings.folder or not os.path.isdir(settings.folder):  # noqa: PTH112 (never raises)
         raise UserError(f"The folder {settings.folder or '(empty)'} does not exist.")
-    search_path = activated(settings).get("PATH")
+    if settings.setup.strip():  # it may put the program on the PATH
+        return _find("bash", "program", settings.folder, None)
+    search_path = activated(for_probes(settings)).get("PATH")
     return _find(settings.command[0], "program", settings.folder, search_path)
+
+
+def for_probes(settings: Settings) -> Settings:
+    """Of unconfirmed settings, only an interpreter that the user picked or has on PATH is kept."""
+    if settings.trusted == "all":
+        return settings
+    is_on_path = settings.python and os.sep not in settings.python
+    return Settings(
+        (), os.sep, settings.python if is_on_path or settings.trusted != "none" else None
+    )
+
+
+def launched_command(settings: Settings) -> tuple[str, ...]:
+    """The command itself, or a bash that runs the set-up snippet first."""
+    if not settings.setup.strip():
+        return settings.command
+    return ("bash", "-c", _WITH_SETUP.replace("SNIPPET", settings.setup), "bash", *settings.command)
 
 
 def activated(settings: Settings) -> dict[str, str]:
     """This process's environment with the interpreter's activated, then the user's variables."""
     env = dict(os.environ)
-    if settings.python:
+    is_left_to_setup = settings.setup.strip() and os.sep not in (settings.python or "")
+    if settings.python and not is_left_to_setup:
         env = _activate(find_program(settings.python, "interpreter", settings), env)
     return {**env, **settings.env}
 
@@ -49,6 +85,8 @@ def additions(
     """What Trainmedic sets for a run. What the user has set, here or in `inherited`, stays."""
     users = {**inherited, **settings.env}
     added = {**_DEFAULTS, "RAY_TMPDIR": ray_folder, "MASTER_PORT": port}
+    if any("torchrun" in word or "torch.distributed" in word for word in settings.command):
+        added["PET_MASTER_PORT"] = users.get("MASTER_PORT", port)  # the name that torchrun reads
     if users.get("RAY_ADDRESS", "local") != "local":
         del added["RAY_TMPDIR"]  # a running cluster is found through the usual folder
     unset = {name: value for name, value in added.items() if name not in users}
@@ -64,6 +102,12 @@ def implied(settings: Settings, inherited: Mapping[str, str] = os.environ) -> di
         users = settings.env.get("PYTHONPATH", inherited.get("PYTHONPATH"))
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(FOLDER / "allow_list_hook"), users]))
     return env
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def find_program(program: str, noun: str, settings: Settings) -> Path:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import importlib
+import time
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
 
 _REASONS = {
     "NVML_ERROR_LIBRARY_NOT_FOUND": "No NVIDIA driver is installed (libnvidia-ml.so.1 is missing).",
@@ -13,6 +15,9 @@ _REASONS = {
     "NVML_ERROR_LIB_RM_VERSION_MISMATCH": "The NVIDIA driver was upgraded and needs a reboot.",
     "NVML_ERROR_NO_PERMISSION": "This user may not open the NVIDIA devices.",
 }
+_SLOWDOWNS = {0x40: "heat", 0x20: "heat", 0x80: "the power brake", 0x8: "a hardware slowdown"}
+_IDLE_BYTES = 1 << 30  # a desktop holds some
+_RECENT_SECONDS = 3
 
 
 class NoGpus(Exception):
@@ -32,6 +37,38 @@ class Reading:
     use_percent: int | None
     memory_bytes: int | None
     power_watts: float | None
+    celsius: int | None = None
+    throttled_by: str | None = None  # only a slowdown that deserves a warning
+
+
+class GpuProcess(NamedTuple):
+    pid: int  # in a container this may be the host's, so nothing is ever signalled by it
+    memory_bytes: int | None
+
+
+@dataclass(frozen=True)
+class CardState:
+    card: Card
+    reading: Reading
+    processes: tuple[GpuProcess, ...]
+
+    @property
+    def is_busy(self) -> bool:
+        """WSL lists no processes, so memory counts too. A silent card is not free."""
+        used = self.reading.memory_bytes
+        is_lost = (
+            used is None and self.reading.use_percent is None and self.reading.power_watts is None
+        )
+        return (
+            is_lost
+            or bool(self.processes)
+            or (used or 0) > max(_IDLE_BYTES, (self.card.memory_bytes or 0) // 20)
+        )
+
+
+class Snapshot(NamedTuple):
+    cards: list[CardState]
+    why_none: str | None = None
 
 
 class GpuReader:
@@ -67,11 +104,23 @@ class GpuReader:
         use = self._ask_card(card.index, "nvmlDeviceGetUtilizationRates")
         memory = self._memory(card.index)
         milliwatts = self._ask_card(card.index, "nvmlDeviceGetPowerUsage")
+        events = self._ask_card(card.index, "nvmlDeviceGetCurrentClocksEventReasons")
+        if events is None:
+            events = self._ask_card(card.index, "nvmlDeviceGetCurrentClocksThrottleReasons")
         return Reading(
             None if use is None else use.gpu,
             None if memory is None else memory.used,
             None if milliwatts is None else milliwatts / 1000,
+            self._ask_card(card.index, "nvmlDeviceGetTemperature", self._nvml.NVML_TEMPERATURE_GPU),
+            next((why for bit, why in _SLOWDOWNS.items() if (events or 0) & bit), None),
         )
+
+    def state(self, card: Card) -> CardState:
+        listed = self._ask_card(card.index, "nvmlDeviceGetComputeRunningProcesses_v3")
+        if listed is None:
+            listed = self._ask_card(card.index, "nvmlDeviceGetComputeRunningProcesses_v2") or ()
+        processes = tuple(GpuProcess(item.pid, item.usedGpuMemory) for item in listed)
+        return CardState(card, self.read(card), processes)
 
     def _describe(self, index: int) -> Card:
         memory = self._memory(index)
@@ -103,13 +152,22 @@ class GpuReader:
         return None
 
 
-def find_cards() -> tuple[list[Card], str | None]:
-    """This machine's cards, or the reason why there are none."""
+def snapshot() -> Snapshot:
     try:
         with GpuReader() as reader:
-            return reader.cards, None
+            return Snapshot(list(map(reader.state, reader.cards)))
     except NoGpus as reason:
-        return [], str(reason)
+        return Snapshot([], str(reason))
+
+
+def recent_snapshot() -> Snapshot:
+    """For checks, which run at every edit."""
+    return _snapshot_in(int(time.monotonic() / _RECENT_SECONDS))
+
+
+@lru_cache(maxsize=1)
+def _snapshot_in(_period: int) -> Snapshot:
+    return snapshot()
 
 
 def visible_cards(cards: list[Card], cuda_visible_devices: str | None) -> list[Card]:

@@ -7,21 +7,28 @@ import hashlib
 import json
 import os
 import subprocess
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ..resources import FOLDER
 from ..triage.errors import UserError
 from ..triage.versions import PACKAGES
-from .environment import activated, find_program
+from .environment import activated, find_program, for_probes
 from .settings import Settings
 from .storage import home, home_path, read_record, write_record
 
 _CACHE = "cache"
+# Asked for every time, so that one answer serves all checks.
+_MODULES = ("swift", "transfer_queue", "msgspec", "PIL", "gymnasium", "wandb")
+
+Answer = dict[str, Any]
+Built = TypeVar("Built")
 
 _remembered: dict[str, dict[str, Any]] = {}
+_built: dict[int, tuple[Answer, Any]] = {}
 
 
 class ProbeFailed(UserError):
@@ -31,17 +38,42 @@ class ProbeFailed(UserError):
 class Packages(NamedTuple):
     versions: Mapping[str, str]  # by distribution, and `python`
     folders: Mapping[str, str]  # by module, for those that can be imported
+    requires: Mapping[str, list[str]]  # by distribution
 
 
-def packages(settings: Settings, names: Iterable[str] = PACKAGES) -> Packages:
-    answer = probe(settings, "packages", *names)
-    return Packages(answer["versions"], answer["folders"])
+def packages(settings: Settings, more: Iterable[str] = ()) -> Packages:
+    answer = probe(settings, "packages", *dict.fromkeys([*PACKAGES, *_MODULES, *more]))
+    return Packages(answer["versions"], answer["folders"], answer["requires"])
 
 
-def probe(settings: Settings, script: str, *arguments: str, seconds: int = 20) -> dict[str, Any]:
+def package_folder(settings: Settings, module: str) -> Path | None:
+    """`python -m` prefers the working folder's copy, and finding that takes no interpreter."""
+    local = Path(settings.folder, module).absolute()
+    if os.path.isfile(local / "__init__.py"):  # noqa: PTH113 (never raises)
+        return local
+    found = packages(settings, [module]).folders.get(module)
+    return Path(found) if found else None
+
+
+def read_files(script: str, *arguments: str) -> Answer:
+    """For scripts that only read files, and so run in Trainmedic's own interpreter."""
+    return probe(Settings((sys.executable,), os.sep), script, *arguments, seconds=60)
+
+
+def built_from(answer: Answer, build: Callable[[Answer], Built]) -> Built:
+    """Builds once for as long as the answer is current."""
+    if id(answer) not in _built:
+        _built[id(answer)] = answer, build(answer)
+    return _built[id(answer)][1]
+
+
+def probe(settings: Settings, script: str, *arguments: str, seconds: int = 20) -> Answer:
     """Raises a UserError where there is no interpreter or no answer."""
+    settings = for_probes(settings)
     if not settings.python:
-        raise ProbeFailed("No interpreter is chosen.")
+        raise ProbeFailed(
+            "No interpreter is picked, and one that imported settings name is not started unasked."
+        )
     python = find_program(settings.python, "interpreter", settings)
     path = FOLDER / "probes" / f"{script}.py"
     variables = {**os.environ, **settings.env}

@@ -5,14 +5,18 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any, Literal
 
 from ..triage.errors import UserError
 
 _VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL | re.ASCII)
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?")
 _ONE_LINE_WIDTH = 80
+
+# These enclose a part of an imported value that only running the script could give.
+UNKNOWN_START, UNKNOWN_END = "⟨", "⟩"
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,10 @@ class Settings:
     interpreter: str | None = None  # whose environment to activate
     env: Mapping[str, str] = field(default_factory=dict[str, str])
     gpus: tuple[int, ...] | None = None  # None leaves the choice to the environment
+    setup: str = ""  # shell code that runs before the command, and only at launch
+    script: str | None = None  # from which the command was imported
+    # What checks may run. Settings that may be a stranger's start with `none`.
+    trusted: Literal["all", "interpreter", "none"] = "all"
 
     @property
     def python(self) -> str | None:
@@ -29,6 +37,45 @@ class Settings:
         if self.interpreter:
             return self.interpreter
         return self.command[0] if self.command and is_python(self.command[0]) else None
+
+
+def unknown_parts(settings: Settings) -> list[str]:
+    texts = (*settings.command, *settings.env.values(), settings.folder)
+    found = (re.findall(f"{UNKNOWN_START}(.*?){UNKNOWN_END}", text, re.DOTALL) for text in texts)
+    return list(dict.fromkeys(part for parts in found for part in parts))
+
+
+def require_known(settings: Settings) -> None:
+    if parts := unknown_parts(settings):
+        raise UserError(
+            f"Only running the script could give {', '.join(parts)}. Fill in what is marked "
+            f"{UNKNOWN_START}…{UNKNOWN_END}, or run the script as it is, with bash."
+        )
+
+
+def to_record(settings: Settings) -> dict[str, Any]:
+    return {name: value for name, value in asdict(settings).items() if name != "trusted"}
+
+
+def from_record(stored: Mapping[str, Any]) -> Settings:
+    """Raises KeyError, TypeError or ValueError for a damaged record."""
+    stored = dict(stored)
+    gpus, script = stored["gpus"], stored.get("script")
+    return Settings(
+        tuple(map(_text, stored["command"])),
+        _text(stored["folder"]),
+        stored["interpreter"] and _text(stored["interpreter"]),
+        {name: _text(value) for name, value in dict(stored["env"]).items()},
+        None if gpus is None else tuple(map(int, gpus)),
+        _text(stored.get("setup", "")),
+        script and _text(script),
+    )
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(value)
+    return value
 
 
 def is_python(program: str) -> bool:
@@ -40,7 +87,15 @@ def with_interpreter(settings: Settings, interpreter: str) -> Settings:
     command = settings.command
     if command and (is_python(command[0]) or command[0] == settings.interpreter):
         command = (interpreter, *command[1:])
-    return replace(settings, interpreter=interpreter, command=command)
+    trusted = "all" if settings.trusted == "all" else "interpreter"
+    return replace(settings, interpreter=interpreter, command=command, trusted=trusted)
+
+
+def container_of(command: Sequence[str]) -> str | None:
+    """The image, if the command runs under Apptainer."""
+    is_contained = command and Path(command[0]).name in {"apptainer", "singularity"}
+    images = (word for word in command if word.endswith(".sif") or "://" in word)
+    return next(images, None) if is_contained else None
 
 
 def parse_variables(rows: Sequence[str]) -> dict[str, str]:

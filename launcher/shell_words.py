@@ -35,7 +35,9 @@ def split_words(text: str) -> tuple[str, ...]:
 
 
 def expand_home(path: str) -> str:
-    return str(Path.home()) + path[1:] if path == "~" or path.startswith("~/") else path
+    """Also at the start of each item of a list."""
+    start = r"""(?:^|(?<=[\[, '"]))""" if path.startswith(("[", "~")) else "^"
+    return re.sub(rf"{start}~(?=/|$)", lambda _: str(Path.home()), path)
 
 
 def _unquoted(literal: re.Match[str]) -> str:

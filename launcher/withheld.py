@@ -43,7 +43,8 @@ def without_secrets(settings: Settings) -> Settings:
             command[at] = f"{name}={_placeholder(name)}"
         elif _is_secret("", word):
             command[at] = _placeholder(f"argument_{at}")
-    return replace(settings, command=tuple(command), env=env)
+    setup = _SETTING_IN_SCRIPT.sub(_withheld_from_script, settings.setup)
+    return replace(settings, command=tuple(command), env=env, setup=setup)
 
 
 def with_secrets(settings: Settings, typed: Mapping[str, str]) -> Settings:
@@ -57,6 +58,7 @@ def with_secrets(settings: Settings, typed: Mapping[str, str]) -> Settings:
         settings,
         command=tuple(_PLACEHOLDER.sub(secret, word) for word in settings.command),
         env={name: _PLACEHOLDER.sub(secret, value) for name, value in settings.env.items()},
+        setup=_PLACEHOLDER.sub(secret, settings.setup),
     )
 
 

@@ -7,6 +7,7 @@ from trainmedic.launcher.runs.store import RunStore
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
+pytest_plugins = ["support.window_fixtures"]
 collect_ignore = ["frameworks"]  # `make test-frameworks` names them
 
 

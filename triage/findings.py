@@ -57,6 +57,7 @@ class Fix:
     before: Mapping[str, str | None] = field(default_factory=dict[str, str | None])
     command: tuple[str, ...] | None = None
     remaining: tuple[Finding, ...] = ()
+    patch: str | None = None  # the same change to the script that the settings came from
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Finding:
     evidence: Evidence | None = None
     fixes: tuple[Fix, ...] = ()
     knock_on: tuple[Evidence, ...] = ()
+    options: tuple[str, ...] = ()  # the settings that it is about
 
 
 def has_error(findings: tuple[Finding, ...]) -> bool:

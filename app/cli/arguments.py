@@ -24,8 +24,8 @@ def parse(words: list[str], command: list[str]) -> argparse.Namespace:
     if not words or not (words[0] in subcommands or words[0].startswith("-")):
         words = ["window", *words]
     arguments = parser.parse_args(words, argparse.Namespace(command=tuple(command)))
-    if command and arguments.subcommand not in {"run", "check"}:
-        parser.error("only `run` and `check` take a command after --")
+    if command and arguments.subcommand not in {"run", "check", "export"}:
+        parser.error("only `run`, `check` and `export` take a command after --")
     if getattr(arguments, "markdown", False) and arguments.json:
         parser.error("choose --json or --markdown")
     return arguments
@@ -67,20 +67,33 @@ def _parser() -> tuple[_Parser, set[str]]:
         "--allow", action="append", default=[], metavar="NAME", help="trust this unknown import"
     )
 
-    check = add("check", "launching:check", "check the command after -- without starting it")
+    merge = add("merge", "launching:merge", "merge verl's or EasyR1's shards into one model")
+    merge.add_argument("path", metavar="PATH", help="a step's folder, or the folder of all steps")
+    merge.add_argument("--interpreter", metavar="PYTHON", help="one that has the framework")
+    merge.add_argument("--folder", help="the framework's checkout")
+    _add_launch(merge)
+
+    check = add(
+        "check", "checking:check", "check a script, or the command after --, and start nothing"
+    )
     check.add_argument("--settings-only", action="store_true", help="do not check this machine")
     _add_settings(check)
 
-    run = add("run", "launching:run", "start the command after --, a demo or a copy of a run")
-    source = run.add_mutually_exclusive_group()
-    source.add_argument(
+    export = add("export", "checking:export", "print settings as a shell script", json=False)
+    export.add_argument("--save", metavar="NAME", help="save them as a preset instead")
+    _add_settings(export)
+    add("presets", "checking:presets", "list the built-in and the saved presets")
+
+    run = add("run", "launching:run", "start a script, a preset, a demo or the command after --")
+    run.add_argument(
         "--demo",
         nargs="?",
         const="healthy",
         metavar="FAULT",
         help="the built-in trainer, broken on request: tensor-parallel, unsafe-pickle, empty-batch",
     )
-    source.add_argument("--from", dest="original", metavar="RUN", help="copy this run's settings")
+    run.add_argument("--fix-all", action="store_true", help="first mend what the checks find")
+    run.add_argument("--trust", action="store_true", help="let --fix-all change training unasked")
     run.add_argument("--name", help="the run's name")
     _add_settings(run)
     _add_launch(run)
@@ -106,6 +119,13 @@ def _parser() -> tuple[_Parser, set[str]]:
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
+    add("--script", metavar="FILE", help="import this shell script, without running any of it")
+    add("--preset", metavar="NAME", help="start from this preset")
+    add("--from", dest="original", metavar="RUN", help="copy this run's settings")
+    add("--setup", metavar="SNIPPET", help="shell code to run first, such as `module load cuda`")
+    add(
+        "--lock", action="append", default=[], metavar="OPTION", help="keep Fix all off this option"
+    )
     add("--gpus", metavar="0,1", help="the GPUs to use, numbered as by nvidia-smi")
     add("--interpreter", metavar="PYTHON", help="run in this interpreter's environment")
     add("--folder", help="the working folder")

@@ -11,6 +11,7 @@ from ...triage.secrets import Masker
 from .output import SCHEMA
 
 if TYPE_CHECKING:  # `inspect` must not wait for these to load
+    from ...launcher.checking.memory import Estimate
     from ...launcher.reports import Report
 
 Json = dict[str, Any]
@@ -37,7 +38,8 @@ def finding_json(finding: Finding) -> Json:
         "explanation": _mask(finding.explanation),
         "evidence": finding.evidence and _evidence(finding.evidence),
         "knock_on": [_evidence(evidence) for evidence in finding.knock_on],
-        "fixes": [_fix(fix) for fix in finding.fixes],
+        "fixes": [fix_json(fix) for fix in finding.fixes],
+        "options": list(finding.options),
     }
 
 
@@ -46,7 +48,7 @@ def _evidence(evidence: Evidence) -> Json:
     return {"line": evidence.line, "text": text, "worker": evidence.worker, "file": evidence.file}
 
 
-def _fix(fix: Fix) -> Json:
+def fix_json(fix: Fix) -> Json:
     return {
         "title": _mask(fix.title),
         "detail": _mask(fix.detail),
@@ -56,4 +58,13 @@ def _fix(fix: Fix) -> Json:
         "before": dict(fix.before),
         "command": fix.command and list(without_secrets(Settings(fix.command)).command),
         "remaining": [finding_json(finding) for finding in fix.remaining],
+        "patch": fix.patch and _mask(fix.patch),
     }
+
+
+def estimate_json(estimate: Estimate) -> Json:
+    phases = {
+        phase: {part: round(size) for part, size in parts.items()}
+        for phase, parts in estimate.phases.items()
+    }
+    return {"phases": phases, "card": None if estimate.is_capacity_assumed else estimate.capacity}

@@ -17,7 +17,9 @@ _WIDEST = 100
 def findings_text(findings: Sequence[Finding], command_of: CommandOf | None = None) -> str:
     """With `command_of`, each fix comes with its whole command. Fixes are numbered for --pick."""
     numbers = itertools.count(1)
-    return "\n\n".join(_finding_text(finding, numbers, command_of) for finding in findings)
+    return "\n\n".join(
+        _finding_text(finding, numbers, command_of) for finding in wording.without_repeats(findings)
+    )
 
 
 def _finding_text(finding: Finding, numbers: Iterator[int], command_of: CommandOf | None) -> str:
@@ -36,7 +38,9 @@ def fix_text(fix: Fix, command_of: CommandOf | None = None) -> str:
     rows = [f"{fix.title} ({wording.SAFETY[fix.safety].lower()})", _paragraphs(fix.detail, 4)]
     rows += [f"      {name}: {old} -> {new}" for name, old, new in wording.changes_of(fix)]
     rows += [_paragraphs(f"Next: {item.title}. {item.explanation}", 4) for item in fix.remaining]
-    if command_of and fix.command:
+    if fix.patch:
+        rows += ["", textwrap.indent(fix.patch.rstrip("\n"), " " * 6, lambda _: True)]
+    elif command_of and fix.command:
         rows += ["", textwrap.indent(command_of(fix), " " * 6)]
     return "\n".join(rows)
 

@@ -5,11 +5,8 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from ...launcher.fixes import applied
 from ...launcher.own_signatures import catalogue
 from ...launcher.reports import Report, diagnose_log
-from ...launcher.settings import Settings
-from ...triage.findings import Fix
 from ...triage.folders import read_path
 from ...triage.source import read_stream
 from .. import wording
@@ -36,10 +33,6 @@ def print_report(report: Report, output: Output, if_empty: str) -> int:
     if output.as_json:
         output.json(report_json(report))
     else:
-        command_of = report.settings and partial(_command_after, report.settings)
+        command_of = report.settings and partial(wording.fixed_command_text, report.settings)
         output.text(findings_text(report.findings, command_of) or if_empty)
     return exit_status(report.findings)
-
-
-def _command_after(settings: Settings, fix: Fix) -> str:
-    return wording.command_text(applied(settings, fix))

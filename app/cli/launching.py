@@ -1,21 +1,23 @@
-"""`check`, `run` and `fix`."""
+"""`run` and `fix`."""
 
 import getpass
-import re
 import sys
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from ...launcher import checks
-from ...launcher.adapter import working_folder
+from ...launcher.checking import checks
+from ...launcher.checking.judge import Judge
+from ...launcher.checking.mending import plan_fix_all
 from ...launcher.environment import require_startable
-from ...launcher.frameworks import framework_of, frameworks
 from ...launcher.reports import Report, diagnose_run
-from ...launcher.runs.launch import Launch, cloned, fix_launch, start
+from ...launcher.runs.launch import Launch, fix_launch, start
 from ...launcher.runs.record import Run
 from ...launcher.runs.store import RunStore
-from ...launcher.settings import Settings, parse_gpus, parse_variables, with_interpreter
+from ...launcher.settings import (
+    Settings,
+    require_known,
+)
 from ...launcher.withheld import MissingSecret
 from ...triage.errors import UserError
 from ...triage.findings import Finding, Fix, has_error
@@ -23,34 +25,51 @@ from .. import wording
 from .as_json import report_json
 from .as_text import findings_text, fix_text
 from .diagnosing import print_report
+from .given_settings import given_settings
 from .output import ALL_IS_WELL, FOUND_A_FAULT, Output
 from .watching import follow, print_run
 
 
-def check(arguments: Namespace, output: Output) -> int:
-    if not arguments.command:
-        raise UserError("Give the command to check after --.")
-    settings = _edited(Settings(arguments.command, working_folder()), arguments)
-    findings = checks.check(settings, machine=not arguments.settings_only)
-    if arguments.settings_only:
-        findings += checks.missing_software(settings)
-    return print_report(Report(findings, settings), output, "None of the checks found a fault.")
-
-
 def run(arguments: Namespace, output: Output) -> int:
-    sources = [arguments.demo is not None, arguments.original is not None, bool(arguments.command)]
-    if sum(sources) != 1:
-        raise UserError("Give one of --demo, --from RUN, or a command after --.")
-    if arguments.demo is not None:
-        demo = frameworks()["demo"]
-        if arguments.demo not in demo.presets:
-            raise UserError(f"The demos are {', '.join(demo.presets)}; not {arguments.demo!r}.")
-        settings = demo.new_settings(arguments.demo)
-    elif arguments.original is not None:
-        settings = cloned(RunStore().find(arguments.original).settings)
-    else:
-        settings = Settings(arguments.command, working_folder())
-    return _launch(Launch(_edited(settings, arguments), arguments.name), arguments, output)
+    settings, notes = given_settings(arguments)
+    require_known(settings)
+    is_provided_for = arguments.setup or arguments.interpreter or arguments.force
+    if (sourced := [item for item in notes if item.id == "skipped-source"]) and not is_provided_for:
+        raise UserError(
+            "The script changes its environment on line "
+            f"{sourced[0].evidence and sourced[0].evidence.line}, which an import skips "
+            f"(`{sourced[0].evidence and sourced[0].evidence.text}`). Give --setup or "
+            "--interpreter in its place, or run it as it is: "
+            f"trainmedic run -- bash {arguments.script}"
+        )
+    if notes:
+        output.note(findings_text(notes) + "\n")
+    settings = replace(settings, trusted="all")  # the user is about to run it
+    if arguments.fix_all:
+        settings = _with_all_fixed(settings, arguments, output)
+    return _launch(Launch(settings, arguments.name), arguments, output)
+
+
+def _with_all_fixed(settings: Settings, arguments: Namespace, output: Output) -> Settings:
+    judge = Judge("machine")
+    plan = plan_fix_all(settings, judge, arguments.lock)
+    ticked: set[str] = set()
+    for step in plan.steps:
+        output.note(f"Fix: {fix_text(step)}")
+        if step.safety == "safe" or arguments.trust or _confirmed("Apply it?", output):
+            ticked.add(step.title)
+    if len(ticked) < len(plan.steps):
+        output.note("Changes to training were left out. Add --trust to allow them.\n")
+        plan = plan_fix_all(settings, judge, arguments.lock, ticked)
+    return plan.settings
+
+
+def merge(arguments: Namespace, output: Output) -> int:
+    from ...launcher.checkpoints.merging import merge_launch  # slow to load
+    from ...triage.checkpoints.inspection import inspect
+
+    launch = merge_launch(inspect(Path(arguments.path)), arguments.interpreter, arguments.folder)
+    return _launch(launch, arguments, output)
 
 
 def fix(arguments: Namespace, output: Output) -> int:
@@ -64,7 +83,11 @@ def fix(arguments: Namespace, output: Output) -> int:
         else:
             output.text(wording.command_text(launch.settings))
         return ALL_IS_WELL
-    if chosen.safety != "safe" and not arguments.trust and not _confirmed(output):
+    if (
+        chosen.safety != "safe"
+        and not arguments.trust
+        and not _confirmed("Apply it and start again?", output)
+    ):
         raise UserError(f"This fix is marked {chosen.safety}, and was not applied. Add --trust.")
     return _launch(launch, arguments, output)
 
@@ -88,30 +111,11 @@ def _choose_fix(failed: Run, pick: int | None) -> tuple[Finding, Fix]:
     return offered[pick - 1]
 
 
-def _confirmed(output: Output) -> bool:
+def _confirmed(question: str, output: Output) -> bool:
     if not sys.stdin.isatty():
         return False
-    output.note("Apply it and start again? [y/N]")
+    output.note(f"{question} [y/N]")
     return sys.stdin.readline().strip().lower() in {"y", "yes"}
-
-
-def _edited(settings: Settings, arguments: Namespace) -> Settings:
-    changes: dict[str, str | None] = {}
-    for assignment in arguments.set:
-        if not re.match(r"[+-]{0,2}[A-Za-z_][^=\s]*=", assignment):
-            raise UserError(f"--set takes OPTION=VALUE, not {assignment!r}.")
-        name, _, changes[name] = assignment.partition("=")
-    if python := arguments.interpreter:
-        settings = with_interpreter(
-            settings, str(Path(python).absolute()) if "/" in python else python
-        )
-    return replace(
-        settings,
-        command=framework_of(settings.command).with_options(settings.command, changes),
-        folder=settings.folder if arguments.folder is None else arguments.folder,
-        env={**settings.env, **parse_variables(arguments.env)},
-        gpus=settings.gpus if arguments.gpus is None else parse_gpus(arguments.gpus) or (),
-    )
 
 
 def _launch(launch: Launch, arguments: Namespace, output: Output) -> int:

@@ -25,6 +25,13 @@ class Output:
         """With --json, standard output holds the JSON alone."""
         self._write(text, sys.stderr if self.as_json else sys.stdout)
 
+    def verbatim(self, text: str) -> None:
+        """For a file's content, which must reach a file or a pipe unchanged."""
+        if sys.stdout.isatty():
+            self.text(text.removesuffix("\n"))
+        else:
+            sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
+
     def note(self, text: str) -> None:
         self._write(text, sys.stderr)
 

@@ -4,9 +4,10 @@ import threading
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QTabWidget, QWidget
 
+from ...launcher.checkpoints.merging import merge_launch, shard_folder
 from ...triage import pickle_globals
 from ...triage.checkpoints.advice import findings_about
 from ...triage.checkpoints.inspection import Inspection, inspect
@@ -35,6 +36,8 @@ _IMPORT_TONES: dict[str, Tone] = {
 
 
 class CheckpointsPage(QWidget):
+    edit_requested = Signal(object)  # a Launch
+
     def __init__(self) -> None:
         super().__init__()
         self._background = Background(self)
@@ -69,7 +72,11 @@ class CheckpointsPage(QWidget):
         opener = button("Open a folder…", self._choose_folder, "primary")
         self.setFocusProxy(opener)
         title = label("Checkpoints", "title", wrap=False)
-        header = row(title, self._path, None, button("Open a file…", self._choose_file), opener)
+        self._merge = button("Merge the shards…", self._prepare_merge)
+        self._merge.hide()
+        header = row(
+            title, self._path, None, self._merge, button("Open a file…", self._choose_file), opener
+        )
         layout = column(header, self.notice, self._summary, margin=16, spacing=10)
         layout.addWidget(self._body, 1)
         layout.addStretch()
@@ -82,6 +89,10 @@ class CheckpointsPage(QWidget):
     def _choose_folder(self) -> None:
         if path := QFileDialog.getExistingDirectory(self, "Open a checkpoint folder"):
             self.open_file(Path(path))
+
+    def _prepare_merge(self) -> None:
+        work = partial(merge_launch, self._inspection)
+        self._background.run(work, self.edit_requested.emit, self.notice.complain)
 
     def open_file(self, path: Path) -> None:
         self._outdated.set()
@@ -110,6 +121,7 @@ class CheckpointsPage(QWidget):
         self._details.setVisible(bool(verdicts))
         note = frame(column(label(wording.NOTHING_FOUND, "muted"), None))
         replace_content(self._cards, cards(findings) if findings else note)
+        self._merge.setVisible(shard_folder(inspection) is not None)
         self._body.show()
 
     def _show_file(self, number: int) -> None:

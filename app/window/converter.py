@@ -27,7 +27,9 @@ class Converter(QWidget):
         self._file: CheckpointFile | None = None
         self._background = Background(self)
         self._cancelled = threading.Event()
-        box, self.interpreter = choice_box(find_interpreters(working_folder()))
+        box, self.interpreter = choice_box(
+            [item.path for item in find_interpreters(working_folder())]
+        )
         box.setAccessibleName("Interpreter with torch")
         self.interpreter.setText(converting.default_interpreter())
         self._start = button("Convert to safetensors…", self._ask)

@@ -11,7 +11,7 @@ from ...triage.findings import Evidence, Finding, Fix, Safety, Severity
 from ...triage.numbers import count
 from .. import wording
 from .prose import Text, code, code_markup, masked, prose
-from .widgets import Badge, Tone, button, column, frame, label, row, tooltip
+from .widgets import Badge, Tone, button, column, copy_button, frame, label, row, tooltip
 
 FixButtons = Callable[[Finding, Fix], Sequence[QPushButton]]
 Jump = Callable[[Evidence], object]
@@ -80,7 +80,10 @@ def cards(
     *,
     wide: bool = False,
 ) -> QWidget:
-    made = (FindingCard(finding, fix_buttons, jump, wide=wide) for finding in findings)
+    made = (
+        FindingCard(item, fix_buttons, jump, wide=wide)
+        for item in wording.without_repeats(findings)
+    )
     return frame(column(*made, None))
 
 
@@ -93,16 +96,23 @@ def _fix_panel(fix: Fix, buttons: Sequence[QPushButton]) -> QFrame:
     badge = Badge(wording.SAFETY[fix.safety], _SAFETY_TONES[fix.safety])
     layout = column(_heading(masked(fix.title), "strong", badge), margin=10)
     if changes := wording.changes_of(fix):
-        layout.addWidget(frame(column(*map(_change, changes), margin=8), "card"))
+        layout.addWidget(frame(column(*map(change_line, changes), margin=8), "card"))
+    if patch := fix.patch:
+        copy = copy_button("Copy patch", lambda: patch)
+        copy.setToolTip(
+            tooltip(masked(f"The same change to your script, for git apply:\n\n{patch}"))
+        )
+        buttons = [*buttons, copy]
     if buttons:
         layout.addLayout(row(*buttons, None))
-    layout.addLayout(prose(fix.detail))
+    if fix.detail:
+        layout.addLayout(prose(fix.detail))
     for finding in fix.remaining:
         layout.addLayout(prose(f"Next: {finding.title}. {finding.explanation}"))
     return frame(layout, "inset")
 
 
-def _change(change: wording.Change) -> Text:
+def change_line(change: wording.Change) -> Text:
     before = code_markup(masked(change.before))
     after = code_markup(masked(change.after), "font-weight: 700")
     gap = html.escape("\N{NO-BREAK SPACE}" * 2)

@@ -15,7 +15,7 @@ from .background import Background
 from .catalogue_page import CataloguePage
 from .checkpoints_page import CheckpointsPage
 from .diagnose_page import DiagnosePage, dropped_file
-from .new_run_page import NewRunPage
+from .forms.new_run_page import NewRunPage
 from .run_list import RunList
 from .run_page import RunPage
 from .starter import Starter
@@ -23,6 +23,7 @@ from .widgets import button, column, frame, label, row
 
 _LISTING_MS = 1000
 _SIDEBAR_WIDTH = 220
+_SCRIPT_ENDINGS = {".sh", ".bash", ".slurm", ".sbatch"}
 
 
 class MainWindow(QMainWindow):
@@ -42,6 +43,7 @@ class MainWindow(QMainWindow):
         self._router = Background(self)
         self.diagnose.file_chosen.connect(self.open_file)
         self.diagnose.edit_requested.connect(self._edit)
+        self.checkpoints.edit_requested.connect(self._edit)
         self.run_page.edit_requested.connect(self._edit)
         self.run_page.run_requested.connect(self._show_run)
         self.run_page.file_requested.connect(self.open_file)
@@ -82,10 +84,14 @@ class MainWindow(QMainWindow):
             self._show_page(page)
             page.open_file(path)
 
+        if path.suffix in _SCRIPT_ENDINGS:
+            self._show_page(self.new_run)
+            self.new_run.open_file(path)
+            return
         self._router.run(partial(looks_like_a_checkpoint, path), open_on_its_page)
 
     def _choose_file(self) -> None:
-        if path := QFileDialog.getOpenFileName(self, "Open a log or a checkpoint")[0]:
+        if path := QFileDialog.getOpenFileName(self, "Open a log, a script or a checkpoint")[0]:
             self.open_file(Path(path))
 
     def _edit(self, launch: Launch) -> None:

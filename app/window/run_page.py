@@ -7,13 +7,11 @@ from pathlib import Path
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QMessageBox, QPushButton, QSplitter, QWidget
 
-from ...launcher import checks
-from ...launcher.fixes import applied
+from ...launcher.checking import checks
 from ...launcher.reports import FixOutcome, fix_outcome
 from ...launcher.runs.launch import Launch, cloned, fix_launch
 from ...launcher.runs.record import Run
 from ...launcher.runs.stop import stop
-from ...launcher.settings import Settings
 from ...triage.errors import UserError
 from ...triage.findings import Evidence, Finding, Fix
 from ...triage.source import Excerpt, read_file
@@ -184,7 +182,7 @@ class RunPage(QWidget):
         return [
             button(title, partial(self._relaunch, run, finding, fix), "primary"),
             button("Edit first", lambda: self._background.run(launch, self.edit_requested.emit)),
-            copy_button("Copy command", partial(_fixed_command, run.settings, fix)),
+            copy_button("Copy command", partial(wording.fixed_command_text, run.settings, fix)),
         ]
 
     def _relaunch(self, run: Run, finding: Finding, fix: Fix) -> None:
@@ -241,7 +239,3 @@ class RunPage(QWidget):
         self._stopping.add(run.id)
         job = Background(self)  # its own, so that several runs can be stopping at once
         job.run(partial(stop, run), finished, failed)
-
-
-def _fixed_command(settings: Settings, fix: Fix) -> str:
-    return wording.command_text(applied(settings, fix))

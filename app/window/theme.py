@@ -71,6 +71,9 @@ QLabel[role=strong] {{ font-weight: 600; }}
 QLabel[role=muted] {{ color: {muted}; }}
 QLabel[role=caption] {{ padding: 8px 0 4px 0; qproperty-indent: 0; }}
 QLabel[changed=true] {{ color: {accent}; font-weight: 600; }}
+QLabel[note=bad] {{ color: {bad}; }}
+QLabel[note=warning] {{ color: {warning}; }}
+QLabel[note=neutral] {{ color: {muted}; }}
 QLabel[role=badge] {{ border-radius: 4px; padding: 2px 7px; font-size: 8.5pt; font-weight: 600; }}
 QFrame[role=notice] {{ border-radius: 6px; }}
 *[tone=neutral] {{ color: {muted}; background: {sunken}; }}
@@ -102,6 +105,8 @@ QLineEdit, QComboBox, QPlainTextEdit {{
     background: {panel}; border: 1px solid {border}; border-radius: 5px; padding: 4px;
 }}
 QLineEdit:focus, QComboBox:focus, QPlainTextEdit:focus {{ border-color: {accent}; }}
+QLineEdit[note=bad], QComboBox[note=bad] {{ border-color: {bad}; }}
+QLineEdit[note=warning], QComboBox[note=warning] {{ border-color: {warning}; }}
 QLineEdit, QComboBox {{ min-height: 20px; }}
 QComboBox::drop-down {{ border: none; width: 24px; }}
 QComboBox QLineEdit {{ border: none; padding: 0; }}

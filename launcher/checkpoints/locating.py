@@ -11,6 +11,7 @@ from ...triage.checkpoints.formats import has_checkpoint_name
 from ...triage.checkpoints.inspection import inspect, step_number
 from ...triage.errors import UserError
 from ...triage.log import Log
+from ..checking.judge import Judge
 from ..settings import Settings
 from .allowing import read_on_resume
 from .sources import output_folder, resume_source
@@ -42,7 +43,8 @@ def _files_at(path: Path) -> list[CheckpointFile]:
 
 
 def _candidates(settings: Settings, log: Log, line: int) -> Iterator[Path]:
-    if source := resume_source(settings):
+    config = Judge("command").config(settings)
+    if source := resume_source(config):
         yield source.path
     before = [item.text for item in log.lines if item.number <= line][-_LAST_LINES:]
     texts = [*reversed(before), *settings.command]
@@ -53,7 +55,7 @@ def _candidates(settings: Settings, log: Log, line: int) -> Iterator[Path]:
         is_likely = has_checkpoint_name(word) or step_number(path) is not None
         if is_likely and os.path.exists(path):  # noqa: PTH110 (never raises)
             yield path
-    for folder in filter(None, [output_folder(settings), Path(settings.folder)]):
+    for folder in filter(None, [output_folder(config), Path(settings.folder)]):
         yield from _newest_first(folder)
 
 

@@ -1,18 +1,26 @@
 """The check before launch of the checkpoint that a run would resume from."""
 
 import os
+import time
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
 
 from ...triage.checkpoints import advice
 from ...triage.checkpoints.files import CheckpointFile
-from ...triage.checkpoints.inspection import Inspection, inspect
+from ...triage.checkpoints.inspection import Inspection, inspect, step_number
 from ...triage.errors import UserError
 from ...triage.findings import Finding, Fix
 from ...triage.numbers import count
+from ..checking.rules import gpu_total, setting
 from ..frameworks import framework_of
+from ..options.config import Config, Unknown
 from ..settings import Settings
+from ..small_files import exists
 from .allowing import allow_in_run, already_allowed, names_for, read_on_resume
-from .sources import Source, resume_source
+from .sources import Source, habits, output_folder
 
 # What transformers' Trainer allows by itself for its RNG state, under NumPy 2.
 _ALLOWED_BY_TRAINER = {
@@ -21,16 +29,42 @@ _ALLOWED_BY_TRAINER = {
     "numpy.dtype",
     "numpy.dtypes.UInt32DType",
 }
+_RECENT_SECONDS = 30  # checks run at every edit
+_MOST_STAMPED = 200
 
 
-def check_resuming(settings: Settings) -> list[Finding]:
-    source = resume_source(settings)
-    if not source:
-        return []
-    if source.option == "resume" and not os.path.exists(source.path):  # noqa: PTH110 (never raises)
+def say_how_it_starts(config: Config, source: Source | None) -> Finding:
+    table, output, fixes = habits(config), output_folder(config), ()
+    if source and exists(source.path):
+        step = step_number(source.path)
+        title = f"Resumes {'' if step is None else f'step {step:,} '}from {source.path}"
+        explanation = (
+            f"`{source.option}` names it."
+            if source.option
+            else "It is the newest in the output folder."
+        )
+        if not source.option and "afresh" in table:
+            detail = (
+                "What is there is overwritten as the run saves. A new experiment name keeps it."
+            )
+            fixes = (Fix("Start afresh instead", detail, "changes-training", table["afresh"]),)
+    elif table and not source:
+        title = "Starts fresh"
+        explanation = f"Checkpoints go to `{output}`." if output else "No checkpoint is named."
+    else:
+        title = "Starts fresh, as far as its options show"
+        explanation = "They name no checkpoint that exists. The program may look for one by itself."
+    return Finding("start", "checkpoint", "info", title, explanation, fixes=fixes)
+
+
+def check_resuming(config: Config, source: Source) -> list[Finding]:
+    settings = config.settings
+    if source.option == "resume" and not exists(source.path):
         return []  # many programs take a mode or a run's id there
     try:
-        inspection = inspect(source.path)
+        inspection = _recent_inspection(
+            source.path, int(time.monotonic() / _RECENT_SECONDS), _changed(source.path)
+        )
     except UserError as error:
         title = "The checkpoint to resume from could not be checked"
         return [Finding("unchecked-checkpoint", "checkpoint", "warning", title, str(error))]
@@ -40,9 +74,21 @@ def check_resuming(settings: Settings) -> list[Finding]:
     if not findings and source.is_restricted:
         findings += _refusals(inspection, source, settings)
     findings += _damage(inspection, source, settings)
-    findings += _other_world_size(inspection, settings)
+    findings += _other_world_size(inspection, config)
     origin = f"The run would resume from `{source.path}`.\n\n"
     return [replace(item, explanation=origin + item.explanation) for item in findings]
+
+
+@lru_cache(maxsize=1)
+def _recent_inspection(path: Path, _period: int, _stamps: object) -> Inspection:
+    return inspect(path)
+
+
+def _changed(path: Path) -> object:
+    with suppress(OSError, ValueError):
+        files = [path, *islice(path.rglob("*"), _MOST_STAMPED)]
+        return tuple((stat.st_mtime_ns, stat.st_size) for stat in map(Path.stat, files))
+    return None
 
 
 def _damage(inspection: Inspection, source: Source, settings: Settings) -> list[Finding]:
@@ -105,10 +151,10 @@ def _refusals(inspection: Inspection, source: Source, settings: Settings) -> lis
     return [Finding("resume-refused", "unsafe-pickle", "warning", title, explanation, fixes=fixes)]
 
 
-def _other_world_size(inspection: Inspection, settings: Settings) -> list[Finding]:
-    framework, saved = framework_of(settings.command), inspection.world_size
-    per_node = framework.count(settings.command, "gpu_count")
-    gpus = per_node and per_node * (framework.count(settings.command, "node_count") or 1)
+def _other_world_size(inspection: Inspection, config: Config) -> list[Finding]:
+    saved, gpus = inspection.world_size, None
+    with suppress(Unknown):
+        gpus = gpu_total(config)
     is_in_names = any("_world_size_" in file.path.name for file in inspection.files)
     if not is_in_names or not gpus or not saved or gpus == saved:
         return []
@@ -116,4 +162,17 @@ def _other_world_size(inspection: Inspection, settings: Settings) -> list[Findin
     explanation = "Each rank reads the shard with its own number and the world size in its name."
     detail = f"Use {count(saved, 'GPU')}, or merge the shards and start a new run from that model."
     fixes = (Fix("Resume on as many GPUs as saved it", detail, "manual"),)
-    return [Finding("resume-world-size", "checkpoint", "error", title, explanation, fixes=fixes)]
+    if gpus == config.maybe("gpu_count"):
+        fixes = (setting(config, "gpu_count", saved), *fixes)
+    options = (config.name("gpu_count"),)
+    return [
+        Finding(
+            "resume-world-size",
+            "checkpoint",
+            "error",
+            title,
+            explanation,
+            fixes=fixes,
+            options=options,
+        )
+    ]

@@ -1,21 +1,34 @@
-"""Works out from a run's settings which checkpoint it would resume from."""
+"""Works out where a run writes, and which checkpoint it would resume from.
+
+A framework's data file says how it does that, in its `checkpoints` table.
+"""
 
 import os
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ...triage.checkpoints.inspection import step_number
 from ..frameworks import framework_of
-from ..settings import Settings
+from ..options.config import Config, Unknown
+from ..small_files import read_small
 from ..syntax import Flags, Overrides
 
-# verl and EasyR1 pass weights_only=False, so no allow-list concerns them.
-_UNRESTRICTED_OPTIONS = ("trainer.resume_from_path", "trainer.load_checkpoint_path")
-_OPTIONS = ("resume_from_checkpoint", "resume_from", "resume", *_UNRESTRICTED_OPTIONS)
-_NO_PATH = {"", "auto", "never", "none", "null", "true", "false", "latest", "allow", "must"}
-_VERL_TRACKER = "latest_checkpointed_iteration.txt"
-_INTERPOLATION = re.compile(r"\$\{([\w.]+)\}")
+_USUAL_OPTIONS = ("resume_from_checkpoint", "resume_from", "resume")
+_NO_PATH = {
+    "",
+    "auto",
+    "never",
+    "none",
+    "null",
+    "true",
+    "false",
+    "latest",
+    "allow",
+    "must",
+    Flags.BARE,
+}
 
 
 class Source(NamedTuple):
@@ -24,63 +37,70 @@ class Source(NamedTuple):
     is_restricted: bool = True  # whether the trainer may load it with weights_only=True
 
 
-def resume_source(settings: Settings) -> Source | None:
+def habits(config: Config) -> Mapping[str, Any]:
+    return framework_of(config.settings.command).data.get("checkpoints", {})
+
+
+def holds(config: Config, condition: str) -> bool:
+    wanted: Mapping[str, str] | None = habits(config).get(condition)
+    return wanted is not None and all(
+        str(config.maybe(name)).lower() == value for name, value in wanted.items()
+    )
+
+
+def is_output_shared(config: Config) -> bool:
+    return holds(config, "shared_if")
+
+
+def resume_source(config: Config) -> Source | None:
     """None if the run starts afresh, or if its settings do not say."""
-    command = settings.command
-    framework = framework_of(command)
-    output = output_folder(settings)
-    if framework.id == "demo":
-        is_on = framework.effective(command, "resume") == "auto"
-        return _newest_step(output) if is_on else None
-    if framework.id == "verl":
-        mode = framework.effective(command, "trainer.resume_mode")
-        if mode != "resume_path":
-            return _tracked_step(output) if mode == "auto" else None
-    for option in _OPTIONS:
-        value = _given(settings, option) or ""
+    table, output = habits(config), output_folder(config)
+    is_restricted = table.get("is_restricted", True)
+    options = (
+        [config.roles["resume"]] if "resume" in config.roles else [] if table else _USUAL_OPTIONS
+    )
+    for option in options if "named_if" not in table or holds(config, "named_if") else ():
+        value = _given(config, option)
         if value.lower() == "true" and option == "resume_from_checkpoint":
             return _newest_step(output)
         if value.lower() not in _NO_PATH and "://" not in value and "${" not in value:
-            return Source(_placed(settings, value), option, option not in _UNRESTRICTED_OPTIONS)
-    return None
-
-
-def output_folder(settings: Settings) -> Path | None:
-    command = settings.command
-    framework = framework_of(command)
-    value = framework.value(command, "output_folder") or _given(settings, "output_dir")
-    if not value:
+            return Source(config.path(value), option, is_restricted)
+    if not output or not holds(config, "automatic_if"):
         return None
-    filled = _INTERPOLATION.sub(
-        lambda name: Overrides().unquote(framework.effective(command, name[1]) or name[0]), value
+    if "tracker" not in table:
+        return _newest_step(output)
+    tracked = re.search(
+        r'(?:^|"last_global_step": *)(\d{1,12})', read_small(output / table["tracker"])
     )
-    return _placed(settings, filled)
+    return tracked and Source(output / f"global_step_{int(tracked[1])}", None, is_restricted)
 
 
-def _given(settings: Settings, option: str) -> str | None:
-    words = settings.command[1:]
+def output_folder(config: Config) -> Path | None:
+    def filled(name: re.Match[str]) -> str:
+        if text := config.text(name[1]):
+            return text
+        raise Unknown(name[1])
+
+    for template in habits(config).get("folders", ()):
+        with suppress(Unknown):
+            return Path(os.path.normpath(config.path(re.sub(r"\{(.*?)\}", filled, template))))
+    named = _given(config, "output_dir")
+    return config.path(named) if named and not habits(config) else None
+
+
+def _given(config: Config, option: str) -> str:
+    if (value := config.maybe(option)) is not None:
+        return str(value)
+    words = config.settings.command[1:]
     return Flags().read(words, option) or Overrides().unquote(Overrides().read(words, option) or "")
 
 
-def _placed(settings: Settings, value: str) -> Path:
-    return Path(settings.folder, value).absolute()
-
-
 def _newest_step(output: Path | None) -> Source | None:
+    from ...triage.checkpoints.inspection import step_number  # slow to load
+
     try:
         folders = [path for path in output.iterdir() if os.path.isdir(path)] if output else []  # noqa: PTH112 (never raises)
     except (OSError, ValueError):
         return None
     steps = {number: path for path in folders if (number := step_number(path)) is not None}
     return Source(steps[max(steps)], None) if steps else None
-
-
-def _tracked_step(output: Path | None) -> Source | None:
-    try:
-        if not output or not (output / _VERL_TRACKER).is_file():
-            return None
-        with (output / _VERL_TRACKER).open() as tracker:
-            step = int(tracker.read(20))
-    except (OSError, ValueError):
-        return None
-    return Source(output / f"global_step_{step}", None, is_restricted=False)

@@ -18,5 +18,4 @@ def frameworks() -> dict[str, Framework]:
 
 
 def framework_of(command: Command) -> Framework:
-    candidates = sorted(frameworks().values(), key=lambda item: item.is_fallback)
-    return next(item for item in candidates if item.options_start(command) is not None)
+    return next(item for item in frameworks().values() if item.claims(command))

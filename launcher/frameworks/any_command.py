@@ -4,22 +4,19 @@ from pathlib import Path
 
 from ..adapter import Command, Framework, working_folder
 from ..settings import Settings
-from ..syntax import Flags, Overrides, Syntax
+from ..syntax import Syntax, usual_syntax
 
 
 class AnyCommand(Framework):
     id = "command"
-    is_fallback = True
+    title = "Any command"
+    position = 100
 
     def options_start(self, command: Command) -> int | None:
         return min(1, len(command))
 
     def syntax(self, command: Command) -> Syntax:
-        """Whichever style most of its options are in."""
-        flags = Flags().split(command[1:])
-        loose = [item.words[0] for item in flags if item.name is None]
-        overrides = sum(item.name is not None for item in Overrides().split(loose))
-        return Overrides() if overrides > len(flags) - len(loose) else Flags()
+        return usual_syntax(command[1:])
 
     def new_settings(self, preset: str | None = None) -> Settings:
         return Settings((), working_folder())

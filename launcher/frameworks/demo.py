@@ -4,12 +4,14 @@ import re
 import secrets
 import sys
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from ...resources import FOLDER
 from ...triage.findings import Finding
 from ..adapter import Command, Framework
-from ..rules import tensor_parallel_divides
+from ..options.config import Config, Unknown
 from ..settings import Settings
 from ..storage import home
 from ..syntax import Flags, Syntax
@@ -20,6 +22,8 @@ _GENERATED_FOLDER = re.compile(r"demo/\d{8}-\d{6}-\w{4}")
 
 class Demo(Framework):
     id = "demo"
+    title = "Built-in trainer"
+    position = 0
 
     def options_start(self, command: Command) -> int | None:
         is_demo = len(command) > 1 and Path(command[1]).parts[-3:] == _SCRIPT.parts[-3:]
@@ -48,8 +52,13 @@ class Demo(Framework):
                 return f"demo-{preset.id}"
         return "demo"
 
-    def check(self, command: Command) -> list[Finding]:
-        return tensor_parallel_divides(self, command, self.count(command, "workers"), "worker")
+    def findings(self, config: Config) -> Iterable[Finding]:
+        from ..checking.rules import tensor_parallel_divides
+        from ..options.option_faults import value_faults
+
+        yield from value_faults(config, is_enforced=True)
+        with suppress(Unknown):
+            yield from tensor_parallel_divides(config, config.size("workers"), "worker")
 
 
 FRAMEWORK = Demo()

@@ -5,7 +5,6 @@ import os
 import re
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -16,10 +15,12 @@ from pathlib import Path
 
 from ...triage.errors import UserError
 from ...triage.findings import Finding, Fix
-from ..environment import activated, additions, require_startable
+from ..checking.judge import Judge
+from ..checkpoints.sources import output_folder
+from ..environment import activated, additions, free_port, launched_command, require_startable
 from ..fixes import applied
 from ..frameworks import framework_of
-from ..settings import Settings
+from ..settings import Settings, require_known
 from ..withheld import with_secrets, without_secrets
 from .processes import RUN_TAG, ProcessId
 from .record import AppliedFix, Run
@@ -57,7 +58,9 @@ def start(launch: Launch, typed_secrets: Mapping[str, str] | None = None) -> Run
     if sys.platform != "linux":
         raise UserError("Runs can be launched on Linux only. Diagnosing logs works everywhere.")
     settings = with_secrets(launch.settings, typed_secrets or {})
-    settings = replace(settings, folder=settings.folder and str(Path(settings.folder).absolute()))
+    require_known(settings)
+    folder = settings.folder and str(Path(settings.folder).absolute())
+    settings = replace(settings, folder=folder, trusted="all")
     program = require_startable(settings)
     env = activated(settings)
     try:
@@ -66,7 +69,7 @@ def start(launch: Launch, typed_secrets: Mapping[str, str] | None = None) -> Run
         raise UserError(f"Cannot create the run's folder: {error}.") from None
     orders = {
         "program": str(program),
-        "command": settings.command,
+        "command": launched_command(settings),
         "folder": settings.folder,
         "env": {**env, **run.added_env, "PWD": settings.folder, RUN_TAG: run.id},
         "ray_folder": run.added_env.get("RAY_TMPDIR"),
@@ -85,7 +88,7 @@ def _create(launch: Launch, settings: Settings, env: Mapping[str, str]) -> Run:
     assert launcher
     # Filled under a hidden name, so that no reader meets half a run.
     draft = Path(tempfile.mkdtemp(prefix=".", dir=store.folder))
-    added = additions(settings, "", str(_free_port()), env)
+    added = additions(settings, "", str(free_port()), env)
     try:
         if "RAY_TMPDIR" in added:
             added["RAY_TMPDIR"] = tempfile.mkdtemp(prefix="tm-", dir=_SHORT_TEMP)
@@ -99,6 +102,7 @@ def _create(launch: Launch, settings: Settings, env: Mapping[str, str]) -> Run:
             fix=launch.fix,
             state=State(launcher),
             status="running",
+            output=(output := output_folder(Judge("options").config(settings))) and str(output),
         )
         run.save(draft)
         (draft / LOG_FILE).touch(mode=0o600)
@@ -127,9 +131,3 @@ def _hand_over(folder: Path, orders: str) -> None:
         reason = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
     shutil.rmtree(folder, ignore_errors=True)
     raise UserError(f"The run's supervisor did not start: {reason or 'it gave no reason'}")
-
-
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]

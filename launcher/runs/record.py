@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ...triage.errors import UserError
-from ..settings import Settings
+from ..settings import Settings, from_record, to_record
 from ..storage import read_record, write_record
 from .state import LOG_FILE, State, Status, current_state
 
@@ -36,6 +36,7 @@ class Run:
     fix: AppliedFix | None
     state: State
     status: Status
+    output: str | None = None  # the folder that it writes checkpoints to
 
     @property
     def id(self) -> str:
@@ -59,10 +60,11 @@ class Run:
         fields = {
             "name": self.name,
             "created": self.created,
-            "settings": asdict(self.settings),
+            "settings": to_record(self.settings),
             "added_env": self.added_env,
             "parent": self.parent,
             "fix": self.fix and asdict(self.fix),
+            "output": self.output,
         }
         write_record(folder / RUN_FILE, fields)
         self.state.save(folder)
@@ -71,30 +73,16 @@ class Run:
     def load(folder: Path) -> Run:
         record = read_record(folder / RUN_FILE)
         try:
-            stored = record["settings"]
-            gpus = stored["gpus"]
-            settings = Settings(
-                tuple(map(_text, stored["command"])),
-                _text(stored["folder"]),
-                stored["interpreter"] and _text(stored["interpreter"]),
-                {name: _text(value) for name, value in dict(stored["env"]).items()},
-                None if gpus is None else tuple(map(int, gpus)),
-            )
             return Run(
                 folder,
                 str(record["name"]),
                 float(record["created"]),
-                settings,
+                from_record(record["settings"]),
                 dict(record["added_env"]),
                 record["parent"],
                 AppliedFix(**record["fix"]) if record["fix"] else None,
                 *current_state(folder),
+                record.get("output"),
             )
         except (KeyError, TypeError, ValueError):
             raise UserError(f"The records in {folder} are damaged.") from None
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str):
-        raise TypeError(value)
-    return value

@@ -32,6 +32,9 @@ class RunStore:
                 self._ended[folder] = run
         return Listing(sorted(runs, key=lambda run: run.created, reverse=True), problems)
 
+    def live(self) -> list[Run]:
+        return [run for run in self.listing().runs if run.status in {"queued", "running"}]
+
     def find(self, reference: str) -> Run:
         """By id, by name (the newest of that name), or `last`."""
         if reference in {folder.name for folder in self.folder.glob("[!.]*/")}:

@@ -14,19 +14,22 @@ from pathlib import Path
 
 
 def main(names: list[str]) -> None:
-    sys.path[0] = str(Path.cwd())  # as `python -m` has it
     versions = {"python": platform.python_version()}
+    requires: dict[str, list[str]] = {}
     folders: dict[str, str] = {}
     for name in names:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
+            requires[name] = metadata.requires(name) or []
+    sys.path[0] = str(Path.cwd())  # as `python -m` has it; nothing is imported after this
+    for name in names:
         with suppress(ImportError, ValueError):
             spec = util.find_spec(name) if name.isidentifier() else None
             if spec and spec.origin:
                 folders[name] = str(Path(spec.origin).parent)
     local = (Path.cwd() / f"{name}{ending}" for name in names for ending in ("", ".py"))
-    watch = [*sys.path[1:], *map(str, local)]
-    print("\n" + json.dumps({"watch": watch, "versions": versions, "folders": folders}))
+    answer = {"versions": versions, "requires": requires, "folders": folders}
+    print("\n" + json.dumps({"watch": [*sys.path[1:], *map(str, local)], **answer}))
 
 
 if __name__ == "__main__":

@@ -26,3 +26,17 @@ def framework_python():
         return python
 
     return build
+
+
+@pytest.fixture(scope="session")
+def tiny_model(framework_python, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tiny")
+    script = HERE.parent / "support/write_tiny_model.py"
+    subprocess.run([framework_python("swift"), script], cwd=folder, check=True)
+    return folder / "model"
+
+
+@pytest.fixture
+def offline(tmp_path):
+    switches = ("USE_HF", "HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE", "HF_HUB_DISABLE_TELEMETRY")
+    return dict.fromkeys(switches, "1") | {"HF_HOME": str(tmp_path / "cache")}

@@ -45,7 +45,7 @@ def test_a_virtual_environment_replaces_the_active_one(tmp_path, monkeypatch):
     assert subprocess.check_output(["bash", "-c", script], env=env, text=True) == f"{prefix}\n"
     assert (env["VIRTUAL_ENV"], env["HOME"]) == (str(prefix), os.environ["HOME"])
     assert "/other/bin" not in env["PATH"]
-    assert str(prefix / "bin/python") in find_interpreters(str(tmp_path))
+    assert str(prefix / "bin/python") in [item.path for item in find_interpreters(str(tmp_path))]
 
 
 def test_conda_scripts_are_sourced_and_the_form_wins(tmp_path):

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
 )
 
 from trainmedic.app.window.finding_card import FindingCard
+from trainmedic.launcher.frameworks import frameworks
 
 
 def visible(parent, kind):
@@ -57,8 +58,8 @@ def wait_until(condition, seconds=30):
 def choose_form(window, framework):
     page = window.new_run
     click(window, "New run")
-    bar = page.tabs.tabBar()
-    tab = bar.tabRect(list(page.forms).index(framework))
+    bar = page.tabs
+    tab = bar.tabRect(list(frameworks()).index(framework))
     QTest.mouseClick(bar, Qt.MouseButton.LeftButton, pos=tab.center())
     return page.form
 

@@ -5,20 +5,29 @@
  * STAND_IN_LOST        a card that falls off the bus after STAND_IN_LOST_AFTER readings (0)
  * STAND_IN_UNSUPPORTED a card that gives neither use nor power
  * STAND_IN_WAVES       readings that change with time, for screenshots
- * -DOLD_DRIVER         leaves out version 2 of the memory call
+ * STAND_IN_IDLE        cards hold no memory, and do no work
+ * STAND_IN_PROCESSES   a file of "CARD PID" lines, read at every call
+ * STAND_IN_HOT         a card that heat slows down
+ * STAND_IN_XID         a file; once it exists, card 0 reports Xid 79, once
+ * STAND_IN_DELAY_MS    how long a reading of use takes (0)
+ * -DOLD_DRIVER         leaves out version 2 of the memory call, and the newer calls
  */
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
-enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, GPU_IS_LOST = 15 };
+enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, INSUFFICIENT_SIZE = 7 };
+enum { TIMEOUT = 10, GPU_IS_LOST = 15 };
 #define GIB (1ULL << 30)
 
 typedef struct { unsigned gpu, memory; } Utilization;
 typedef struct { unsigned long long total, free, used; } Memory;
 typedef struct { unsigned version; unsigned long long total, reserved, free, used; } MemoryV2;
+typedef struct { unsigned pid; unsigned long long used; unsigned instance, compute; } Process;
+typedef struct { void *card; unsigned long long type, data; unsigned instance, compute; } Event;
 
 static int readings_of_lost_card;
 
@@ -38,7 +47,9 @@ static double wave(int index) {
     return getenv("STAND_IN_WAVES") ? 1 + sin(time(NULL) * 0.7 + index) : 0;
 }
 
-static unsigned long long used_bytes(int index) { return (10 + index + 8 * wave(index)) * GIB; }
+static unsigned long long used_bytes(int index) {
+    return getenv("STAND_IN_IDLE") ? 0 : (10 + index + 8 * wave(index)) * GIB;
+}
 
 int nvmlInitWithFlags(unsigned flags) { return setting("STAND_IN_INIT_ERROR", SUCCESS); }
 int nvmlShutdown(void) { return SUCCESS; }
@@ -69,7 +80,8 @@ int nvmlDeviceGetUtilizationRates(void *card, Utilization *rates) {
     int index = index_of(card);
     if (is_lost(index)) return GPU_IS_LOST;
     if (index == setting("STAND_IN_UNSUPPORTED", -1)) return NOT_SUPPORTED;
-    rates->gpu = 40 + index + 25 * wave(index);
+    usleep(1000 * setting("STAND_IN_DELAY_MS", 0));
+    rates->gpu = getenv("STAND_IN_IDLE") ? 0 : 40 + index + 25 * wave(index);
     rates->memory = 7;
     return SUCCESS;
 }
@@ -79,7 +91,7 @@ int nvmlDeviceGetPowerUsage(void *card, unsigned *milliwatts) {
     if (is_lost(index)) return GPU_IS_LOST;
     if (index == setting("STAND_IN_LOST", -1)) readings_of_lost_card++;
     if (index == setting("STAND_IN_UNSUPPORTED", -1)) return NOT_SUPPORTED;
-    *milliwatts = 250500;
+    *milliwatts = 250500 + 120000 * wave(index);
     return SUCCESS;
 }
 
@@ -93,6 +105,40 @@ int nvmlDeviceGetMemoryInfo(void *card, Memory *memory) {
 }
 
 #ifndef OLD_DRIVER
+int nvmlDeviceGetTemperature(void *card, int sensor, unsigned *celsius) {
+    if (is_lost(index_of(card))) return GPU_IS_LOST;
+    *celsius = index_of(card) == setting("STAND_IN_HOT", -1) ? 91 : 55 + 6 * wave(index_of(card));
+    return SUCCESS;
+}
+
+int nvmlDeviceGetCurrentClocksEventReasons(void *card, unsigned long long *reasons) {
+    *reasons = index_of(card) == setting("STAND_IN_HOT", -1) ? 0x44 : 0x4;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(void *card, unsigned *count, Process *processes) {
+    FILE *file = getenv("STAND_IN_PROCESSES") ? fopen(getenv("STAND_IN_PROCESSES"), "r") : NULL;
+    unsigned room = *count, index, pid;
+    for (*count = 0; file && fscanf(file, "%u %u", &index, &pid) == 2;) {
+        if ((int)index != index_of(card)) continue;
+        if (*count < room) processes[*count] = (Process){pid, 9 * GIB, -1, -1};
+        ++*count;
+    }
+    if (file) fclose(file);
+    return *count > room ? INSUFFICIENT_SIZE : SUCCESS;
+}
+
+int nvmlEventSetCreate(void **set) { return *set = (void *)1, SUCCESS; }
+int nvmlDeviceRegisterEvents(void *card, unsigned long long types, void *set) { return SUCCESS; }
+
+int nvmlEventSetWait_v2(void *set, Event *event, unsigned milliseconds) {
+    static int is_told;
+    if (is_told || !getenv("STAND_IN_XID") || access(getenv("STAND_IN_XID"), F_OK)) return TIMEOUT;
+    is_told = 1;
+    *event = (Event){(void *)1, 8, 79, -1, -1};
+    return SUCCESS;
+}
+
 int nvmlDeviceGetMemoryInfo_v2(void *card, MemoryV2 *memory) {
     if (is_lost(index_of(card))) return GPU_IS_LOST;
     if (memory->version != (sizeof(MemoryV2) | 2 << 24)) return INVALID_ARGUMENT;

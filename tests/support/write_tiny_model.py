@@ -14,7 +14,10 @@ tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
 tokenizer.decoder = decoders.ByteLevel()
 tokenizer.add_special_tokens(SPECIAL)
 PreTrainedTokenizerFast(
-    tokenizer_object=tokenizer, eos_token=SPECIAL[2], pad_token=SPECIAL[0]
+    chat_template="{% for turn in messages %}{{ turn.content }}{% endfor %}",
+    tokenizer_object=tokenizer,
+    eos_token=SPECIAL[2],
+    pad_token=SPECIAL[0],
 ).save_pretrained("model")
 
 sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1}

@@ -2,10 +2,12 @@ import shlex
 import sys
 
 import pytest
-from PySide6.QtWidgets import QComboBox
+from PySide6.QtWidgets import QApplication, QComboBox, QLineEdit
+from support.checking import verl, write_verl
 from support.clicking import (
     choose_form,
     click,
+    find_button,
     paste_into,
     shown_findings,
     shown_text,
@@ -15,6 +17,8 @@ from support.clicking import (
     wait_until,
 )
 
+from trainmedic.app.window.forms.option_row import OptionRow
+from trainmedic.launcher.runs.launch import Launch
 from trainmedic.launcher.runs.store import RunStore
 
 
@@ -127,3 +131,95 @@ def test_choices_are_as_tall_as_lines(window):
     form = choose_form(window, "verl")
     wait_until(lambda: form.name.height() == form.name.sizeHint().height())
     assert {box.height() for box in visible(form, QComboBox)} == {form.name.height()}
+
+
+def verl_form(window, tmp_path):
+    form = choose_form(window, "verl")
+    form.load(Launch(verl(write_verl(tmp_path), "data.train_files=[]")))
+    wait_until(lambda: "verl 0.9.1" in window.new_run.search.placeholderText())
+    return form
+
+
+def test_every_option_of_the_installed_version_can_be_searched_and_set(window, tmp_path):
+    form = verl_form(window, tmp_path)
+    type_into(window.new_run.search, "hidden knob")
+    (row,) = visible(form, OptionRow)
+    assert row.line.placeholderText() == "3"
+
+    type_into(row.line, "5")
+
+    assert shown_command(window)[-1] == "+actor_rollout_ref.actor.hidden_knob=5"
+
+
+def test_a_fault_shows_beside_its_field_with_a_fix(window, tmp_path):
+    form = verl_form(window, tmp_path)
+    row = form.options.rows["actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu"]
+    type_into(row.line, "5")
+    wait_until(lambda: "does not divide 32 sequences" in shown_text(row))
+
+    click(row, "Set it to 4")
+
+    assert row.line.text() == "4"
+
+
+def test_fix_all_changes_training_only_with_a_tick_and_leaves_locked_fields(window, tmp_path):
+    form, page = verl_form(window, tmp_path), window.new_run
+    lines = form.options.lines
+    type_into(lines["trainer.n_gpus_per_node"], "1")
+    type_into(lines["data.train_batch_size"], "16")
+    form.options.rows["actor_rollout_ref.actor.ppo_mini_batch_size"].lock(True)
+
+    for is_ticked, batch in ((False, "16"), (True, "32")):
+        wait_until(lambda: page.examined)
+        click(page, "Fix all")
+        dialog = QApplication.activeModalWidget()
+        wait_until(lambda dialog=dialog: find_button(dialog, "Set Batch size to 32")).setChecked(
+            is_ticked
+        )
+        click(dialog, "Apply what is ticked")
+        wait_until(lambda: not QApplication.activeModalWidget())
+        assert lines["data.train_batch_size"].text() == batch
+    assert lines["actor_rollout_ref.rollout.tensor_model_parallel_size"].text() == "1"
+
+
+def test_an_imported_script_fills_the_form_and_keeps_every_option(window, tmp_path):
+    script = tmp_path / "go.sh"
+    script.write_text(
+        "T=$(hostname)\nNPROC_PER_NODE=2 swift rlhf --dataset 'a b' c --odd --output_dir o/$T\n"
+    )
+    window.open_file(script)
+    page = window.new_run
+    wait_until(lambda: page.form.framework.id == "swift" and "Fill it in" in shown_text(page))
+    lines = page.form.options.lines
+    assert [lines[name].text() for name in ("subcommand", "NPROC_PER_NODE", "dataset")] == [
+        "rlhf",
+        "2",
+        "'a b' c",
+    ]
+
+    type_into(visible(page.importer, QLineEdit)[0], "box")
+    click(page, "Import again")
+
+    wait_until(lambda: lines["output_dir"].text() == "o/box")
+    assert shown_command(window)[-8:] == [
+        "swift",
+        "rlhf",
+        "--dataset",
+        "a b",
+        "c",
+        "--odd",
+        "--output_dir",
+        "o/box",
+    ]
+    assert page.form.launch().settings.trusted == "none"
+
+
+def test_a_preset_keeps_the_chosen_interpreter(window):
+    form, menu = choose_form(window, "verl"), window.new_run.presets.menu()
+    type_into(form.interpreter, sys.executable)
+    menu.aboutToShow.emit()
+    next(action for action in menu.actions() if "8 GPUs" in action.text()).trigger()
+    assert (shown_command(window)[0], form.options.lines["trainer.n_gpus_per_node"].text()) == (
+        sys.executable,
+        "8",
+    )

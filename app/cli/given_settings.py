@@ -1,0 +1,88 @@
+"""The settings that `check`, `run` and `export` are given."""
+
+import re
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from ...launcher.adapter import working_folder
+from ...launcher.frameworks import framework_of, frameworks
+from ...launcher.presets import saved_presets
+from ...launcher.settings import Settings, parse_gpus, parse_variables, with_interpreter
+from ...triage.errors import UserError
+from ...triage.findings import Finding
+
+
+def given_settings(arguments: Namespace) -> tuple[Settings, tuple[Finding, ...]]:
+    """And what an import has to say."""
+    demo = getattr(arguments, "demo", None)
+    sources = [
+        demo,
+        arguments.original,
+        arguments.script,
+        arguments.preset,
+        arguments.command or None,
+    ]
+    if sum(source is not None for source in sources) != 1:
+        flags = (
+            f"{'--demo, ' if 'demo' in arguments else ''}--script FILE, --preset NAME, --from RUN"
+        )
+        raise UserError(f"Give one of {flags}, or a command after --.")
+    if arguments.script is not None:
+        from ...launcher.scripts.importing import import_file  # slow to load
+
+        folder = arguments.folder or working_folder()
+        imported = import_file(Path(arguments.script), folder, parse_variables(arguments.env))
+        return _edited(imported.settings, arguments), imported.findings
+    if demo is not None:
+        if demo not in frameworks()["demo"].presets:
+            raise UserError(
+                f"The demos are {', '.join(frameworks()['demo'].presets)}; not {demo!r}."
+            )
+        settings = frameworks()["demo"].new_settings(demo)
+    elif arguments.original is not None:
+        from ...launcher.runs.launch import cloned
+        from ...launcher.runs.store import RunStore
+
+        settings = cloned(RunStore().find(arguments.original).settings)
+    elif arguments.preset is not None:
+        settings = _preset(arguments.preset)
+    else:
+        settings = Settings(arguments.command, working_folder())
+    return _edited(
+        replace(settings, folder=settings.folder if arguments.folder is None else arguments.folder),
+        arguments,
+    ), ()
+
+
+def _preset(name: str) -> Settings:
+    framework, _, preset = name.partition("/")
+    if framework in frameworks() and preset in frameworks()[framework].presets:
+        return frameworks()[framework].new_settings(preset)
+    saved = saved_presets()
+    if name not in saved.presets:
+        raise UserError(
+            " ".join(
+                [f"There is no preset {name!r}. `trainmedic presets` lists them.", *saved.problems]
+            )
+        )
+    return saved.presets[name]
+
+
+def _edited(settings: Settings, arguments: Namespace) -> Settings:
+    changes: dict[str, str | None] = {}
+    for assignment in arguments.set:
+        if not re.match(r"[+-]{0,2}[A-Za-z_][^=\s]*=", assignment):
+            raise UserError(f"--set takes OPTION=VALUE, not {assignment!r}.")
+        name, _, changes[name] = assignment.partition("=")
+    if python := arguments.interpreter:
+        settings = with_interpreter(
+            settings, str(Path(python).absolute()) if "/" in python else python
+        )
+    return replace(
+        settings,
+        command=framework_of(settings.command).with_options(settings.command, changes),
+        setup=settings.setup if arguments.setup is None else arguments.setup,
+        env={**settings.env, **parse_variables(arguments.env)},
+        gpus=settings.gpus if arguments.gpus is None else parse_gpus(arguments.gpus) or (),
+    )

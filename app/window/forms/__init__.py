@@ -1,0 +1,1 @@
+"""The New run page: forms, imports, presets and live checks."""

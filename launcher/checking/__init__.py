@@ -1,0 +1,1 @@
+"""The checks before a launch, and the search for changes that pass them."""

@@ -1,0 +1,128 @@
+"""Whether the program can start, and whether its packages are there in versions that fit."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from ...triage.errors import UserError
+from ...triage.findings import Finding
+from ..adapter import Framework
+from ..environment import require_startable
+from ..options.config import Config
+from ..probes import Packages, packages
+from ..settings import UNKNOWN_START, container_of
+from ..small_files import exists
+from .rules import by_hand, fault
+
+CANNOT_START = "cannot-start"
+
+
+def software_findings(
+    framework: Framework, config: Config, *, with_versions: bool
+) -> Iterator[Finding]:
+    settings, modules = config.settings, framework.modules(config)
+    if UNKNOWN_START in "".join(settings.command[:1]) + settings.folder:
+        return
+    try:
+        require_startable(settings)
+    except UserError as error:
+        yield fault(config, CANNOT_START, "access", "The run cannot start", str(error), [])
+        return
+    program = Path(settings.command[0]).name
+    is_wrapped = container_of(settings.command) or program in {
+        "uv",
+        "ray",
+        "conda",
+        "srun",
+        "docker",
+    }
+    if not modules or not settings.python or is_wrapped:
+        return
+    try:
+        found = packages(settings, modules)
+    except UserError as error:
+        title = "The interpreter's packages could not be checked"
+        yield fault(config, "unchecked-modules", "dependency", title, str(error), [], (), "warning")
+        return
+    if missing := [
+        name
+        for name in modules
+        if name not in found.folders and not exists(config.path(name) / "__init__.py")
+    ]:
+        title = f"The interpreter has no {' and no '.join(missing)}"
+        explanation = (
+            f"`{settings.python}` cannot import it when started in `{Path(settings.folder)}`."
+        )
+        is_certain = settings.trusted == "all" and not settings.setup.strip()
+        if not is_certain:
+            explanation += (
+                " The script's own environment or the set-up snippet may bring it; no check runs "
+                "those."
+            )
+        fixes = [
+            by_hand("Use an environment that has it", framework.data.get("install_advice", ""))
+        ]
+        yield fault(
+            config,
+            "missing-module",
+            "dependency",
+            title,
+            explanation,
+            [],
+            fixes,
+            "error" if is_certain else "warning",
+        )
+    elif with_versions:
+        yield from _pins(framework, config, found)
+
+
+def _pins(framework: Framework, config: Config, found: Packages) -> Iterator[Finding]:
+    from packaging.requirements import Requirement  # slow to load
+
+    engine = {"extra": str(config.maybe("actor_rollout_ref.rollout.name", ""))}
+    broken: dict[str, str] = {}
+    for text in _requirements(framework, config, found):
+        with suppress(ValueError):
+            wanted = Requirement(text)
+            version = found.versions.get(wanted.name.replace("_", "-").lower())
+            applies = not wanted.marker or wanted.marker.evaluate(engine)
+            if version and applies and not wanted.specifier.contains(version, prereleases=True):
+                broken[f"{wanted.name} {version}"] = f"{wanted.name}{wanted.specifier}"
+    if broken:
+        title = f"{framework.title} asks for other versions than {', '.join(broken)}"
+        line = " ".join(f'"{wanted}"' for wanted in broken.values())
+        fixes = [
+            by_hand(
+                "Install what it asks for",
+                f"```\n{config.settings.python} -m pip install {line}\n```",
+            )
+        ]
+        yield fault(
+            config,
+            "version-pins",
+            "dependency",
+            title,
+            "It may work all the same.",
+            [],
+            fixes,
+            "warning",
+        )
+
+
+def _requirements(framework: Framework, config: Config, found: Packages) -> list[str]:
+    """The installed package's own, where that is the copy in use; else those of the data file."""
+    name = framework.data.get("distribution")
+    is_installed_copy = "-packages" in (config.schema.folder or "")
+    own = list(found.requires.get(name, ())) if name and is_installed_copy else []
+    for package, table in framework.data.get("own_pins", {}).items():
+        own += _for_era(table, _era(found.versions.get(package, "")))
+    return own or _for_era(framework.data.get("pins", {}), config.schema.era or ())
+
+
+def _era(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in version.split(".")[:3] if part.isdecimal())
+
+
+def _for_era(table: Mapping[str, list[str]], era: tuple[int, ...]) -> list[str]:
+    earlier = [version for version in table if _era(version) <= era]
+    return table[max(earlier, key=_era)] if earlier else []

@@ -1,0 +1,75 @@
+"""EasyR1, which installs under the name `verl` and reads its options with OmegaConf."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ...adapter import Changes, Command, Framework
+from ...options.config import Config
+from ...options.schema import Schema
+from ...settings import Settings, container_of
+from ...syntax import DotList, Syntax
+
+if TYPE_CHECKING:
+    from ....triage.findings import Finding
+
+_MAIN = "verl.trainer.main"
+
+
+class EasyR1(Framework):
+    id = "easyr1"
+    title = "EasyR1"
+    position = 20
+    start = ("python3", "-m", _MAIN)
+
+    def options_start(self, command: Command) -> int | None:
+        for at, word in enumerate(command[1:], 1):
+            if command[at - 1 : at + 1] == ("-m", _MAIN) or word.endswith("verl/trainer/main.py"):
+                return at + 1
+        return None
+
+    def syntax(self, command: Command) -> Syntax:
+        return DotList()
+
+    def head(self, command: Command) -> Mapping[str, str]:
+        image = container_of(command)
+        return {"container": image} if image else {}
+
+    def with_head(self, command: Command, changes: Changes) -> Command:
+        """Without `--cleanenv`, which would drop the run's variables and its choice of GPUs."""
+        old, new = container_of(command), changes["container"]
+        if not old:
+            return ("apptainer", "exec", "--nv", new, "python3", *command[1:]) if new else command
+        at = command.index(old)
+        return (*command[:at], new, *command[at + 1 :]) if new else command[at + 1 :]
+
+    def has_known_defaults(self, command: Command) -> bool:
+        """The data file has the values of the example config."""
+        return (self.given(command, "config") or "").endswith("examples/config.yaml")
+
+    def typed(self, name: str, text: str) -> Any:
+        from .reading import yaml_value
+
+        return yaml_value(text)
+
+    def schema_key(self, command: Command) -> Hashable:
+        return self.given(command, "config")
+
+    def discover(self, settings: Settings) -> Schema:
+        from .reading import discover
+
+        return discover(self, settings)
+
+    def read(self, config: Config) -> None:
+        from .reading import read
+
+        read(self, config)
+
+    def findings(self, config: Config) -> Iterable[Finding]:
+        from .rules import RULES
+
+        return RULES.findings(config)
+
+
+FRAMEWORK = EasyR1()

@@ -1,0 +1,214 @@
+"""EasyR1's three layers of options: its dataclasses, a YAML file, and the command."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+
+from ....triage.errors import UserError
+from ....triage.findings import Finding, Fix
+from ...adapter import Framework
+from ...interpreters import is_easyr1
+from ...options.config import Config
+from ...options.discovered import discovered_field, joined
+from ...options.option_faults import option_fault, unknown_option
+from ...options.schema import Schema, Unrunnable
+from ...options.values import guessed, shown, type_named
+from ...probes import Answer, built_from, package_folder, read_files
+from ...settings import UNKNOWN_START, Settings
+
+_LARGEST_YAML = 1 << 20
+_DEEPEST = 12
+
+
+@lru_cache(maxsize=1024)
+def yaml_value(text: str) -> Any:
+    try:
+        value = yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError, RecursionError):
+        return text
+    return guessed(value) if value == text else value  # YAML alone takes 1e-6 for text
+
+
+def discover(framework: Framework, settings: Settings) -> Schema:
+    package = package_folder(settings, "verl")
+    if not package:
+        raise UserError("EasyR1 is not in the folder, nor installed in the interpreter.")
+    if not is_easyr1(package):
+        raise Unrunnable(f"The `verl` in `{package.parent}` is verl itself, not EasyR1.")
+    answer = read_files("dataclass_source", str(package), "PPOConfig")
+    classes = built_from(answer, lambda answer: _class_schema(framework, package, answer))
+    if not (name := framework.given(settings.command, "config")):
+        return classes
+    file = Path(settings.folder, name)
+    try:
+        return _with_file(classes, file, file.stat().st_mtime_ns)
+    except (OSError, ValueError, yaml.YAMLError) as error:
+        problem = error.strerror if isinstance(error, OSError) else " ".join(str(error).split())
+        raise Unrunnable(f"The config `{file}` cannot be read: {problem}.") from None
+
+
+def _class_schema(framework: Framework, package: Path, answer: Answer) -> Schema:
+    declared: dict[str, dict[str, Any]] = answer["fields"]
+    found = {"config": discovered_field("config", None, "")}
+    for name, item in declared.items():
+        field = discovered_field(
+            name, item["default"], item.get("help", ""), type_named(item["type"])
+        )
+        caveat = "EasyR1 works this out itself, and overwrites it." if item["derived"] else ""
+        found[name] = replace(field, caveat=caveat)
+    version = re.search(
+        r"""__version__ = ['"](.*?)['"]""", (package / "__init__.py").read_text(errors="replace")
+    )
+    defaults = {name: item["default"] for name, item in declared.items()}
+    fields = joined(framework.fields, found)
+    era = (0, 3, 2) if "worker.reward.reward_type" in declared else (0, 3, 3)
+    return Schema(
+        fields,
+        defaults,
+        True,
+        version and version[1],
+        era,
+        str(package),
+        facts={"declared": declared},
+    )
+
+
+@lru_cache(maxsize=16)
+def _with_file(classes: Schema, file: Path, _changed: int) -> Schema:
+    if not file.is_file() or file.stat().st_size > _LARGEST_YAML:
+        raise ValueError("it is no small, plain file")
+    layer = dict(_leaves("", yaml.safe_load(file.read_bytes()) or {}, classes))
+    layer = {
+        name: guessed(value) if isinstance(value, str) else value for name, value in layer.items()
+    }
+    fields = dict(classes.fields)
+    for name in layer.keys() & fields.keys():
+        own, default = fields[name], shown(layer[name])
+        note = (
+            f" The config file sets it; without one it is {own.default}."
+            if default != own.default
+            else ""
+        )
+        fields[name] = replace(own, default=default, help=own.help + note)
+    facts = {**classes.facts, "strays": [name for name in layer if name not in fields]}
+    return replace(classes, fields=fields, defaults={**classes.defaults, **layer}, facts=facts)
+
+
+def _leaves(name: str, value: Any, schema: Schema) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict) and name not in schema.fields and name.count(".") < _DEEPEST:
+        for key, inner in cast(dict[Any, Any], value).items():
+            yield from _leaves(f"{name}.{key}".lstrip("."), inner, schema)
+    else:
+        yield name, value
+
+
+def read(framework: Framework, config: Config) -> None:
+    command, schema = config.settings.command, config.schema
+    config.has_interpolation = True
+    for stray in schema.facts.get("strays", ()):
+        fix = Fix(
+            "Edit the config file", f"Remove `{stray}`, or use this version's example.", "manual"
+        )
+        title = f"The config file sets {stray}, which this version lacks"
+        config.faults.append(
+            option_fault("unknown-option", title, "OmegaConf refuses it.", "config", [fix])
+        )
+    for word in command[framework.options_start(command) :]:
+        spelled, equals, text = word.partition("=")
+        if UNKNOWN_START in spelled:
+            continue
+        name = spelled.lstrip("+")
+        value = text if UNKNOWN_START in text else yaml_value(text)
+        if name != spelled:
+            fix = Fix("Drop the +", "It sets the same option.", "safe", {spelled: None, name: text})
+            explanation = "That is Hydra's syntax, and EasyR1 does not use Hydra."
+            config.faults.append(
+                option_fault("needless-plus", f"{spelled} must have no +", explanation, name, [fix])
+            )
+        elif not equals:
+            explanation = "Each argument must be `option=value`."
+            config.faults.append(
+                option_fault("bad-override", f"EasyR1 cannot read {word[:80]}", explanation, name)
+            )
+        else:
+            leaves = dict(_leaves(name, value, schema))
+            if schema.is_complete and not all(_is_known(leaf, schema) for leaf in leaves):
+                consequence = "OmegaConf refuses it before anything loads."
+                config.faults.append(
+                    unknown_option(config, name, text, consequence, framework.data["renamed"])
+                )
+            config.faults += _misread(config, name, text, value)
+            config.given |= {leaf: _converted(leaf, item, schema) for leaf, item in leaves.items()}
+
+
+def _is_known(name: str, schema: Schema) -> bool:
+    """Or lies inside an option that is a dictionary."""
+    parents = (name[: dot.start()] for dot in re.finditer(r"\.", name))
+    declared = schema.facts["declared"]
+    return name in schema.fields or any(
+        "dict" in declared.get(at, {}).get("type", "").lower() for at in parents
+    )
+
+
+def _converted(name: str, value: Any, schema: Schema) -> Any:
+    """OmegaConf turns text into the declared type where it can."""
+    field = schema.fields.get(name)
+    if field and field.type in {"int", "float", "bool"} and isinstance(value, str):
+        with suppress(KeyError):
+            return {"y": True, "n": False}[value.lower()]
+        return guessed(value)
+    return value
+
+
+def _misread(config: Config, name: str, text: str, value: Any) -> Iterator[Finding]:
+    field = config.schema.fields.get(name)
+    if isinstance(value, dict) and any(":" in str(key) for key in cast(dict[Any, Any], value)):
+        fix = Fix(
+            "Put a blank after each colon",
+            "",
+            "changes-training",
+            {name: re.sub(r":(?! )", ": ", text)},
+        )
+        explanation = "YAML reads `{n:16}` as one key with no value."
+        yield option_fault(
+            "misread-value",
+            f"{name} is not read as a dictionary",
+            explanation,
+            name,
+            [fix],
+            "warning",
+        )
+    elif field and field.type == "list" and isinstance(value, str) and UNKNOWN_START not in text:
+        fix = Fix("Make it a list", "", "safe", {name: f"[{text}]"})
+        yield option_fault(
+            "bad-list", f"{field.label} must be a list", f"`{name}` is `{text}`.", name, [fix]
+        )
+    elif field and field.type in {"text", "file", "folder"} and field.group:
+        if isinstance(value, list):
+            yield option_fault(
+                "bad-list",
+                f"{field.label} must be one text, not a list",
+                f"`{name}` is `{text}`.",
+                name,
+            )
+        elif (
+            value is not None
+            and not isinstance(value, dict)
+            and str(value) != text.strip("'\"").replace("''", "'")
+        ):
+            fix = Fix("Quote it", "", "safe", {name: "'" + text.replace("'", "''") + "'"})
+            explanation = "Values are YAML, which has its own ideas about such text."
+            yield option_fault(
+                "misread-value",
+                f"{field.label} is read as {value}",
+                explanation,
+                name,
+                [fix],
+                "warning",
+            )

@@ -1,0 +1,97 @@
+"""A script started by python, torchrun or accelerate. Its flags are read from its source."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..adapter import Changes, Command, Framework
+from ..options.config import Config
+from ..options.schema import Schema
+from ..settings import Settings, is_python
+from ..syntax import Flags, Syntax, usual_syntax
+
+if TYPE_CHECKING:
+    from ...triage.findings import Finding
+
+_STARTS = {
+    "python": ("python3",),
+    "torchrun": ("torchrun",),
+    "accelerate": ("accelerate", "launch"),
+}
+_PROCESS_FLAGS = {"torchrun": "nproc_per_node", "accelerate": "num_processes"}
+_SCRIPT = re.compile(r"(?!-).*\.py")
+
+
+class Script(Framework):
+    id = "script"
+    title = "Script"
+    position = 90
+    start = ("python3", "train.py")
+
+    def options_start(self, command: Command) -> int | None:
+        if not self._launcher(command):
+            return None
+        for at, word in enumerate(command[1:], 1):
+            if word == "-c":
+                return None
+            is_module = command[at - 1] in {"-m", "--module"} and not word.startswith("-")
+            if (is_module and not word.startswith("torch.distributed.")) or _SCRIPT.fullmatch(word):
+                return at + 1
+        return None
+
+    def syntax(self, command: Command) -> Syntax:
+        return usual_syntax(command[self.options_start(command) :])
+
+    def _launcher(self, command: Command) -> str | None:
+        program = Path(command[0]).name if command else ""
+        if is_python(program):
+            is_torchrun = "".join(command[1:3]).startswith("-mtorch.distributed.")
+            return "torchrun" if is_torchrun else "python"
+        return program if program in _STARTS else None
+
+    def _launchers_words(self, command: Command) -> Command:
+        return command[: (self.options_start(command) or 1) - 1]
+
+    def head(self, command: Command) -> Mapping[str, str]:
+        words, launcher = self._launchers_words(command), self._launcher(command) or "python"
+        processes = Flags().read(words, _PROCESS_FLAGS.get(launcher, ""))
+        head = {"launcher": launcher, "script": command[len(words)]}
+        return head | ({"processes": processes} if processes else {})
+
+    def with_head(self, command: Command, changes: Changes) -> Command:
+        words, old = self._launchers_words(command), self.head(command)
+        rest, new = command[len(words) + 1 :], {**old, **changes}
+        is_module = words[-1:] in {("-m",), ("--module",)}
+        words, launcher = words[:-1] if is_module else words, new["launcher"]
+        if launcher in _STARTS and launcher != old["launcher"]:
+            words = _STARTS[launcher]
+        if flag := _PROCESS_FLAGS.get(launcher or ""):
+            words = Flags().write(words, {flag: new.get("processes")})
+        script = new["script"] or old["script"]
+        return (*words, *(() if _SCRIPT.fullmatch(script) else ("-m",)), script, *rest)
+
+    def run_name(self, command: Command) -> str:
+        return Path(self.head(command)["script"]).name.removesuffix(".py")
+
+    def discover(self, settings: Settings) -> Schema:
+        from ..options.argparse_source import script_schema
+
+        return script_schema(
+            self.fields, Path(settings.folder, self.head(settings.command)["script"])
+        )
+
+    def findings(self, config: Config) -> Iterable[Finding]:
+        from ..options.argparse_source import flag_faults
+
+        return flag_faults(config, self.syntax(config.settings.command))
+
+    def modules(self, config: Config) -> list[str]:
+        return {"torchrun": ["torch"], "accelerate": ["accelerate"]}.get(
+            config.maybe("launcher"), []
+        )
+
+
+FRAMEWORK = Script()

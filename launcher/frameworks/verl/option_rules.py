@@ -1,0 +1,243 @@
+"""verl's options that Hydra accepts, and that verl then refuses or ignores."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from ....triage.findings import Finding, Fix
+from ...checking.rules import Rules, by_hand, fault, setting
+from ...options.config import Config, Unknown
+from ...options.hydra_config import is_free
+from ...options.option_faults import unknown_option, value_faults
+from ...options.suggesting import closest
+from ...syntax import Overrides
+from .names import ACTOR, MODEL, REF, ROLLOUT, has_critic, has_reference, trained_sections
+
+RULES = Rules("verl")
+
+_LEGACY_REWARDS = {
+    "custom_reward_function.": "reward.custom_reward_function.",
+    "reward_model.reward_manager": "reward.reward_manager.name",
+    "reward_model.model.path": "reward.reward_model.model_path",
+    "reward_model.num_workers": "reward.num_workers",
+    "reward_model.": "reward.reward_model.",
+    "sandbox_fusion.": "reward.sandbox_fusion.",
+}
+_SCHEDULES = ("constant", "cosine")
+_FSDP_STRATEGIES = ("fsdp", "fsdp2", "fsdp_turbo")
+
+
+def findings(config: Config, renames: Mapping[str, str]) -> Iterator[Finding]:
+    yield from value_faults(config, is_enforced=False)
+    if config.schema.is_complete:
+        with suppress(Unknown):
+            yield from _added_options(config, renames)
+    yield from RULES.findings(config)
+
+
+def _text(config: Config, name: str) -> str:
+    return Overrides().read(config.settings.command, name) or ""
+
+
+def _added_options(config: Config, renames: Mapping[str, str]) -> Iterator[Finding]:
+    schema, refused = config.schema, {name for item in config.faults for name in item.options}
+    classes, sections = schema.facts["classes"], schema.facts["sections"]
+    for name in sorted(config.given.keys() - schema.defaults.keys() - refused):
+        if name in sections or name.partition("@")[0] in schema.facts["groups"]:
+            continue
+        section = name
+        while section and section not in sections:
+            section, _, key = section.rpartition(".")
+            if section in classes and key not in classes[section] and _is_built(config, section):
+                consequence = (
+                    f"verl builds a class from `{section}`, which fails with `unexpected keyword "
+                    f"argument '{key}'`."
+                )
+                yield unknown_option(config, f"+{name}", _text(config, name), consequence, renames)
+                break
+        else:
+            parent, _, leaf = name.rpartition(".")
+            is_unread = leaf not in schema.facts["read"] and name not in schema.fields
+            if is_unread and parent in sections and not is_free(schema, name):
+                consequence = (
+                    "Hydra adds it, but verl's code never mentions it, so it is ignored unless "
+                    "your own code reads it."
+                )
+                yield unknown_option(
+                    config, f"+{name}", _text(config, name), consequence, renames, "warning"
+                )
+
+
+def _is_built(config: Config, section: str) -> bool:
+    """Other sections name a class too, but stay plain dictionaries."""
+    if section.startswith("critic"):
+        return config.schema.is_since(0, 6) and has_critic(config)
+    if section.startswith(REF):
+        return config.schema.is_since(0, 8) and has_reference(config)
+    return config.schema.is_since(0, 6) and section.startswith((ACTOR, ROLLOUT, MODEL))
+
+
+def _choice(config: Config, name: str, choices: tuple[str, ...], id: str) -> Iterator[Finding]:
+    if config.has(name) and (value := config.get(name)) is not None and value not in choices:
+        meant = closest(str(value), choices) or choices[0]
+        fixes = [setting(config, name, meant, "See that this is what you meant.")]
+        title = f"{name.removeprefix('actor_rollout_ref.')} must be one of {', '.join(choices)}"
+        yield fault(config, id, "config", title, f"It is `{value}`.", [name], fixes)
+
+
+@RULES.rule(since=(0, 6))
+def schedules_are_known(config: Config) -> Iterator[Finding]:
+    for section in trained_sections(config):
+        if str(config.maybe(f"{section}.optim._target_", "FSDPOptimizerConfig")).endswith(
+            "FSDPOptimizerConfig"
+        ):
+            older = f"{section}.optim.warmup_style"
+            name = older if config.maybe(older) else f"{section}.optim.lr_scheduler_type"
+            yield from _choice(config, name, _SCHEDULES, "bad-schedule")
+
+
+@RULES.rule()
+def the_strategy_has_its_options(config: Config) -> Iterator[Finding]:
+    name = f"{ACTOR}.strategy"
+    if not config.schema.is_complete or not config.has(f"{ACTOR}.fsdp_config.param_offload"):
+        return
+    if config.get(name) == "megatron":
+        title = "The Megatron strategy needs Megatron's options"
+        explanation = "Setting the strategy alone fails with `Key 'megatron' is not in struct`."
+        fixes = [setting(config, name, None)]
+        if "megatron" in config.schema.facts["groups"].get("model_engine", ()):
+            fixes.insert(0, setting(config, "model_engine", "megatron"))
+        else:
+            fixes.insert(
+                0, by_hand("Use Megatron's config", "Add `--config-name=ppo_megatron_trainer`.")
+            )
+        yield fault(config, "megatron-strategy", "config", title, explanation, [name], fixes)
+    elif config.get(name) not in _FSDP_STRATEGIES:
+        yield from _choice(config, name, _FSDP_STRATEGIES[:2], "bad-strategy")
+
+
+@RULES.rule()
+def the_estimator_is_known(config: Config) -> Iterator[Finding]:
+    name = "algorithm.adv_estimator"
+    field = config.schema.fields.get(name)
+    if field and config.schema.is_complete and config.schema.era != (0, 2):
+        for finding in _choice(config, name, tuple(field.choices), "bad-estimator"):
+            is_extended = config.is_on(f"{MODEL}.external_lib") or config.variable(
+                "VERL_USE_EXTERNAL_MODULES"
+            )
+            explanation = (
+                f"{finding.explanation} Validation lets that through, and the first step fails."
+            )
+            yield replace(
+                finding, explanation=explanation, severity="warning" if is_extended else "error"
+            )
+
+
+@RULES.rule(since=(0, 7))
+def the_engine_is_known(config: Config) -> Iterator[Finding]:
+    name = f"{ROLLOUT}.name"
+    if config.get(name) != "???" and not config.is_on(f"{MODEL}.external_lib"):
+        yield from _choice(config, name, ("vllm", "sglang", "trtllm"), "bad-engine")
+
+
+@RULES.rule()
+def groups_have_several_responses(config: Config) -> Iterator[Finding]:
+    estimator = config.text("algorithm.adv_estimator")
+    if estimator.startswith(("grpo", "rloo")) and config.size("samples_per_prompt") == 1:
+        title = f"{estimator} has one response a prompt, and nothing to compare it with"
+        explanation = "It runs, but without the group baseline that defines it."
+        fixes = [
+            setting(config, "samples_per_prompt", 4, "Each step then generates four times as much.")
+        ]
+        yield fault(
+            config,
+            "one-response",
+            "training-health",
+            title,
+            explanation,
+            ["samples_per_prompt"],
+            fixes,
+            "warning",
+        )
+
+
+@RULES.rule()
+def the_critic_has_a_model(config: Config) -> Iterator[Finding]:
+    name, estimator = "critic.model.path", "algorithm.adv_estimator"
+    is_default = not config.is_given(name) and config.text(name).startswith("~/models/deepseek")
+    if has_critic(config) and is_default and config.is_given("model"):
+        title = "The critic's model is left at verl's example path"
+        explanation = (
+            f"`gae` trains a critic, whose `{name}` does not follow the actor's. It is "
+            f"`{config.text(name)}`."
+        )
+        fixes = [
+            setting(
+                config,
+                name,
+                _text(config, config.name("model")),
+                "The critic then starts from the actor's model.",
+            ),
+            setting(
+                config, estimator, "grpo", "GRPO needs no critic, and learns differently from PPO."
+            ),
+        ]
+        severity = "error" if config.schema.is_complete else "warning"
+        yield fault(
+            config, "critic-model", "config", title, explanation, (name, estimator), fixes, severity
+        )
+
+
+@RULES.rule(since=(0, 9))
+def old_reward_options_are_ignored(config: Config) -> Iterator[Finding]:
+    for name in config.given:
+        old = next((old for old in _LEGACY_REWARDS if name.startswith(old)), None)
+        is_known = not config.schema.is_complete or name in config.schema.defaults
+        if old and is_known and config.maybe(name):
+            new = _LEGACY_REWARDS[old] + name.removeprefix(old)
+            explanation = f"It is still accepted, but only `{new}` is read."
+            detail = "The reward that you asked for is then the one that is used."
+            fix = Fix(
+                f"Use {new}", detail, "changes-training", {name: None, new: _text(config, name)}
+            )
+            yield fault(
+                config,
+                "ignored-option",
+                "config",
+                f"{name} is ignored",
+                explanation,
+                [name],
+                [fix],
+                "warning",
+            )
+
+
+@RULES.rule()
+def a_resume_path_names_a_step(config: Config) -> Iterator[Finding]:
+    name, mode = "trainer.resume_from_path", "trainer.resume_mode"
+    path = config.get(name)
+    if config.get(mode) == "resume_path" and "global_step_" not in str(path):
+        title = "The path to resume from names no step"
+        explanation = f"`{name}` must be a `global_step_N` folder. It is `{path}`."
+        fixes = [
+            setting(
+                config,
+                mode,
+                "auto",
+                "It then resumes from the output folder's newest step, if any.",
+            )
+        ]
+        yield fault(config, "resume-path", "checkpoint", title, explanation, [name], fixes)
+    elif isinstance(path, str) and config.get(mode) != "resume_path":
+        fixes = [setting(config, mode, "resume_path", "The run then starts from that checkpoint.")]
+        explanation = f"It is read only where `{mode}` is `resume_path`."
+        yield fault(
+            config,
+            "ignored-option",
+            "config",
+            f"{name} is ignored",
+            explanation,
+            [name],
+            fixes,
+            "warning",
+        )

@@ -1,0 +1,123 @@
+"""The value that each option would have, given a command and the framework's defaults."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+from ...triage.findings import Finding
+from ..settings import UNKNOWN_START, Settings
+from .schema import Schema
+from .values import guessed, shown
+
+_INNERMOST = re.compile(r"\$\{([^${}]*)\}")
+_DEEPEST = 20
+_LONGEST = 10_000
+_LARGEST = 1 << 40
+
+
+class Unknown(Exception):
+    """A value is absent, of another type, or known only once the run starts."""
+
+
+@dataclass
+class Config:
+    """Every getter takes an option's name or a role, and may raise Unknown."""
+
+    settings: Settings
+    schema: Schema
+    roles: Mapping[str, str]
+    given: dict[str, Any] = field(default_factory=dict[str, Any])
+    faults: list[Finding] = field(default_factory=list[Finding])  # met while reading the command
+    has_interpolation: bool = False
+
+    def name(self, option: str) -> str:
+        return self.roles.get(option, option)
+
+    def has(self, option: str) -> bool:
+        name = self.name(option)
+        return name in self.given or name in self.schema.defaults
+
+    def is_given(self, option: str) -> bool:
+        return self.name(option) in self.given
+
+    def get(self, option: str, depth: int = 0) -> Any:
+        name = self.name(option)
+        if not self.has(name) or depth > _DEEPEST:
+            raise Unknown(name)
+        value = self.given[name] if name in self.given else self.schema.defaults[name]
+        if isinstance(value, str):
+            if UNKNOWN_START in value:
+                raise Unknown(name)
+            if self.has_interpolation and "${" in value:
+                return self._resolved(value, name, depth + 1)
+        return value
+
+    def maybe(self, option: str, otherwise: Any = None) -> Any:
+        try:
+            return self.get(option)
+        except Unknown:
+            return otherwise
+
+    def size(self, option: str) -> int:
+        """A whole number above zero."""
+        value = self.get(option)
+        if type(value) is not int or not 0 < value < _LARGEST:
+            raise Unknown(option)
+        return value
+
+    def size_or(self, option: str, otherwise: int) -> int:
+        """For an option that some versions lack, or that may be null or zero."""
+        return self.size(option) if self.has(option) and self.get(option) else otherwise
+
+    def number(self, option: str) -> float:
+        value = self.get(option)
+        if type(value) not in {int, float}:
+            raise Unknown(option)
+        return value
+
+    def is_on(self, option: str) -> bool:
+        return self.has(option) and bool(self.get(option))
+
+    def text(self, option: str) -> str:
+        return shown(self.get(option)) or ""
+
+    def texts(self, option: str) -> list[str]:
+        value = self.get(option)
+        items = cast(list[Any], value) if isinstance(value, list) else [value]
+        texts = [str(item) for item in items if item not in (None, "")]
+        if any("${" in text or UNKNOWN_START in text for text in texts):
+            raise Unknown(option)
+        return texts
+
+    def path(self, text: str) -> Path:
+        return Path(self.settings.folder, text).absolute()
+
+    def variable(self, name: str) -> str | None:
+        return self.settings.env.get(name, os.environ.get(name))
+
+    def _resolved(self, text: str, owner: str, depth: int) -> Any:
+        while found := _INNERMOST.search(text):
+            value = self._looked_up(found[1].strip(), owner, depth)
+            if found[0] == text:
+                return value
+            filler = "null" if value is None else str(shown(value))
+            text = text[: found.start()] + filler + text[found.end() :]
+            if "${" in filler or len(text) > _LONGEST:
+                raise Unknown(owner)
+        return text
+
+    def _looked_up(self, reference: str, owner: str, depth: int) -> Any:
+        resolver, _, arguments = reference.rpartition(":")
+        key, comma, default = (part.strip() for part in arguments.partition(","))
+        if resolver == "oc.env" and (value := self.variable(key)) is not None:
+            return value
+        if dots := len(key) - len(key.lstrip(".")):
+            key = ".".join([*owner.split(".")[:-dots], key[dots:]])
+        if not resolver or (resolver == "oc.select" and self.has(key)):
+            return self.get(key, depth)
+        if comma and resolver in {"oc.select", "oc.env"}:
+            return guessed(default)
+        raise Unknown(owner)

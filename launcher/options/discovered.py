@@ -1,0 +1,30 @@
+"""Joins the options that were discovered with those that a framework's data file describes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ..fields import Field, FieldType
+from .values import shown, type_of
+
+
+def discovered_field(name: str, default: Any, help: str, kind: FieldType | None = None) -> Field:
+    return Field(name, name, "", kind or type_of(default), help, shown(default))
+
+
+def joined(
+    described: Iterable[Field], found: Mapping[str, Field], *, keeps_absent: bool = False
+) -> dict[str, Field]:
+    """A described option takes the name, default and choices of the installed version."""
+    fields: dict[str, Field] = {}
+    for item in described:
+        name = next((name for name in (item.name, *item.older) if name in found), None)
+        if name:
+            own = found[name]
+            item = replace(item, name=name, default=own.default)
+            fields[name] = (
+                replace(item, choices=own.choices, is_closed=own.is_closed) if own.choices else item
+            )
+        elif keeps_absent or item.place != "option":
+            fields[item.name] = item
+    return fields | {name: item for name, item in found.items() if name not in fields}

@@ -1,0 +1,37 @@
+"""Between an option's value as text and as the framework reads it."""
+
+import json
+import re
+from typing import Any, cast
+
+from ..fields import FieldType
+
+_INT = re.compile(r"[+-]?\d{1,30}", re.ASCII)
+_FLOAT = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
+_WORDS = {"true": True, "false": False, "null": None}
+
+
+def guessed(text: str) -> Any:
+    if _INT.fullmatch(text):
+        return int(text)
+    return float(text) if _FLOAT.fullmatch(text) else _WORDS.get(text.lower(), text)
+
+
+def shown(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        return f"[{','.join(shown(item) or 'null' for item in cast(list[Any], value))}]"
+    return json.dumps(value) if isinstance(value, dict) else str(value)
+
+
+def type_of(value: Any) -> FieldType:
+    kinds: dict[str, FieldType] = {"bool": "bool", "int": "int", "float": "float", "list": "list"}
+    return kinds.get(type(value).__name__, "text")
+
+
+def type_named(annotation: str) -> FieldType | None:
+    """For an annotation's source, such as `Optional[int]`. None where it allows several types."""
+    bare = re.sub(r"^Optional\[(.*)\]$|\s*\|\s*None$", lambda found: found[1] or "", annotation)
+    kinds: dict[str, FieldType] = {"bool": "bool", "int": "int", "float": "float", "str": "text"}
+    return "list" if re.fullmatch(r"(?i:list|tuple)(?:\[.*\])?", bare) else kinds.get(bare)

@@ -1,0 +1,54 @@
+"""The settings that the user has saved, one file each."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ..triage.errors import UserError
+from .settings import Settings, from_record, to_record
+from .storage import home, home_path, read_record, write_record
+from .withheld import without_secrets
+
+_FOLDER = "presets"
+
+
+class Saved(NamedTuple):
+    presets: dict[str, Settings]
+    problems: list[str]
+
+
+def saved_presets() -> Saved:
+    """A preset may have been copied from a stranger, so none is confirmed."""
+    saved = Saved({}, [])
+    for path in sorted((home_path() / _FOLDER).glob("*.json")):
+        try:
+            saved.presets[path.stem] = replace(
+                from_record(read_record(path)["settings"]), trusted="none"
+            )
+        except UserError as error:
+            saved.problems.append(str(error))
+        except (KeyError, TypeError, ValueError):
+            saved.problems.append(f"{path} is damaged.")
+    return saved
+
+
+def save_preset(name: str, settings: Settings, *, replaces: bool = False) -> None:
+    path = _path(name)
+    if path.exists() and not replaces:
+        raise UserError(f"There is a preset called {name} already.")
+    try:
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        write_record(path, {"settings": to_record(without_secrets(settings))})
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def delete_preset(name: str) -> None:
+    _path(name).unlink(missing_ok=True)
+
+
+def _path(name: str) -> Path:
+    if not re.fullmatch(r"\w[\w .,+-]{0,60}", name):
+        raise UserError("A preset's name has up to 60 letters, digits, blanks and . , + -")
+    return home() / _FOLDER / f"{name}.json"

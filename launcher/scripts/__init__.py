@@ -1,0 +1,1 @@
+"""Shell scripts: importing one without running it, patching it, and writing one."""
