@@ -25,7 +25,7 @@ $(INSTALLED): pyproject.toml constraints.txt | system
 
 test: setup
 	@sh scripts/system-packages.sh $(PYTHON) compiler
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 test-frameworks: setup
 	$(BIN)/python -m pytest tests/frameworks

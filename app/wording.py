@@ -15,8 +15,8 @@ from ..triage.numbers import size
 
 if TYPE_CHECKING:  # `inspect` must not wait for these to load
     from ..launcher.checking.memory import Estimate
-    from ..launcher.reports import FixOutcome
-    from ..launcher.runs.record import Run
+    from ..launcher.metrics.progress import Progress
+    from ..launcher.runs.record import FixOutcome, Run
 
 SAFETY: dict[Safety, str] = {
     "safe": "Safe",
@@ -102,11 +102,36 @@ def duration(seconds: float) -> str:
     return f"{minute}m {second:02}s" if minute else f"{second}s"
 
 
-def progress(run: Run, step: int | None = None) -> str:
+def pace(progress: Progress | None) -> str:
+    """As in "step 3 of 100, 12 s a step, 19m 24s left"."""
+    if not progress:
+        return ""
+    parts = [f"step {progress.step:,}" + (f" of {progress.total:,}" if progress.total else "")]
+    if each := progress.seconds_a_step:
+        parts.append(f"{each:.3g} s a step" if each >= 1 else f"{1 / each:.3g} steps a second")
+    if progress.seconds_left is not None:
+        parts.append(f"{duration(progress.seconds_left)} left")
+    return ", ".join(parts)
+
+
+def short_pace(progress: Progress | None) -> str:
+    """For the sidebar: "3/100, 12s/step, 19m"."""
+    if not progress:
+        return ""
+    each, left = progress.seconds_a_step, progress.seconds_left
+    rate = each and (f"{each:.0f}s/it" if each >= 1 else f"{1 / each:.0f}it/s")
+    step = f"{progress.step}/{progress.total}" if progress.total else f"step {progress.step}"
+    return ", ".join(filter(None, [step, rate, left and duration(left).removesuffix(" 00s")]))
+
+
+def progress(run: Run, reached: Progress | None = None) -> str:
     """What follows the status, as in "failed at step 3, after 41s, exit status 1"."""
-    parts = [] if step is None else [f"at step {step:,}"]
+    is_running = run.status == "running"
+    parts = (
+        [f"at {pace(reached)}" if is_running else f"at step {reached.step:,}"] if reached else []
+    )
     if run.seconds is not None:
-        parts.append(f"{'for' if run.status == 'running' else 'after'} {duration(run.seconds)}")
+        parts.append(f"{'for' if is_running else 'after'} {duration(run.seconds)}")
     if run.status == "failed" and run.exit_code:
         code = run.exit_code
         parts.append(f"exit status {code}" if code > 0 else f"signal {-code}")

@@ -87,6 +87,8 @@ class Framework(ABC):
             value = (self.value(command, role) or otherwise) if role in self.roles else ""
             if value and "experiment_name}" not in value:
                 changes[self.roles[role].name] = self._with_suffix(command, value, suffix)
+        if "output_folder" not in self.roles and (folder := self.given(command, "output_dir")):
+            changes["output_dir"] = self._with_suffix(command, folder, suffix)
         return self.with_options(command, changes)
 
     def _with_suffix(self, command: Command, value: str, suffix: str) -> str:

@@ -39,6 +39,11 @@ class Reading:
     power_watts: float | None
     celsius: int | None = None
     throttled_by: str | None = None  # only a slowdown that deserves a warning
+    xid: int | None = None  # a fault that the driver reported since the last reading
+
+    @property
+    def is_silent(self) -> bool:
+        return self.use_percent is None and self.memory_bytes is None and self.power_watts is None
 
 
 class GpuProcess(NamedTuple):
@@ -55,14 +60,11 @@ class CardState:
     @property
     def is_busy(self) -> bool:
         """WSL lists no processes, so memory counts too. A silent card is not free."""
-        used = self.reading.memory_bytes
-        is_lost = (
-            used is None and self.reading.use_percent is None and self.reading.power_watts is None
-        )
+        most = max(_IDLE_BYTES, (self.card.memory_bytes or 0) // 20)
         return (
-            is_lost
+            self.reading.is_silent
             or bool(self.processes)
-            or (used or 0) > max(_IDLE_BYTES, (self.card.memory_bytes or 0) // 20)
+            or (self.reading.memory_bytes or 0) > most
         )
 
 
@@ -86,6 +88,8 @@ class GpuReader:
         indices = range(self._ask("nvmlDeviceGetCount") or 0)
         self._handles = [self._ask("nvmlDeviceGetHandleByIndex", index) for index in indices]
         self._lost = {index for index in indices if self._handles[index] is None}
+        self._events: Any = None
+        self._xids: dict[int, int] = {}
         self.cards = [self._describe(index) for index in indices]
         if not self.cards:
             self.close()
@@ -100,6 +104,23 @@ class GpuReader:
     def close(self) -> None:
         self._ask("nvmlShutdown")
 
+    def listen_for_xids(self, cards: list[Card]) -> None:
+        """Earlier ones are not delivered."""
+        self._events = self._ask("nvmlEventSetCreate")
+        for card in cards if self._events else ():
+            self._ask_card(
+                card.index,
+                "nvmlDeviceRegisterEvents",
+                self._nvml.nvmlEventTypeXidCriticalError,
+                self._events,
+            )
+
+    def _xid(self, card: Card) -> int | None:
+        if self._events and (event := self._ask("nvmlEventSetWait_v2", self._events, 0)):
+            index = self._ask("nvmlDeviceGetIndex", event.device)
+            self._xids[card.index if index is None else index] = event.eventData
+        return self._xids.pop(card.index, None)
+
     def read(self, card: Card) -> Reading:
         use = self._ask_card(card.index, "nvmlDeviceGetUtilizationRates")
         memory = self._memory(card.index)
@@ -113,6 +134,7 @@ class GpuReader:
             None if milliwatts is None else milliwatts / 1000,
             self._ask_card(card.index, "nvmlDeviceGetTemperature", self._nvml.NVML_TEMPERATURE_GPU),
             next((why for bit, why in _SLOWDOWNS.items() if (events or 0) & bit), None),
+            self._xid(card),
         )
 
     def state(self, card: Card) -> CardState:

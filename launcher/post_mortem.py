@@ -94,6 +94,12 @@ def _silent_ending(run: Run, log: Log) -> Finding:
             "left. The log shows no error."
         )
         return Finding("lost", "interrupted", "warning", title, explanation, evidence)
+    if code == 0:
+        title, explanation = (
+            "A Tune trial failed",
+            "The program exited with status 0 all the same. The trial's `error.txt` says why.",
+        )
+        return Finding("failed-trial", "incomplete", "error", title, explanation, evidence)
     if code > 0:
         title = f"The run exited with status {code}"
         explanation = "Its log has no traceback or known error. " + (

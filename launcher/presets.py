@@ -1,6 +1,7 @@
 """The settings that the user has saved, one file each."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from .storage import home, home_path, read_record, write_record
 from .withheld import without_secrets
 
 _FOLDER = "presets"
+_DRAFT = "draft.json"
 
 
 class Saved(NamedTuple):
@@ -46,6 +48,21 @@ def save_preset(name: str, settings: Settings, *, replaces: bool = False) -> Non
 
 def delete_preset(name: str) -> None:
     _path(name).unlink(missing_ok=True)
+
+
+def keep_draft(settings: Settings | None) -> None:
+    """What an unfinished form held when the window was closed."""
+    with suppress(OSError):
+        if settings:
+            write_record(home() / _DRAFT, {"settings": to_record(without_secrets(settings))})
+        else:
+            (home_path() / _DRAFT).unlink()
+
+
+def kept_draft() -> Settings | None:
+    with suppress(UserError, KeyError, TypeError, ValueError):
+        return replace(from_record(read_record(home_path() / _DRAFT)["settings"]), trusted="none")
+    return None
 
 
 def _path(name: str) -> Path:

@@ -28,6 +28,8 @@ class Settings:
     gpus: tuple[int, ...] | None = None  # None leaves the choice to the environment
     setup: str = ""  # shell code that runs before the command, and only at launch
     script: str | None = None  # from which the command was imported
+    ray_address: str | None = None  # of the dashboard of a cluster to submit it to
+    runtime_env: str = ""  # for that cluster: JSON, YAML, or a file of either
     # What checks may run. Settings that may be a stranger's start with `none`.
     trusted: Literal["all", "interpreter", "none"] = "all"
 
@@ -69,6 +71,8 @@ def from_record(stored: Mapping[str, Any]) -> Settings:
         None if gpus is None else tuple(map(int, gpus)),
         _text(stored.get("setup", "")),
         script and _text(script),
+        stored.get("ray_address") and _text(stored["ray_address"]),
+        _text(stored.get("runtime_env", "")),
     )
 
 

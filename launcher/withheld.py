@@ -47,6 +47,19 @@ def without_secrets(settings: Settings) -> Settings:
     return replace(settings, command=tuple(command), env=env, setup=setup)
 
 
+def secrets_of(settings: Settings) -> dict[str, str]:
+    """What `with_secrets` needs in order to undo `without_secrets`."""
+    hidden, found = without_secrets(settings), dict[str, str]()
+    sides = ((*item.command, *item.env.values(), item.setup) for item in (hidden, settings))
+    for template, text in zip(*sides, strict=True):
+        parts = _PLACEHOLDER.split(template)
+        if parts[1:] and (
+            values := re.fullmatch("(.+?)".join(map(re.escape, parts[::2])), text, re.DOTALL)
+        ):
+            found |= dict(zip(parts[1::2], values.groups(), strict=True))
+    return found
+
+
 def with_secrets(settings: Settings, typed: Mapping[str, str]) -> Settings:
     def secret(placeholder: re.Match[str]) -> str:
         value = typed.get(placeholder[1]) or os.environ.get(placeholder[1])

@@ -5,6 +5,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -58,6 +59,18 @@ def read_file(
         raise UserError(f"There is no file {path}.") from None
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
+def is_plain_text(path: Path) -> bool:
+    """Whether its bytes are its text, with nothing to unpack or decode."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as stream:
+                first = stream.read(4096)
+            return bool(first.strip()) and not (
+                first.startswith(_GZIP_MARK) or _wide_encoding(first) or _is_binary(first, "utf-8")
+            )
+    return False
 
 
 def read_stream(stream: IO[bytes], name: str, catalogue: Catalogue | None = None) -> Excerpt:

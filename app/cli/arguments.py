@@ -95,6 +95,29 @@ def _parser() -> tuple[_Parser, set[str]]:
     run.add_argument("--fix-all", action="store_true", help="first mend what the checks find")
     run.add_argument("--trust", action="store_true", help="let --fix-all change training unasked")
     run.add_argument("--name", help="the run's name")
+    run.add_argument(
+        "--gpu-count", type=_number(int), metavar="N", help="queue it for this many free GPUs"
+    )
+    run.add_argument(
+        "--sweep",
+        action="append",
+        default=[],
+        metavar="OPTION=A,B",
+        help="queue a run for each value; repeat it for a grid",
+    )
+    run.add_argument(
+        "--retries",
+        type=_number(int),
+        default=0,
+        metavar="N",
+        help="apply safe fixes and try again, N times at most",
+    )
+    run.add_argument(
+        "--stop-if-stalled",
+        type=_number(float),
+        metavar="MINUTES",
+        help="save its stacks and stop it then",
+    )
     _add_settings(run)
     _add_launch(run)
 
@@ -105,13 +128,43 @@ def _parser() -> tuple[_Parser, set[str]]:
     fix.add_argument("--dry-run", action="store_true", help="show the change and start nothing")
     _add_launch(fix)
 
-    add("list", "watching:list_runs", "list the runs, newest first")
-    show = add("show", "watching:show", "show a run, and why it failed")
-    stop = add("stop", "watching:stop", "stop a run and everything that it started")
-    logs = add("logs", "watching:logs", "print a run's log", json=False)
-    logs.add_argument("-f", "--follow", action="store_true", help="go on until the run ends")
-    for subparser in (show, stop, logs):
+    def about_a_run(
+        name: str, handler: str, about: str, *, json: bool = True
+    ) -> argparse.ArgumentParser:
+        subparser = add(name, handler, about, json=json)
         subparser.add_argument("run", metavar="RUN", help=_RUN_HELP)
+        return subparser
+
+    _add_launch(
+        about_a_run("resume", "launching:resume", "go on from a run's newest complete checkpoint")
+    )
+    listing = add("list", "history:list_runs", "list the runs, newest first")
+    listing.add_argument("words", nargs="*", metavar="WORD", help="only those with every word")
+    show = about_a_run("show", "watching:show", "show a run, why it failed, and its health")
+    about_a_run("watch", "watching:watch", "show a run's step, reward and GPUs until it ends")
+    logs = about_a_run("logs", "watching:logs", "print a run's log", json=False)
+    logs.add_argument("-f", "--follow", action="store_true", help="go on until the run ends")
+    metrics = about_a_run("metrics", "watching:metrics", "print a run's metrics as CSV", json=False)
+    metrics.add_argument("words", nargs="*", metavar="WORD", help="only those with every word")
+    stop = about_a_run("stop", "controlling:stop", "stop a run and everything that it started")
+    stop.add_argument(
+        "--after-checkpoint", action="store_true", help="once its next checkpoint is complete"
+    )
+    about_a_run("stacks", "controlling:stacks", "show where each process of a run is")
+    about_a_run("rename", "history:rename", "rename a run").add_argument("name", metavar="NAME")
+    about_a_run("note", "history:note", "annotate a run").add_argument("text", metavar="TEXT")
+    about_a_run("delete", "history:delete", "delete a run's record and log, but no checkpoint")
+    compare = add("compare", "history:compare", "show what differs between runs")
+    compare.add_argument("runs", nargs="+", metavar="RUN", help=_RUN_HELP)
+    queue = add("queue", "controlling:queue", "show or change the queue")
+    queue.add_argument(
+        "--move", nargs=2, metavar=("RUN", "PLACE"), help="put a run at that place, from 1"
+    )
+    queue.add_argument("--go-on", action="store_true", help="let paused sweeps go on")
+    add("gpus", "watching:gpus", "show the GPUs, and each process on them")
+    config = add("config", "controlling:config", "show the preferences, or set one")
+    config.add_argument("name", nargs="?", metavar="NAME")
+    config.add_argument("value", nargs="?", metavar="VALUE")
     for subparser in (diagnose, show):
         subparser.add_argument("--markdown", action="store_true", help=_MARKDOWN_HELP)
     return parser, set(subparsers.choices)
@@ -126,6 +179,8 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     add(
         "--lock", action="append", default=[], metavar="OPTION", help="keep Fix all off this option"
     )
+    add("--ray", metavar="ADDRESS", help="submit it to the cluster with this dashboard")
+    add("--runtime-env", metavar="JSON|FILE", help="the runtime env of that job")
     add("--gpus", metavar="0,1", help="the GPUs to use, numbered as by nvidia-smi")
     add("--interpreter", metavar="PYTHON", help="run in this interpreter's environment")
     add("--folder", help="the working folder")
@@ -134,8 +189,18 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_launch(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--queue", action="store_true", help="wait for free GPUs")
     parser.add_argument("--force", action="store_true", help="launch in spite of errors")
     parser.add_argument("--wait", action="store_true", help="follow the run until it ends")
+
+
+def _number(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not 0 <= (value := kind(text)) < 10_000:
+            raise ValueError(text)
+        return value
+
+    return number
 
 
 def _lazily(target: str) -> Handler:

@@ -3,9 +3,10 @@
 from argparse import Namespace
 
 from ...launcher.own_signatures import catalogue, own_folder
+from ...launcher.public_json import SCHEMA
 from ...triage.numbers import count
 from ...triage.showcase import message
-from .output import ALL_IS_WELL, FOUND_A_FAULT, SCHEMA, Output
+from .output import ALL_IS_WELL, FOUND_A_FAULT, Output
 
 
 def signatures(arguments: Namespace, output: Output) -> int:

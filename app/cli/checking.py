@@ -6,14 +6,14 @@ from ...launcher.checking.checks import examine
 from ...launcher.checking.mending import as_one_fix, plan_fix_all
 from ...launcher.frameworks import framework_of, frameworks
 from ...launcher.presets import save_preset, saved_presets
+from ...launcher.public_json import SCHEMA, estimate_json, fix_json, report_json
 from ...launcher.reports import Report
 from ...launcher.scripts.exporting import as_script
 from ...triage.findings import has_error
 from .. import wording
-from .as_json import estimate_json, fix_json, report_json
 from .as_text import aligned, findings_text, fix_text
 from .given_settings import given_settings
-from .output import ALL_IS_WELL, SCHEMA, Output, exit_status
+from .output import ALL_IS_WELL, Output, exit_status
 
 
 def check(arguments: Namespace, output: Output) -> int:

@@ -6,8 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ...launcher.checkpoints import converting
+from ...launcher.public_json import SCHEMA
 from .. import checkpoint_wording as wording
-from .output import ALL_IS_WELL, SCHEMA, Output
+from .output import ALL_IS_WELL, Output
 
 
 def convert(arguments: Namespace, output: Output) -> int:

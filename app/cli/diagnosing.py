@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from ...launcher.own_signatures import catalogue
+from ...launcher.public_json import report_json
 from ...launcher.reports import Report, diagnose_log
 from ...triage.folders import read_path
 from ...triage.source import read_stream
 from .. import wording
-from .as_json import report_json
 from .as_text import findings_text
 from .output import Output, exit_status
 

@@ -82,6 +82,10 @@ def _edited(settings: Settings, arguments: Namespace) -> Settings:
     return replace(
         settings,
         command=framework_of(settings.command).with_options(settings.command, changes),
+        ray_address=settings.ray_address if arguments.ray is None else arguments.ray or None,
+        runtime_env=settings.runtime_env
+        if arguments.runtime_env is None
+        else arguments.runtime_env,
         setup=settings.setup if arguments.setup is None else arguments.setup,
         env={**settings.env, **parse_variables(arguments.env)},
         gpus=settings.gpus if arguments.gpus is None else parse_gpus(arguments.gpus) or (),

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
+from ...launcher.public_json import SCHEMA, Json, finding_json
 from ...triage import pickle_globals
 from ...triage.checkpoints import inspection
 from ...triage.checkpoints.advice import findings_about
@@ -10,9 +11,8 @@ from ...triage.checkpoints.files import CheckpointFile
 from ...triage.findings import Finding
 from ...triage.numbers import count
 from .. import checkpoint_wording as wording
-from .as_json import Json, finding_json
 from .as_text import aligned, findings_text
-from .output import SCHEMA, Output, exit_status
+from .output import Output, exit_status
 
 _FIRST_TENSORS = 10
 

@@ -1,6 +1,7 @@
-"""`run` and `fix`."""
+"""`run`, `fix`, `resume` and `merge`."""
 
 import getpass
+import re
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -10,10 +11,12 @@ from ...launcher.checking import checks
 from ...launcher.checking.judge import Judge
 from ...launcher.checking.mending import plan_fix_all
 from ...launcher.environment import require_startable
-from ...launcher.reports import Report, diagnose_run
-from ...launcher.runs.launch import Launch, fix_launch, start
-from ...launcher.runs.record import Run
-from ...launcher.runs.store import RunStore
+from ...launcher.public_json import report_json, run_json
+from ...launcher.reports import Report
+from ...launcher.runs.diagnosing import diagnose_run
+from ...launcher.runs.launch import Launch, fix_launch, resume_launch, start
+from ...launcher.runs.record import Care, Run
+from ...launcher.runs.sweeps import SweepRefused, members_of
 from ...launcher.settings import (
     Settings,
     require_known,
@@ -22,12 +25,12 @@ from ...launcher.withheld import MissingSecret
 from ...triage.errors import UserError
 from ...triage.findings import Finding, Fix, has_error
 from .. import wording
-from .as_json import report_json
 from .as_text import findings_text, fix_text
 from .diagnosing import print_report
 from .given_settings import given_settings
 from .output import ALL_IS_WELL, FOUND_A_FAULT, Output
-from .watching import follow, print_run
+from .run_views import table_text
+from .watching import find, follow_with_retries, print_run
 
 
 def run(arguments: Namespace, output: Output) -> int:
@@ -47,7 +50,47 @@ def run(arguments: Namespace, output: Output) -> int:
     settings = replace(settings, trusted="all")  # the user is about to run it
     if arguments.fix_all:
         settings = _with_all_fixed(settings, arguments, output)
-    return _launch(Launch(settings, arguments.name), arguments, output)
+    care = Care(
+        gpu_count=arguments.gpu_count,
+        retries=arguments.retries,
+        stall_minutes=arguments.stop_if_stalled,
+    )
+    launch = Launch(settings, arguments.name, care=care)
+    return (
+        _sweep(launch, arguments, output) if arguments.sweep else _launch(launch, arguments, output)
+    )
+
+
+def _sweep(launch: Launch, arguments: Namespace, output: Output) -> int:
+    grid: dict[str, list[str]] = {}
+    for text in arguments.sweep:
+        name, equals, values = text.partition("=")
+        if not equals or not name or not all(listed := re.split(r",(?![^\[{]*[\]}])", values)):
+            raise UserError(f"--sweep takes OPTION=A,B,C, not {text!r}.")
+        grid[name] = listed
+    try:
+        members = members_of(
+            replace(launch, care=replace(launch.care, is_forced=arguments.force)), grid
+        )
+    except SweepRefused as refusal:
+        output.error(f"{refusal} Add --force to queue them anyway.")
+        return FOUND_A_FAULT
+    typed: dict[str, str] = {}
+    runs = [_start(member, typed) for member in members]
+    runs = [follow_with_retries(run, None) for run in runs] if arguments.wait else runs
+    if output.as_json:
+        output.json([run_json(run, diagnose_run(run)) for run in runs])
+    else:
+        output.text(table_text(runs))
+    return (
+        FOUND_A_FAULT
+        if any(not run.is_live and run.status != "succeeded" for run in runs)
+        else ALL_IS_WELL
+    )
+
+
+def resume(arguments: Namespace, output: Output) -> int:
+    return _launch(resume_launch(find(arguments.run)), arguments, output)
 
 
 def _with_all_fixed(settings: Settings, arguments: Namespace, output: Output) -> Settings:
@@ -56,7 +99,7 @@ def _with_all_fixed(settings: Settings, arguments: Namespace, output: Output) ->
     ticked: set[str] = set()
     for step in plan.steps:
         output.note(f"Fix: {fix_text(step)}")
-        if step.safety == "safe" or arguments.trust or _confirmed("Apply it?", output):
+        if step.safety == "safe" or arguments.trust or output.confirms("Apply it?"):
             ticked.add(step.title)
     if len(ticked) < len(plan.steps):
         output.note("Changes to training were left out. Add --trust to allow them.\n")
@@ -73,7 +116,7 @@ def merge(arguments: Namespace, output: Output) -> int:
 
 
 def fix(arguments: Namespace, output: Output) -> int:
-    failed = RunStore().find(arguments.run)
+    failed = find(arguments.run)
     finding, chosen = _choose_fix(failed, arguments.pick)
     launch = fix_launch(failed, finding, chosen)
     output.text(f"{finding.title}\n  Fix: {fix_text(chosen)}\n")
@@ -86,7 +129,7 @@ def fix(arguments: Namespace, output: Output) -> int:
     if (
         chosen.safety != "safe"
         and not arguments.trust
-        and not _confirmed("Apply it and start again?", output)
+        and not output.confirms("Apply it and start again?")
     ):
         raise UserError(f"This fix is marked {chosen.safety}, and was not applied. Add --trust.")
     return _launch(launch, arguments, output)
@@ -94,7 +137,7 @@ def fix(arguments: Namespace, output: Output) -> int:
 
 def _choose_fix(failed: Run, pick: int | None) -> tuple[Finding, Fix]:
     findings = diagnose_run(failed)
-    if not findings:
+    if failed.status not in {"failed", "lost"}:
         raise UserError(
             f"{failed.name} has not failed ({failed.status}), so there is nothing to fix."
         )
@@ -111,34 +154,37 @@ def _choose_fix(failed: Run, pick: int | None) -> tuple[Finding, Fix]:
     return offered[pick - 1]
 
 
-def _confirmed(question: str, output: Output) -> bool:
-    if not sys.stdin.isatty():
-        return False
-    output.note(f"{question} [y/N]")
-    return sys.stdin.readline().strip().lower() in {"y", "yes"}
-
-
 def _launch(launch: Launch, arguments: Namespace, output: Output) -> int:
-    require_startable(launch.settings)
-    findings = checks.check(launch.settings)
+    is_queued = (
+        arguments.queue
+        or launch.care.is_queued
+        or getattr(arguments, "gpu_count", None) is not None
+    )
+    launch = replace(
+        launch, care=replace(launch.care, is_queued=is_queued, is_forced=arguments.force)
+    )
+    if not launch.settings.ray_address:
+        require_startable(launch.settings)
+    findings = checks.examine(launch.settings, is_queued=is_queued).findings
     if has_error(findings) and not arguments.force:
         status = print_report(Report(findings, launch.settings), output, "")
         output.note("\nNot started. Add --force to start it anyway.")
         return status
-    if findings:
-        output.note(findings_text(findings) + "\n")
-    started = _start(launch)
+    if noted := [
+        item for item in findings if item.id != "start" or arguments.wait or output.as_json
+    ]:
+        output.note(findings_text(noted) + "\n")
+    started = _start(launch, {})
     if not arguments.wait:
         print_run(started, output)
         return ALL_IS_WELL
     output.note(f"Started {started.name} ({started.id}). Ctrl+C stops waiting, not the run.")
-    ended = follow(started, None if output.as_json else output)
+    ended = follow_with_retries(started, None if output.as_json else output)
     print_run(ended, output)
     return ALL_IS_WELL if ended.status == "succeeded" else FOUND_A_FAULT
 
 
-def _start(launch: Launch) -> Run:
-    typed: dict[str, str] = {}
+def _start(launch: Launch, typed: dict[str, str]) -> Run:
     while True:
         try:
             return start(launch, typed)

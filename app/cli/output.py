@@ -4,11 +4,11 @@ import json
 import sys
 from typing import TextIO
 
+from ...launcher.public_json import SCHEMA
 from ...triage.decoration import strip_escapes
 from ...triage.findings import Finding, has_error
 from ...triage.secrets import Masker
 
-SCHEMA = 1
 ALL_IS_WELL, FOUND_A_FAULT, CANNOT_DO_THE_JOB = 0, 1, 2
 
 
@@ -35,8 +35,15 @@ class Output:
     def note(self, text: str) -> None:
         self._write(text, sys.stderr)
 
-    def json(self, value: object) -> None:
-        print(json.dumps(value, indent=2), flush=True)
+    def confirms(self, question: str) -> bool:
+        """False where there is no terminal to ask at."""
+        if not sys.stdin.isatty():
+            return False
+        self.note(f"{question} [y/N]")
+        return sys.stdin.readline().strip().lower() in {"y", "yes"}
+
+    def json(self, value: object, *, is_compact: bool = False) -> None:
+        print(json.dumps(value, indent=None if is_compact else 2), flush=True)
 
     def error(self, message: str) -> None:
         if self.as_json:

@@ -1,36 +1,36 @@
-"""Runs as JSON and as plain text."""
+"""Runs as plain text."""
 
 import time
 from collections.abc import Sequence
 
-from ...launcher.reports import fix_outcome
 from ...launcher.runs.record import Run
+from ...launcher.runs.store import RunStore
 from ...triage.findings import Finding
 from .. import wording
-from .as_json import Json, finding_json
 from .as_text import aligned, findings_text
-from .output import SCHEMA
 
 
-def run_json(run: Run, findings: tuple[Finding, ...]) -> Json:
-    return {
-        "schema": SCHEMA,
-        "id": run.id,
-        "name": run.name,
-        "status": run.status,
-        "exit_code": run.exit_code,
-        "command": list(run.settings.command),
-        "env": {**run.settings.env, **run.added_env},
-        "folder": run.settings.folder,
-        "log": str(run.log),
-        "parent": run.parent,
-        "fix_outcome": fix_outcome(run, findings),
-        "findings": [finding_json(finding) for finding in findings],
-    }
+def attend_to_runs() -> None:
+    if any(not run.state.supervisor.is_alive() for run in RunStore().attended()):
+        from ...launcher.runs.handing_over import reattach  # slow to load, and seldom needed
+
+        reattach()
 
 
 def run_text(run: Run, findings: tuple[Finding, ...]) -> str:
-    rows = [f"{run.name} ({run.id}): {run.status} {wording.progress(run)}", f"  log: {run.log}"]
+    from ...launcher.metrics.progress import progress_of  # `list` must not wait for these
+    from ...launcher.runs.queue import Queue
+    from ...launcher.runs.record import fix_outcome
+
+    progress = progress_of(run)
+    rows = [f"{run.name} ({run.id}): {run.status} {wording.progress(run, progress)}".strip()]
+    rows += [f"  reward: {progress.reward:.4g}"] if progress and progress.reward is not None else []
+    waiting = Queue.load().why_waiting(run.id) if run.status == "queued" else ""
+    rows += [
+        f"  {text}"
+        for text in (waiting, run.start, run.note and f"note: {run.note}", f"log: {run.log}")
+        if text
+    ]
     if run.fix and (outcome := fix_outcome(run, findings)):
         rows.append(f"  {wording.FIX_OUTCOMES[outcome]}: {run.fix.title} (after {run.parent})")
     if findings:
@@ -41,9 +41,24 @@ def run_text(run: Run, findings: tuple[Finding, ...]) -> str:
 
 
 def table_text(runs: Sequence[Run]) -> str:
-    rows = [("ID", "NAME", "STATUS", "STARTED", "TIME")]
+    rows = [("ID", "NAME", "STATUS", "STARTED", "TIME", "PROGRESS")]
     for run in runs:
         started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.created))
         taken = "" if run.seconds is None else wording.duration(run.seconds)
-        rows.append((run.id, run.name, run.status, started, taken))
+        rows.append(
+            (
+                run.id,
+                run.name,
+                run.status,
+                started,
+                taken,
+                _pace(run) if run.status == "running" else "",
+            )
+        )
     return aligned(rows)
+
+
+def _pace(run: Run) -> str:
+    from ...launcher.metrics.progress import progress_of
+
+    return wording.pace(progress_of(run))

@@ -16,6 +16,7 @@ from .main_window import MainWindow
 from .theme import follow_system_theme
 
 _COLLECT_MS = 1000
+_SWITCH_SECONDS = 0.0005  # each call from Qt into Python waits that long for a busy thread
 
 
 def run_window(file: Path | None) -> int:
@@ -34,6 +35,7 @@ def prepare(application: QApplication) -> None:
     application.setApplicationName("Trainmedic")
     application.setWindowIcon(QIcon(str(FOLDER / "icons" / "trainmedic.svg")))
     follow_system_theme(application)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     # Python collects cycles on whichever thread is running, but widgets must die on this one.
     gc.disable()
     timer = QTimer(application, interval=_COLLECT_MS)

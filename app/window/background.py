@@ -58,6 +58,11 @@ class Background(Courier):
         self._waiting = attempt
         self._start_next()
 
+    def next_job_is_wanted(self) -> Callable[[], bool]:
+        """For a long job that is about to be run: true until it is cancelled or replaced."""
+        generation = self._generation + 1
+        return lambda: self._generation == generation
+
     def cancel(self) -> None:
         self._generation += 1
         self._waiting = None

@@ -9,21 +9,22 @@ from PySide6.QtGui import QKeySequence, QShortcut, QTextCursor
 from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QPushButton, QStackedWidget, QWidget
 
 from ...launcher.fixes import applied
+from ...launcher.logs.log_file import LogFile
 from ...launcher.own_signatures import catalogue
 from ...launcher.reports import Report, diagnose_log
 from ...launcher.runs.launch import Launch
 from ...launcher.settings import Settings
-from ...triage.decoration import as_on_screen
 from ...triage.findings import Evidence, Finding, Fix
 from ...triage.folders import read_path
 from ...triage.signatures import Catalogue
-from ...triage.source import Excerpt, read_text
+from ...triage.source import Excerpt, is_plain_text, read_text
 from .. import wording
 from ..markdown_report import log_report
 from .background import Background
 from .finding_card import cards
-from .log_view import LogView, mark_line
-from .prose import masked
+from .live.log_feed import LogFeed
+from .live.log_pane import LogPane
+from .live.log_view import line_selection
 from .report_button import ReportButton
 from .signature_dialog import offer_signatures
 from .theme import monospace
@@ -32,6 +33,7 @@ from .widgets import (
     button,
     column,
     copy_button,
+    dropped_file,
     frame,
     label,
     replace_content,
@@ -40,15 +42,11 @@ from .widgets import (
 )
 
 _TYPING_PAUSE_MS = 250
-_SHOWN_CHARACTERS = 8000
+_FOLLOWING_PAUSE_MS = 2000
 _INVITATION = (
     "Paste a log or an error on the left, or drop a file or a folder of logs on the window. "
     "Trainmedic names the cause and says how to fix it. Nothing leaves this machine."
 )
-
-
-def dropped_file(data: QMimeData) -> Path | None:
-    return next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None)
 
 
 class _PasteBox(QPlainTextEdit):
@@ -61,15 +59,13 @@ class _PasteBox(QPlainTextEdit):
             super().insertFromMimeData(source)
 
 
-class _ExcerptPages:
-    def __init__(self, excerpt: Excerpt) -> None:
-        self._texts = dict(excerpt.lines)
-        self.line_count = excerpt.lines[-1].number
-
-    def lines(self, first: int, count: int) -> list[str]:
-        numbers = range(first, min(first + count, self.line_count + 1))
-        texts = (self._texts.get(number, "…")[:_SHOWN_CHARACTERS] for number in numbers)
-        return [masked(as_on_screen(text)) for text in texts]
+def _as_log(excerpt: Excerpt) -> LogFile:
+    """For a file that had to be unpacked or decoded. A line that was not kept is a dot."""
+    texts = dict(excerpt.lines)
+    rows = (texts.get(number, ".") for number in range(1, excerpt.lines[-1].number + 1))
+    log = LogFile("\n".join(rows).encode(errors="replace"))
+    log.refresh()
+    return log
 
 
 class DiagnosePage(QWidget):
@@ -88,7 +84,7 @@ class DiagnosePage(QWidget):
         self.paste.textChanged.connect(self._pasted)
         self.paste.file_dropped.connect(self.file_chosen)
         self.setFocusProxy(self.paste)
-        self.file_view = LogView()  # a file is shown beside the paste, which it must not replace
+        self.file_view = LogPane()  # a file is shown beside the paste, which it must not replace
         self._sources = QStackedWidget()
         self._sources.addWidget(self.paste)
         self._sources.addWidget(self.file_view)
@@ -103,10 +99,14 @@ class DiagnosePage(QWidget):
 
         self._excerpts: list[Excerpt] = []
         self._file: Path | None = None
-        self._viewed: Excerpt | None = None
+        self._viewed: object = None  # a plain file's path, or else the excerpt
+        self._feed: LogFeed | None = None
+        self._shown: Report | None = None
+        self._grown = QTimer(self, singleShot=True, interval=_FOLLOWING_PAUSE_MS)
+        self._grown.timeout.connect(self._reopen)
         self._report = ReportButton()
         offer_signatures(self.paste, lambda: self._excerpts, self._diagnose_paste)
-        offer_signatures(self.file_view, lambda: self._excerpts, self._reopen)
+        offer_signatures(self.file_view.view, lambda: self._excerpts, self._reopen)
 
         openers = row(
             button("Open a file…", self._choose_file), button("Open a folder…", self._choose_folder)
@@ -134,6 +134,12 @@ class DiagnosePage(QWidget):
 
     def open_file(self, path: Path) -> None:
         self._pause.stop()
+        if path != self._file and is_plain_text(
+            path
+        ):  # shown at once, however long the diagnosis takes
+            self._show_source(path)
+            self._follow(path)
+            self._show_note("Diagnosing…")
         self._start(partial(read_path, path), path)
 
     def _reopen(self) -> None:
@@ -167,7 +173,7 @@ class DiagnosePage(QWidget):
 
         def failed(error: Exception) -> None:
             self.notice.complain(error)
-            if not file:  # the cards were about text that is no longer there
+            if not file or not self._shown:  # the cards were about text that is no longer there
                 self._show_note(_INVITATION)
 
         self._background.run(work, lambda result: self._show(file, *result), failed)
@@ -176,34 +182,77 @@ class DiagnosePage(QWidget):
         self.notice.hide()
         self._excerpts = excerpts
         self._show_source(file)
+        if file and report == self._shown:  # it has grown, and says the same
+            return
         self._view(excerpts[0] if file else None)
         if not report.findings:
             self._show_note(
                 "No failure found in this log. If the run did fail, include more of the log: the "
                 "cause is often far above the last lines."
             )
+            self._shown = report
             return
         buttons = partial(self._fix_buttons, report.settings)
         replace_content(self._cards, cards(report.findings, buttons, self._jump))
+        self._shown = report
         self._report.offer(partial(log_report, report, excerpts))
         if file and (evidence := report.findings[0].evidence):
+            if log := self._feed and self._feed.log:
+                places = [
+                    item.evidence.line
+                    for item in report.findings
+                    if item.evidence and item.evidence.file == evidence.file
+                ]
+                Background(self).run(
+                    lambda: [(log.offset_of(line), "bad") for line in places], self.file_view.mark
+                )
             self._jump(evidence)
 
     def _view(self, excerpt: Excerpt | None) -> None:
-        if excerpt is not self._viewed:
+        path = Path(excerpt.file) if excerpt and excerpt.file else self._file
+        if excerpt and path and is_plain_text(path):
+            self._follow(path)
+        elif excerpt is not self._viewed:
+            self.stop_following()
             self._viewed = excerpt
-            self.file_view.show_pages(excerpt and _ExcerptPages(excerpt))
+            self.file_view.show_log(excerpt and _as_log(excerpt))
         if excerpt and excerpt.file:
             self._file_name.setText(excerpt.file)
+
+    def _follow(self, path: Path) -> None:
+        """A run that was started elsewhere may still be writing it."""
+
+        def changed(is_new: bool) -> None:
+            if is_new:
+                self.file_view.view.show_log(feed.log)
+            self.file_view.view.grew()
+            if feed.log.size != size and not self._grown.isActive():
+                self._grown.start()
+
+        if path != self._viewed:
+            self.stop_following()
+            self._viewed, self._feed = path, (feed := LogFeed(path, self._background, changed))
+            feed.log.refresh()
+            size = feed.log.size
+            self.file_view.show_log(feed.log)
+
+    def stop_following(self) -> None:
+        self._grown.stop()
+        if self._feed:
+            self._feed.close()
+        self._viewed = self._feed = None
 
     def _show_source(self, file: Path | None) -> None:
         self._sources.setCurrentWidget(self.file_view if file else self.paste)
         self._file = file
+        if not file:
+            self.stop_following()
         self._file_name.setText(str(file or ""))
         self._back.setVisible(file is not None)
         self._diagnose.setVisible(file is None)
 
     def _show_note(self, text: str) -> None:
+        self._shown = None
         self._report.hide()
         replace_content(self._cards, frame(column(label(text, "muted"), None)))
 
@@ -220,8 +269,8 @@ class DiagnosePage(QWidget):
         line = evidence.line
         if self._file:
             self._view(next(item for item in self._excerpts if item.file == evidence.file))
-            self.file_view.go_to(line)
+            self.file_view.go_to_line(line)
         elif (block := self.paste.document().findBlockByNumber(line - 1)).isValid():
             self.paste.setTextCursor(QTextCursor(block))
             self.paste.centerCursor()
-            mark_line(self.paste, line - 1)
+            self.paste.setExtraSelections([line_selection(self.paste, line - 1)])

@@ -1,29 +1,48 @@
-"""The window: a sidebar of pages and runs, and the chosen page beside it."""
+"""The window: a sidebar of pages and runs, and the chosen page beside it.
 
-from functools import partial
+A page is built, and its libraries are loaded, when it is first shown.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
-from PySide6.QtCore import QSize, QTimer
+from PySide6.QtCore import QSize
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QPushButton, QStackedWidget, QWidget
 
 from ...launcher.runs.launch import Launch
 from ...launcher.runs.record import Run
-from ...launcher.runs.store import Listing, RunStore
-from ...triage.checkpoints.inspection import looks_like_a_checkpoint
 from .background import Background
-from .catalogue_page import CataloguePage
-from .checkpoints_page import CheckpointsPage
-from .diagnose_page import DiagnosePage, dropped_file
 from .forms.new_run_page import NewRunPage
-from .run_list import RunList
-from .run_page import RunPage
+from .live.run_list import RunList
 from .starter import Starter
-from .widgets import button, column, frame, label, row
+from .widgets import button, column, dropped_file, frame, label, row
 
-_LISTING_MS = 1000
+if TYPE_CHECKING:
+    from .catalogue_page import CataloguePage
+    from .checkpoints_page import CheckpointsPage
+    from .diagnose_page import DiagnosePage
+    from .live.compare_page import ComparePage
+    from .live.gpus_page import GpusPage
+    from .live.queue_page import QueuePage
+    from .live.run_page import RunPage
+
+Page = TypeVar("Page", bound=QWidget)
+
 _SIDEBAR_WIDTH = 220
 _SCRIPT_ENDINGS = {".sh", ".bash", ".slurm", ".sbatch"}
+_PAGES = {
+    "new_run": ("New run", "Ctrl+N"),
+    "diagnose": ("Diagnose", "Ctrl+D"),
+    "checkpoints": ("Checkpoints", "Ctrl+K"),
+    "gpus": ("GPUs", "Ctrl+G"),
+    "queue": ("Queue", "Ctrl+U"),
+    "compare": ("Compare", "Ctrl+M"),
+    "catalogue": ("Catalogue", "Ctrl+L"),
+}
 
 
 class MainWindow(QMainWindow):
@@ -31,64 +50,112 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.setWindowTitle("Trainmedic")
         self.setAcceptDrops(True)
-        self._store = RunStore()
-        self._listing = Listing([], [])
-        self._lister = Background(self)
-        starter = Starter(self)
-        starter.started.connect(self._started)
-
-        self.new_run, self.diagnose = NewRunPage(starter), DiagnosePage()
-        self.run_page, self.run_list = RunPage(starter), RunList()
-        self.catalogue, self.checkpoints = CataloguePage(), CheckpointsPage()
-        self._router = Background(self)
-        self.diagnose.file_chosen.connect(self.open_file)
-        self.diagnose.edit_requested.connect(self._edit)
-        self.checkpoints.edit_requested.connect(self._edit)
-        self.run_page.edit_requested.connect(self._edit)
-        self.run_page.run_requested.connect(self._show_run)
-        self.run_page.file_requested.connect(self.open_file)
-        self.run_page.status_changed.connect(self._list_at_once)
-        self.run_list.chosen.connect(self._show_run)
-
-        self.pages = QStackedWidget()
-        self.pages.addWidget(self.run_page)
-        self._page_buttons: dict[QWidget, QPushButton] = {}
-        self._add_page(self.new_run, "New run", "Ctrl+N")
-        self._add_page(self.diagnose, "Diagnose", "Ctrl+D")
-        self._add_page(self.checkpoints, "Checkpoints", "Ctrl+K")
-        self._add_page(self.catalogue, "Catalogue", "Ctrl+L")
+        self._router, self._starter = Background(self), Starter(self)
+        self._starter.started.connect(self._started)
+        self.pages, self.run_list = QStackedWidget(), RunList()
+        self.run_list.chosen.connect(self._show_runs)
+        self.run_list.listed.connect(
+            lambda: self._is_built("run_page") and self.run_page.show_children(self.run_list.runs)
+        )
+        self._buttons: dict[str, QPushButton] = {}
+        for name, (title, keys) in _PAGES.items():
+            opener = self._buttons[name] = button(title, partial(self._show_page, name), "page")
+            opener.setCheckable(True)
+            opener.setShortcut(QKeySequence(keys))
+            opener.setToolTip(keys)
         QShortcut(QKeySequence.StandardKey.Open, self, self._choose_file)
+        QShortcut(QKeySequence("Ctrl+R"), self, self.run_list.tree.setFocus)
         QShortcut(QKeySequence("Ctrl+Q"), self, self.close)
-        pages = column(*self._page_buttons.values(), spacing=2)
+        pages = column(*self._buttons.values(), spacing=0)
         sidebar = frame(column(pages, label("Runs", "muted"), self.run_list, margin=10), "sidebar")
         sidebar.setFixedWidth(_SIDEBAR_WIDTH)
         self.setCentralWidget(frame(row(sidebar, self.pages, spacing=0)))
         self.resize(self.screen().availableSize().boundedTo(QSize(1360, 860)))
+        self._show_page("new_run")
 
-        self._timer = QTimer(self, interval=_LISTING_MS)
-        self._timer.timeout.connect(self._refresh)
-        self._timer.start()
-        self._refresh()
-        self._show_page(self.new_run)
-
-    def _add_page(self, page: QWidget, title: str, keys: str) -> None:
+    def _added(self, page: Page) -> Page:
         self.pages.addWidget(page)
-        self._page_buttons[page] = opener = button(title, partial(self._show_page, page), "page")
-        opener.setCheckable(True)
-        opener.setShortcut(QKeySequence(keys))
-        opener.setToolTip(keys)
+        return page
+
+    def _is_built(self, name: str) -> bool:
+        return name in vars(self)
+
+    @cached_property
+    def new_run(self) -> NewRunPage:
+        return self._added(NewRunPage(self._starter))
+
+    @cached_property
+    def run_page(self) -> RunPage:
+        from .live.run_page import RunPage
+
+        page = self._added(RunPage(self._starter))
+        page.edit_requested.connect(self._edit)
+        page.run_requested.connect(self._show_run)
+        page.file_requested.connect(self.open_file)
+        page.run_changed.connect(self.run_list.take)
+        page.acts.deleted.connect(self._deleted)
+        return page
+
+    @cached_property
+    def diagnose(self) -> DiagnosePage:
+        from .diagnose_page import DiagnosePage
+
+        page = self._added(DiagnosePage())
+        page.file_chosen.connect(self.open_file)
+        page.edit_requested.connect(self._edit)
+        return page
+
+    @cached_property
+    def checkpoints(self) -> CheckpointsPage:
+        from .checkpoints_page import CheckpointsPage
+
+        page = self._added(CheckpointsPage())
+        page.edit_requested.connect(self._edit)
+        return page
+
+    @cached_property
+    def gpus(self) -> GpusPage:
+        from .live.gpus_page import GpusPage
+
+        return self._added(GpusPage())
+
+    @cached_property
+    def queue(self) -> QueuePage:
+        from .live.queue_page import QueuePage
+
+        page = self._added(QueuePage())
+        page.run_requested.connect(self._show_run)
+        return page
+
+    @cached_property
+    def compare(self) -> ComparePage:
+        from .live.compare_page import ComparePage
+
+        return self._added(ComparePage())
+
+    @cached_property
+    def catalogue(self) -> CataloguePage:
+        from .catalogue_page import CataloguePage
+
+        return self._added(CataloguePage())
 
     def open_file(self, path: Path) -> None:
-        def open_on_its_page(is_checkpoint: bool) -> None:
-            page = self.checkpoints if is_checkpoint else self.diagnose
-            self._show_page(page)
-            page.open_file(path)
+        def its_page() -> str:
+            from ...triage.checkpoints.inspection import looks_like_a_checkpoint
 
-        if path.suffix in _SCRIPT_ENDINGS:
-            self._show_page(self.new_run)
-            self.new_run.open_file(path)
-            return
-        self._router.run(partial(looks_like_a_checkpoint, path), open_on_its_page)
+            return (
+                "new_run"
+                if path.suffix in _SCRIPT_ENDINGS
+                else "checkpoints"
+                if looks_like_a_checkpoint(path)
+                else "diagnose"
+            )
+
+        def open_on(name: str) -> None:
+            self._show_page(name)
+            getattr(self, name).open_file(path)
+
+        self._router.run(its_page, open_on)
 
     def _choose_file(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Open a log, a script or a checkpoint")[0]:
@@ -96,43 +163,44 @@ class MainWindow(QMainWindow):
 
     def _edit(self, launch: Launch) -> None:
         self.new_run.load(launch)
-        self._show_page(self.new_run)
+        self._show_page("new_run")
 
-    def _started(self, run: Run) -> None:
-        self._list_at_once(run)
-        self._show_run(run.id)
+    def _started(self, runs: list[Run]) -> None:
+        for run in runs:
+            self.run_list.take(run)
+        if runs[1:]:
+            self._show_page("queue")
+        else:
+            self._show_run(runs[0].id)
 
-    def _list_at_once(self, run: Run) -> None:
-        self._lister.cancel()  # a listing under way may be older
-        others = (known for known in self._listing.runs if known.id != run.id)
-        runs = sorted([run, *others], key=lambda known: known.created, reverse=True)
-        self._show_listing(Listing(runs, self._listing.problems))
+    def _deleted(self, run: Run) -> None:
+        self.run_list.drop(run)
+        self._show_page("new_run")
 
     def _show_run(self, run_id: str) -> None:
-        if run := next((run for run in self._listing.runs if run.id == run_id), None):
-            self._show_page(self.run_page, run)
-            self.run_page.show_children(self._listing.runs)
+        self._show_runs([run for run in self.run_list.runs if run.id == run_id])
 
-    def _show_page(self, page: QWidget, run: Run | None = None) -> None:
+    def _show_runs(self, runs: list[Run]) -> None:
+        if runs[1:]:
+            self.compare.show_runs(runs)
+            self._show_page("compare", runs)
+        elif runs:
+            self._show_page("run_page", runs)
+            self.run_page.show_children(self.run_list.runs)
+
+    def _show_page(self, name: str, runs: list[Run] | None = None) -> None:
+        page: QWidget = getattr(self, name)
+        run = runs[0] if runs and name == "run_page" else None
         self.pages.setCurrentWidget(page)
-        self.run_page.show_run(run)
-        self.run_list.select(run and run.id)
+        if self._is_built("run_page"):
+            self.run_page.show_run(run)
+        if name != "compare":
+            self.run_list.select(run and run.id)
         self.setWindowTitle(f"{run.name} - Trainmedic" if run else "Trainmedic")
-        for owner, page_button in self._page_buttons.items():
-            page_button.setChecked(owner is page)
+        for owner, opener in self._buttons.items():
+            opener.setChecked(owner == name)
         if page.focusProxy():
             page.setFocus()
-
-    def _refresh(self) -> None:
-        if not self._lister.is_busy:
-            self._lister.run(self._store.listing, self._show_listing)
-
-    def _show_listing(self, listing: Listing) -> None:
-        if listing != self._listing:
-            self._listing = listing
-            self.run_list.show_runs(*listing)
-            self.run_list.select(self.run_page.run and self.run_page.run.id)
-            self.run_page.show_children(listing.runs)
 
     def dragEnterEvent(self, event: QDragEnterEvent, /) -> None:
         if dropped_file(event.mimeData()):
@@ -140,11 +208,15 @@ class MainWindow(QMainWindow):
 
     def dropEvent(self, event: QDropEvent, /) -> None:
         if path := dropped_file(event.mimeData()):
-            is_meant = self.pages.currentWidget() is self.checkpoints
-            (self.checkpoints if is_meant else self).open_file(path)
+            (self.checkpoints if self._buttons["checkpoints"].isChecked() else self).open_file(path)
 
     def closeEvent(self, event: QCloseEvent, /) -> None:
-        self._timer.stop()
-        self.checkpoints.converter.cancel()
-        self.run_page.show_run(None)
+        self.run_list.stop_listing()
+        self.new_run.keep_draft()
+        if self._is_built("checkpoints"):
+            self.checkpoints.converter.cancel()
+        if self._is_built("run_page"):
+            self.run_page.show_run(None)
+        if self._is_built("diagnose"):
+            self.diagnose.stop_following()
         super().closeEvent(event)

@@ -23,7 +23,7 @@ class Starter(QObject):
 
     def start(
         self,
-        prepare: Callable[[], Launch],
+        prepare: Callable[[], list[Launch]],
         failed: Callable[[UserError], object],
         done: Callable[[], object] | None = None,
         typed: dict[str, str] | None = None,
@@ -31,10 +31,10 @@ class Starter(QObject):
         """`prepare` runs off the UI thread too. A click while one is starting is ignored."""
         secrets = typed or {}
 
-        def announce(run: Run) -> None:
+        def announce(runs: list[Run]) -> None:
             if done:
                 done()
-            self.started.emit(run)
+            self.started.emit(runs)
 
         def ask_or_fail(error: UserError) -> None:
             if isinstance(error, MissingSecret) and (value := self._ask(error.name)):
@@ -52,5 +52,5 @@ class Starter(QObject):
         return value if accepted else ""
 
 
-def _start(prepare: Callable[[], Launch], secrets: dict[str, str]) -> Run:
-    return start(prepare(), secrets)
+def _start(prepare: Callable[[], list[Launch]], secrets: dict[str, str]) -> list[Run]:
+    return [start(launch, secrets) for launch in prepare()]

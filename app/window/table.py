@@ -32,9 +32,10 @@ class _Rows(QAbstractTableModel):
 
     def data(self, index: Index, /, role: int = Role.DisplayRole) -> object:
         text = self.rows[index.row()][index.column()]
-        if role == Role.ForegroundRole and index.column() and text in self._tones:
-            return QColor(getattr(colours(), self._tones[text]))
-        if role == Role.ToolTipRole and not index.column():
+        if role == Role.ForegroundRole and index.column():
+            tone = self._tones.get(text) or self._tones.get(text.partition(" ")[0])
+            return tone and QColor(getattr(colours(), tone))
+        if role == Role.ToolTipRole:
             return tooltip(text)
         return text if role == Role.DisplayRole else None
 
@@ -60,11 +61,27 @@ class Table(QTreeView):
         return self._model.rows
 
     def show_rows(self, rows: Sequence[Sequence[str]]) -> None:
+        if rows and len(rows) == len(self.rows):  # the selection and the scrolling hold still
+            self._model.rows = rows
+            self._model.dataChanged.emit(
+                self._model.index(0, 0), self._model.index(len(rows) - 1, len(rows[0]) - 1)
+            )
+            return
         self._model.beginResetModel()
         self._model.rows = rows
         self._model.endResetModel()
 
+    def share_width(self) -> None:
+        self.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+
+    def fit_rows(self) -> None:
+        self.setFixedHeight(
+            self.header().sizeHint().height() + len(self.rows) * self.sizeHintForRow(0) + 4
+        )
+
     def choose(self, number: int) -> None:
+        self.selectionModel().clear()  # so that `chosen` is told even where the place is the same
         self.setCurrentIndex(self._model.index(number, 0))
 
     def currentChanged(self, current: Index, previous: Index, /) -> None:

@@ -82,12 +82,14 @@ QFrame[role=notice] {{ border-radius: 6px; }}
 *[tone=warning] {{ color: {warning}; background: {warning_tint}; }}
 *[tone=bad] {{ color: {bad}; background: {bad_tint}; }}
 QFrame[role=card] {{ background: {panel}; border: 1px solid {border}; border-radius: 8px; }}
+QFrame[role=plots] {{ background: {panel}; }}
 QFrame[role=inset] {{ background: {page}; border: 1px solid {border}; border-radius: 6px; }}
 QFrame[role=sidebar] {{ background: {sunken}; border-right: 1px solid {border}; }}
 QPushButton {{
     background: {panel}; border: 1px solid {border}; border-radius: 6px; padding: 6px 12px;
 }}
 QPushButton:hover, QPushButton:checked {{ background: {accent_tint}; }}
+QPushButton::menu-indicator {{ subcontrol-position: right center; right: 3px; }}
 QPushButton:focus {{ border-color: {accent}; }}
 QPushButton[role=primary] {{
     background: {accent}; border-color: {accent}; color: {on_accent}; font-weight: 600;
@@ -98,7 +100,7 @@ QPushButton[role=link], QPushButton[role=page] {{
     background: transparent; border-color: transparent; text-align: left;
 }}
 QPushButton[role=link] {{ color: {accent}; padding: 1px 3px; }}
-QPushButton[role=page] {{ padding: 8px 10px; font-weight: 600; }}
+QPushButton[role=page] {{ padding: 6px 10px; font-weight: 600; }}
 QPushButton[role=page]:checked {{ background: {accent_tint}; color: {accent}; }}
 QPushButton[role=link]:focus, QPushButton[role=page]:focus {{ border-color: {accent}; }}
 QLineEdit, QComboBox, QPlainTextEdit {{

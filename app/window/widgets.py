@@ -2,9 +2,10 @@
 
 import html
 from collections.abc import Callable
+from pathlib import Path
 from typing import Literal, TypeVar
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QMimeData, Qt, QTimer
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
@@ -52,6 +53,10 @@ def copy_from(pressed: QPushButton, title: str, text: str) -> None:
     pressed.setMinimumWidth(pressed.width())
     pressed.setText("Copied")
     QTimer.singleShot(_COPIED_MS, pressed, lambda: pressed.setText(title))
+
+
+def dropped_file(data: QMimeData) -> Path | None:
+    return next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None)
 
 
 def tooltip(text: str) -> str:

@@ -12,6 +12,7 @@ from ..scripts.as_it_is import killer_findings
 from ..settings import Settings
 from . import machine_rules
 from .judge import Judge
+from .logout_rules import container_findings, logout_findings
 from .memory import Estimate
 from .mending import before_a_launch
 from .rules import fault
@@ -34,11 +35,13 @@ def check(settings: Settings, *, machine: bool = True) -> tuple[Finding, ...]:
 
 def examine(settings: Settings, *, machine: bool = True, is_queued: bool = False) -> Examination:
     """The first time, this asks the interpreter, which can take many seconds."""
+    machine = machine and not settings.ray_address
     judge = Judge("options" if not machine else "files" if is_queued else "machine")
     config = judge.config(settings)
     software = list(
         software_findings(framework_of(settings.command), config, with_versions=machine)
     )
+    software = [] if settings.ray_address else software
     findings = judge.findings(config)
     if (
         any(item.id in {CANNOT_START, "missing-module"} for item in software)
@@ -50,6 +53,7 @@ def examine(settings: Settings, *, machine: bool = True, is_queued: bool = False
     if machine:
         findings += _outputs(config, memory)
         findings += machine_rules.RULES.findings(config)
+        findings += [*logout_findings(config), *container_findings(config)]
     else:  # the settings may be meant for another machine
         software = [replace(item, severity="warning") for item in software]
     completed = before_a_launch([*software, *findings], settings, judge)

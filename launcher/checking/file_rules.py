@@ -36,7 +36,7 @@ def _missing(config: Config, noun: str, path: Path, option: str, kind: Kind = "a
         config,
         "missing-file",
         kind,
-        f"The {noun} does not exist",
+        f"The {noun} {'/'.join(path.parts[-2:])} does not exist",
         f"There is no `{path}`.",
         [option],
         [fix],

@@ -5,29 +5,32 @@ import os
 import re
 import secrets
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...triage.errors import UserError
 from ...triage.findings import Finding, Fix
+from ...triage.numbers import count
+from ..checking.gpu_rules import gpus_wanted
 from ..checking.judge import Judge
-from ..checkpoints.sources import output_folder
-from ..environment import activated, additions, free_port, launched_command, require_startable
+from ..checkpoints.sources import habits, output_folder, resume_source
+from ..environment import activated, additions, free_port, require_startable
 from ..fixes import applied
 from ..frameworks import framework_of
+from ..gpus import snapshot
 from ..settings import Settings, require_known
 from ..withheld import with_secrets, without_secrets
-from .processes import RUN_TAG, ProcessId
-from .record import AppliedFix, Run
+from . import queue
+from .handing_over import hand_over, orders_for
+from .processes import ProcessId
+from .record import AppliedFix, Care, Run
 from .state import LOG_FILE, State
 from .store import RunStore
 
-_SUPERVISOR_LOG = "supervisor.log"
 # Ray adds up to 68 bytes to it, and a socket's path may have 107.
 _SHORT_TEMP = "/tmp"
 
@@ -38,57 +41,161 @@ class Launch:
     name: str | None = None
     parent: str | None = None
     fix: AppliedFix | None = None
+    care: Care = field(default_factory=Care)
+
+
+def _child_name(run: Run, word: str) -> str:
+    return RunStore().unused_name(re.sub(r"-(?:fix|resumed)(?:-\d+)?$", "", run.name) + f"-{word}")
+
+
+def _inherited(run: Run) -> Care:
+    """A run that was given its GPUs by the queue needs them given again."""
+    return Care(
+        run.care.is_queued,
+        run.care.gpu_count if run.care.is_queued else None,
+        retries=run.care.retries,
+        stall_minutes=run.care.stall_minutes,
+    )
 
 
 def fix_launch(run: Run, finding: Finding, fix: Fix) -> Launch:
     """It keeps the failed run's output folder, so that it goes on from the last checkpoint."""
     record = AppliedFix(fix.title, finding.title, fix.before, {**fix.changes, **fix.env})
-    name = re.sub(r"-fix(?:-\d+)?$", "", run.name) + "-fix"
-    return Launch(applied(run.settings, fix), RunStore().unused_name(name), run.id, record)
+    return Launch(
+        applied(run.settings, fix), _child_name(run, "fix"), run.id, record, _inherited(run)
+    )
 
 
-def cloned(settings: Settings) -> Settings:
-    suffix = f"-copy-{secrets.token_hex(2)}"
-    command = framework_of(settings.command).with_own_outputs(settings.command, suffix)
-    return replace(settings, command=command)
+def resume_launch(run: Run) -> Launch:
+    from .resuming import newest_checkpoint, resume_changes  # slow to load
+
+    if run.is_live:
+        raise UserError(f"{run.name} is {run.status}, so there is nothing to resume.")
+    changes: Mapping[str, str | None] = {}
+    if step := newest_checkpoint(run):
+        changes = resume_changes(run, step)
+    elif not run.state.is_queued:  # one that never started is just queued again
+        where = (
+            f"{run.output} holds no complete one of its"
+            if run.output
+            else "its output folder is not known"
+        )
+        raise UserError(
+            f"{run.name} has no checkpoint to resume from: {where}. Clone it to start afresh."
+        )
+    settings = applied(run.settings, Fix("", "", "safe", changes))
+    return Launch(settings, _child_name(run, "resumed"), run.id, care=_inherited(run))
+
+
+def cloned(settings: Settings, suffix: str | None = None) -> Settings:
+    framework, config = framework_of(settings.command), Judge("command").config(settings)
+    command, source, output = settings.command, resume_source(config), output_folder(config)
+    if source and source.option and output and source.path.is_relative_to(output):
+        command = framework.with_options(
+            command, dict.fromkeys([source.option, *habits(config).get("named_if", ())])
+        )
+    return replace(
+        settings,
+        command=framework.with_own_outputs(command, suffix or f"-copy-{secrets.token_hex(2)}"),
+    )
 
 
 def start(launch: Launch, typed_secrets: Mapping[str, str] | None = None) -> Run:
-    """Returns once the trainer has been started. Raises MissingSecret to be called again."""
+    """Returns once the trainer has started, or is queued. Raises MissingSecret to be called again."""
+    from .history import record_origin  # slow to load
+
     if sys.platform != "linux":
         raise UserError("Runs can be launched on Linux only. Diagnosing logs works everywhere.")
     settings = with_secrets(launch.settings, typed_secrets or {})
     require_known(settings)
     folder = settings.folder and str(Path(settings.folder).absolute())
     settings = replace(settings, folder=folder, trusted="all")
-    program = require_startable(settings)
-    env = activated(settings)
+    if settings.ray_address:
+        settings = _for_a_cluster(settings)
+        launch = replace(launch, care=replace(launch.care, is_queued=False))
+    else:
+        require_startable(settings)
     try:
-        run = _create(launch, settings, env)
+        run = _create(launch, settings)
     except OSError as error:
         raise UserError(f"Cannot create the run's folder: {error}.") from None
-    orders = {
-        "program": str(program),
-        "command": launched_command(settings),
-        "folder": settings.folder,
-        "env": {**env, **run.added_env, "PWD": settings.folder, RUN_TAG: run.id},
-        "ray_folder": run.added_env.get("RAY_TMPDIR"),
-    }
-    _hand_over(run.folder, json.dumps(orders))
+    try:
+        if run.care.is_queued:
+            record_origin(run)
+            with queue.editing() as waiting:
+                queue.enter(waiting, run, run.state.supervisor)
+        hand_over(run.folder, orders_for(run, settings))
+    except (UserError, OSError):
+        shutil.rmtree(run.folder, ignore_errors=True)
+        queue.leave(run.id)
+        raise
+    if not run.care.is_queued:
+        record_origin(run)
     return Run.load(run.folder)
 
 
-def _create(launch: Launch, settings: Settings, env: Mapping[str, str]) -> Run:
-    store = RunStore()
+def _for_a_cluster(settings: Settings) -> Settings:
+    """Variables in the runtime env become the run's own, where secrets are withheld."""
+    from .cluster import TOKEN, Jobs, runtime_env_of
+
+    if not settings.command:
+        raise UserError("There is no command to run.")
+    Jobs(settings.ray_address or "", settings.env.get(TOKEN) or os.environ.get(TOKEN)).ask(
+        "GET", "/api/version"
+    )
+    runtime_env = runtime_env_of(settings)
+    variables = {
+        str(name): str(value) for name, value in dict(runtime_env.pop("env_vars", {})).items()
+    }
+    return replace(
+        settings,
+        env=variables | dict(settings.env),
+        runtime_env=json.dumps(runtime_env) if runtime_env else "",
+    )
+
+
+def _require_room(settings: Settings, care: Care) -> None:
+    """A run that could never have its turn must not hold up the queue."""
+    found = snapshot()
+    allowed = queue.allowed_cards(found)
+    if found.cards and (barred := [index for index in settings.gpus or () if index not in allowed]):
+        raise UserError(f"The queue may not use GPU {barred[0]}. See `trainmedic config`.")
+    if found.cards and settings.gpus is None and (care.gpu_count or 1) > len(allowed):
+        raise UserError(
+            f"The run wants {count(care.gpu_count or 1, 'GPU')}, and the queue may use "
+            f"{len(allowed)}."
+        )
+
+
+def _create(launch: Launch, settings: Settings) -> Run:
+    from ..checkpoints.resuming import say_how_it_starts  # slow to load
+
+    store, config, care = (
+        RunStore(),
+        Judge("command" if settings.ray_address else "options").config(settings),
+        launch.care,
+    )
+    care = replace(
+        care, gpu_count=gpus_wanted(config) if care.gpu_count is None else care.gpu_count
+    )
+    if care.is_queued:
+        if settings.gpus is None and re.fullmatch(
+            r"\d+(,\d+)*", named := settings.env.get("CUDA_VISIBLE_DEVICES", "")
+        ):
+            settings = replace(settings, gpus=tuple(map(int, named.split(","))))
+        _require_room(settings, care)
     store.folder.mkdir(mode=0o700, exist_ok=True)
     name = launch.name or store.unused_name(
         framework_of(settings.command).run_name(settings.command)
     )
-    launcher = ProcessId.of(os.getpid())
-    assert launcher
+    added = (
+        {}
+        if settings.ray_address
+        else additions(settings, "", str(free_port()), activated(settings))
+    )
+    output, said = output_folder(config), say_how_it_starts(config, resume_source(config)).title
     # Filled under a hidden name, so that no reader meets half a run.
     draft = Path(tempfile.mkdtemp(prefix=".", dir=store.folder))
-    added = additions(settings, "", str(free_port()), env)
     try:
         if "RAY_TMPDIR" in added:
             added["RAY_TMPDIR"] = tempfile.mkdtemp(prefix="tm-", dir=_SHORT_TEMP)
@@ -100,34 +207,17 @@ def _create(launch: Launch, settings: Settings, env: Mapping[str, str]) -> Run:
             added_env=added,
             parent=launch.parent,
             fix=launch.fix,
-            state=State(launcher),
-            status="running",
-            output=(output := output_folder(Judge("options").config(settings))) and str(output),
+            state=State(ProcessId.own(), is_queued=care.is_queued),
+            status="queued" if care.is_queued else "running",
+            output=output and str(output),
+            start=said,
+            resumes=said.startswith("Resumes"),
+            care=care,
         )
         run.save(draft)
         (draft / LOG_FILE).touch(mode=0o600)
+        store.mark_live(run.id)
         draft.rename(run.folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     return run
-
-
-def _hand_over(folder: Path, orders: str) -> None:
-    """The orders go through a pipe, since they may hold secrets."""
-    with (folder / _SUPERVISOR_LOG).open("w+b") as complaints:
-        answer = subprocess.run(
-            [sys.executable, "-m", f"{__package__}.supervisor", str(folder)],
-            input=orders.encode(),
-            stdout=subprocess.PIPE,
-            stderr=complaints,
-            cwd="/",
-            env={name: value for name, value in os.environ.items() if name != RUN_TAG},
-            start_new_session=True,
-            check=False,
-        )
-        if answer.stdout.strip().endswith(b"started"):
-            return
-        complaints.seek(0)
-        reason = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
-    shutil.rmtree(folder, ignore_errors=True)
-    raise UserError(f"The run's supervisor did not start: {reason or 'it gave no reason'}")

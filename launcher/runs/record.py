@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import os
 import time
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
 from ...triage.errors import UserError
+from ...triage.findings import Finding
 from ..settings import Settings, from_record, to_record
 from ..storage import read_record, write_record
 from .state import LOG_FILE, State, Status, current_state
 
 RUN_FILE = "run.json"
+
+FixOutcome = Literal["pending", "worked", "same-failure", "other-failure", "undecided"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,19 @@ class AppliedFix:
     failure: str  # the title of the finding that it is meant to mend
     before: Mapping[str, str | None]
     after: Mapping[str, str | None]
+
+
+@dataclass(frozen=True)
+class Care:
+    """How a run is to be started and looked after."""
+
+    is_queued: bool = False
+    gpu_count: int | None = None  # None where neither the user nor the settings say
+    is_forced: bool = False  # it starts in spite of errors
+    sweep: str | None = None
+    retries: int = 0  # that are left
+    tried: Sequence[Mapping[str, str | None]] = ()  # what earlier attempts changed
+    stall_minutes: float | None = None  # after which it is stopped
 
 
 @dataclass(frozen=True)
@@ -37,6 +55,10 @@ class Run:
     state: State
     status: Status
     output: str | None = None  # the folder that it writes checkpoints to
+    start: str = ""  # says whether it starts fresh or resumes
+    resumes: bool = False
+    note: str = ""
+    care: Care = field(default_factory=Care)
 
     @property
     def id(self) -> str:
@@ -47,32 +69,51 @@ class Run:
         return self.folder / LOG_FILE
 
     @property
+    def is_live(self) -> bool:
+        return self.status in {"queued", "running"}
+
+    @property
     def exit_code(self) -> int | None:
         return self.state.ending.exit_code if self.state.ending else None
 
     @property
+    def gpus(self) -> tuple[int, ...] | None:
+        return self.state.gpus or self.settings.gpus
+
+    @property
+    def started(self) -> float:
+        return self.state.started or self.created
+
+    @property
     def seconds(self) -> float | None:
-        if self.state.ending:
-            return self.state.ending.time - self.created
-        return time.time() - self.created if self.status == "running" else None
+        if self.state.ending and not self.state.is_queued:
+            return self.state.ending.time - self.started
+        return time.time() - self.started if self.status == "running" else None
 
     def save(self, folder: Path) -> None:
-        fields = {
-            "name": self.name,
-            "created": self.created,
+        plain = ("name", "created", "added_env", "parent", "output", "start", "resumes", "note")
+        fields = {name: getattr(self, name) for name in plain}
+        fields |= {
             "settings": to_record(self.settings),
-            "added_env": self.added_env,
-            "parent": self.parent,
             "fix": self.fix and asdict(self.fix),
-            "output": self.output,
+            "care": asdict(self.care),
         }
         write_record(folder / RUN_FILE, fields)
         self.state.save(folder)
+
+    def amend(self, **fields: Any) -> Run:
+        try:
+            write_record(self.folder / RUN_FILE, read_record(self.folder / RUN_FILE) | fields)
+            os.utime(self.folder.parent)  # tells listings to look at ended runs again
+        except OSError as error:
+            raise UserError(f"Cannot write in {self.folder}: {error.strerror}.") from None
+        return Run.load(self.folder)
 
     @staticmethod
     def load(folder: Path) -> Run:
         record = read_record(folder / RUN_FILE)
         try:
+            care = record.get("care", {})
             return Run(
                 folder,
                 str(record["name"]),
@@ -82,7 +123,26 @@ class Run:
                 record["parent"],
                 AppliedFix(**record["fix"]) if record["fix"] else None,
                 *current_state(folder),
-                record.get("output"),
+                record.get("output") and str(record["output"]),
+                str(record.get("start", "")),
+                bool(record.get("resumes")),
+                str(record.get("note", "")),
+                Care(**{**care, "tried": tuple(care.get("tried", ()))}),
             )
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, TypeError, ValueError, AttributeError):
             raise UserError(f"The records in {folder} are damaged.") from None
+
+
+def fix_outcome(run: Run, findings: tuple[Finding, ...]) -> FixOutcome | None:
+    """For a run that a fix started: what became of the failure that it was meant to mend."""
+    if run.fix is None:
+        return None
+    if run.status == "failed":
+        is_same = any(finding.title == run.fix.failure for finding in findings)
+        return "same-failure" if is_same else "other-failure"
+    outcomes: dict[str, FixOutcome] = {
+        "queued": "pending",
+        "running": "pending",
+        "succeeded": "worked",
+    }
+    return outcomes.get(run.status, "undecided")

@@ -1,15 +1,15 @@
 """samples.jsonl: a header, then a row of readings a second."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..gpus import Card, Reading
 from ..storage import FORMAT
-from .appended import AppendedLines
+from .appended import tail
 
 SAMPLES_FILE = "samples.jsonl"
 _LONGEST_ROW = 2000
@@ -34,26 +34,29 @@ class Sample:
 
 
 def append_row(folder: Path, row: Header | Sample) -> None:
+    listed = "cards" if isinstance(row, Header) else "gpus"
+    fields = {**vars(row), listed: [_without_absent(vars(item)) for item in getattr(row, listed)]}
     with (folder / SAMPLES_FILE).open("a", encoding="utf-8") as file:
-        file.write(json.dumps(asdict(row), separators=(",", ":")) + "\n")
+        file.write(json.dumps(fields, separators=(",", ":")) + "\n")
 
 
-class SampleReader:
-    def __init__(self, folder: Path) -> None:
-        self.header: Header | None = None
-        self._lines = AppendedLines(folder / SAMPLES_FILE)
+def _without_absent(fields: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in fields.items()
+        if value is not None or name not in {"throttled_by", "xid"}
+    }
 
-    def read_new(self) -> list[Sample]:
-        rows = [row for block in self._lines.read_new() for row in _rows(block)]
-        self.header = next((row for row in rows if isinstance(row, Header)), self.header)
-        return [row for row in rows if isinstance(row, Sample)]
+
+def read_header(folder: Path) -> Header | None:
+    with suppress(OSError), (folder / SAMPLES_FILE).open("rb") as file:
+        return next((row for row in _rows(file.readline(1 << 16)) if isinstance(row, Header)), None)
+    return None
 
 
 def last_samples(folder: Path, most: int) -> list[Sample]:
-    with suppress(OSError), (folder / SAMPLES_FILE).open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - most * _LONGEST_ROW))
-        return [row for row in _rows(file.read()) if isinstance(row, Sample)][-most:]
-    return []
+    rows = _rows(tail(folder / SAMPLES_FILE, most * _LONGEST_ROW))
+    return [row for row in rows if isinstance(row, Sample)][-most:]
 
 
 def _rows(block: bytes) -> Iterator[Header | Sample]:

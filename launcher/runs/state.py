@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ..storage import read_record, write_record
 from .processes import ProcessId
@@ -14,13 +14,17 @@ Status = Literal["queued", "running", "succeeded", "failed", "stopped", "lost"]
 LOG_FILE = "output.log"
 STATE_FILE = "state.json"
 STOP_FILE = "stop-requested"
+STOP_LATER_FILE = "stop-after-checkpoint"
 
 
 @dataclass(frozen=True)
 class Ending:
     time: float
-    exit_code: int | None  # minus the signal's number if one ended it
+    exit_code: int | None  # minus the signal's number if one ended it; None if nobody saw it
     stopped: bool
+    # Why it failed although no exit status says so.
+    flaw: Literal["failed-trial", "refused"] | None = None
+    was_disk_full: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,35 +32,46 @@ class State:
     supervisor: ProcessId  # the launching process, until the supervisor takes over
     trainer: ProcessId | None = None
     ending: Ending | None = None
+    is_queued: bool = False
+    gpus: tuple[int, ...] | None = None  # which the queue gave it
+    started: float | None = None
 
     def save(self, folder: Path) -> None:
         write_record(folder / STATE_FILE, asdict(self))
 
     @staticmethod
     def load(folder: Path) -> State:
+        """A value of the wrong type fails here, where it spoils only its own run."""
         record = read_record(folder / STATE_FILE)
-        trainer, ending = record["trainer"], record["ending"]
+        trainer, ending, gpus = record["trainer"], record["ending"], record.get("gpus")
         return State(
             ProcessId(**record["supervisor"]),
             ProcessId(**trainer) if trainer else None,
             _ending(**ending) if ending else None,
+            bool(record.get("is_queued")),
+            None if gpus is None else tuple(map(int, gpus)),
+            record.get("started") and float(record["started"]),
         )
 
 
-def _ending(time: float, exit_code: int | None, stopped: bool) -> Ending:
-    """A value of the wrong type fails here, where it spoils only its own run."""
-    return Ending(float(time), None if exit_code is None else int(exit_code), stopped)
+def _ending(time: float, exit_code: int | None, stopped: bool, **more: Any) -> Ending:
+    return Ending(float(time), None if exit_code is None else int(exit_code), stopped, **more)
 
 
 def current_state(folder: Path) -> tuple[State, Status]:
     state = State.load(folder)
     while not state.ending:
+        if state.is_queued and state.supervisor.is_of_this_boot():
+            return state, "queued"  # a supervisor that was killed is replaced
         if state.supervisor.is_alive() or (state.trainer and state.trainer.is_alive()):
             return state, "running"
         # It may have written a newer record and exited since this one was read.
         state, previous = State.load(folder), state
         if state == previous:
             return state, "lost"
-    if state.ending.stopped:
+    ending = state.ending
+    if ending.stopped:
         return state, "stopped"
-    return state, "succeeded" if state.ending.exit_code == 0 else "failed"
+    if ending.flaw or ending.exit_code:
+        return state, "failed"
+    return state, "lost" if ending.exit_code is None else "succeeded"

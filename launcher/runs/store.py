@@ -1,5 +1,9 @@
 """The folder of all runs."""
 
+import os
+import shutil
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,28 +20,66 @@ class Listing(NamedTuple):
 class RunStore:
     def __init__(self) -> None:
         self.folder = home() / "runs"
-        self._ended: dict[Path, Run] = {}  # their records no longer change
+        self._live = self.folder.with_name("live")  # an empty file for each run that may be live
+        self._settled: dict[str, tuple[int, Run]] = {}  # ended runs, and when their folder changed
+        self._changed: int | None = None
 
     def listing(self) -> Listing:
         runs: list[Run] = []
         problems: list[str] = []
-        for folder in self.folder.glob("[!.]*/"):
-            try:
-                run = self._ended.get(folder) or Run.load(folder)
-            except UserError as error:
-                problems.append(str(error))
-                continue
+        changed = _changed(self.folder)
+        is_same, self._changed = changed == self._changed, changed
+        for name in self._names():
+            stamp, run = self._settled.get(name, (None, None))
+            if not run or not (is_same or stamp == _changed(self.folder / name)):
+                stamp = _changed(self.folder / name)
+                try:
+                    run = Run.load(self.folder / name)
+                except UserError as error:
+                    problems += [str(error)] if _changed(self.folder / name) else []
+                    continue
+                if run.state.ending:
+                    self._settled[name] = stamp, run
             runs.append(run)
-            if run.state.ending:
-                self._ended[folder] = run
         return Listing(sorted(runs, key=lambda run: run.created, reverse=True), problems)
 
+    def _names(self) -> list[str]:
+        with suppress(FileNotFoundError), os.scandir(self.folder) as entries:
+            return [entry.name for entry in entries if entry.name[0] != "." and entry.is_dir()]
+        return []
+
+    def mark_live(self, run_id: str) -> None:
+        self._live.mkdir(mode=0o700, exist_ok=True)
+        (self._live / run_id).touch()
+
+    def attended(self) -> list[Run]:
+        """Those that are live, or whose supervisor is still busy with their ending."""
+        runs: list[Run] = []
+        for marker in sorted(self._live.glob("*")):
+            with suppress(UserError):
+                run = Run.load(self.folder / marker.name)
+                is_on_a_cluster = run.settings.ray_address and not run.state.ending
+                if run.is_live or run.state.supervisor.is_alive() or is_on_a_cluster:
+                    runs.append(run)
+                else:
+                    marker.unlink(missing_ok=True)
+        return runs
+
     def live(self) -> list[Run]:
-        return [run for run in self.listing().runs if run.status in {"queued", "running"}]
+        return [run for run in self.attended() if run.is_live]
+
+    @contextmanager
+    def locked(self) -> Generator[None]:
+        """Held for whatever hands out GPUs, or writes a run's state in its supervisor's place."""
+        import fcntl  # not on Windows, where runs are only listed
+
+        with self.folder.with_name("lock").open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
 
     def find(self, reference: str) -> Run:
         """By id, by name (the newest of that name), or `last`."""
-        if reference in {folder.name for folder in self.folder.glob("[!.]*/")}:
+        if reference in self._names():
             return Run.load(self.folder / reference)
         runs = self.listing().runs
         found = next((run for run in runs if reference in {run.name, "last"}), None)
@@ -51,3 +93,30 @@ class RunStore:
         taken = {run.name for run in self.listing().runs}
         candidates = (wanted if n == 1 else f"{wanted}-{n}" for n in range(1, len(taken) + 2))
         return next(name for name in candidates if name not in taken)
+
+    def delete(self, run: Run) -> None:
+        """Its record, log and samples. What the trainer wrote is elsewhere, and stays."""
+        run = Run.load(run.folder)
+        if run.is_live:
+            raise UserError(f"{run.name} is {run.status}. Stop it first.")
+        if run.output and Path(run.output).is_relative_to(run.folder):
+            raise UserError(f"{run.name} keeps checkpoints inside {run.folder}. Move them first.")
+        gone = run.folder.rename(run.folder.with_name(f".{run.id}"))  # so that no reader meets half
+        shutil.rmtree(gone, ignore_errors=True)
+        (self._live / run.id).unlink(missing_ok=True)
+        ray_folder = Path(run.added_env.get("RAY_TMPDIR", ""))
+        if ray_folder.match("/tmp/tm-*"):
+            shutil.rmtree(ray_folder, ignore_errors=True)
+
+
+def _changed(folder: Path) -> int:
+    with suppress(OSError):
+        return folder.stat().st_mtime_ns
+    return 0
+
+
+def matches(run: Run, words: list[str]) -> bool:
+    text = " ".join(
+        [run.name, run.id, run.status, run.note, run.care.sweep or "", *run.settings.command]
+    ).casefold()
+    return all(word.casefold() in text for word in words)

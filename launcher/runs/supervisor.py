@@ -1,6 +1,7 @@
-"""A small detached process that starts one run, samples it and records how it ended.
+"""A small detached process that waits for a run's turn, starts it, and records how it ended.
 
-The trainer writes straight to its log file, so nothing is lost if this process dies.
+The trainer writes straight to its log file, so nothing is lost if this process dies. Whatever
+needs much code or memory is left to a helper process.
 """
 
 import ctypes
@@ -16,92 +17,169 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .processes import ProcessId, end_processes
-from .sampler import record_samples
-from .state import LOG_FILE, STOP_FILE, Ending, State
+from ...triage.errors import UserError
+from ..preferences import preferences_or_defaults
+from . import queue
+from .appended import tail
+from .helping import REFUSED, is_disk_full, is_notified, start_helper
+from .processes import ProcessId, end_processes, members, record_members
+from .record import Run
+from .sampler import Sampler
+from .spawning import spawn
+from .stalls import StallWatch
+from .state import STOP_FILE, Ending
 
 _PR_SET_CHILD_SUBREAPER = 36
-_CANNOT_EXECUTE = 126
+_WAKERS = {signal.SIGCHLD, signal.SIGUSR1}
+_TICK_SECONDS = 1.0
 _RETRY_SECONDS = 5
-_STOP_POLL_SECONDS = 0.2
 _LAST_SAMPLE_SECONDS = 0.5
+_RESERVE_FILE = "reserve"  # given up at the end, so that a full disk has room for the ending
+_RESERVE_BYTES = 1 << 14
+_FAILED_TRIAL = b"Trials did not complete"
 
 
-def supervise(folder: Path, orders: dict[str, Any]) -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    me = ProcessId.of(os.getpid())
-    assert me
-    state = State(me)
-    state.save(folder)
-    pid = _spawn(folder / LOG_FILE, orders)
-    state = replace(state, trainer=ProcessId.of(pid) if pid else None)
-    with suppress(OSError):  # the trainer is running, and must be looked after regardless
-        state.save(folder)
-    _release_launcher()
-    exit_code = _look_after(folder, state, pid, orders["env"]) if pid else _CANNOT_EXECUTE
-    ending = Ending(time.time(), exit_code, stopped=(folder / STOP_FILE).exists())
-    if orders["ray_folder"] and not me.descendants():
-        _tidy(Path(orders["ray_folder"]), keep_logs=exit_code != 0 and not ending.stopped)
-    while folder.exists():
-        with suppress(OSError):  # a full disk may get room again
-            return replace(state, ending=ending).save(folder)
-        time.sleep(_RETRY_SECONDS)
-    return None
+class Supervisor:
+    def __init__(self, folder: Path, orders: dict[str, Any]) -> None:
+        self._folder, self._orders = folder, orders
+        self._run = Run.load(folder)
+        self._state = replace(self._run.state, supervisor=ProcessId.own())
+        self._was_disk_full = False
+
+    def supervise(self) -> None:
+        is_adopting = bool(self._state.trainer and not self._run.settings.ray_address)
+        if self._state.is_queued:
+            self._state = replace(self._state, gpus=None)
+        self._state.save(self._folder)
+        with suppress(OSError):
+            (self._folder / _RESERVE_FILE).write_bytes(bytes(_RESERVE_BYTES))
+        if self._state.is_queued:
+            _release_launcher()
+            if ending := self._wait_for_turn():
+                return self._end(ending)
+        pid = None if is_adopting else self._start()
+        _release_launcher()
+        exit_code = self._look_after(pid)
+        has_failed_trial = exit_code == 0 and _FAILED_TRIAL in tail(self._run.log, 1 << 20)
+        is_full = self._was_disk_full or is_disk_full(self._folder)
+        flaw = "failed-trial" if has_failed_trial else None
+        return self._end(Ending(time.time(), exit_code, self._is_stopped(), flaw, is_full))
+
+    def _is_stopped(self) -> bool:
+        return (self._folder / STOP_FILE).exists()
+
+    def _wait_for_turn(self) -> Ending | None:
+        """None once it may start."""
+        claimed = None
+        while not claimed and not self._is_stopped() and self._folder.exists():
+            with suppress(OSError):
+                claimed = queue.try_to_claim(self._run, self._state, self._orders["expects_gpus"])
+            if not claimed:
+                signal.sigtimedwait(_WAKERS, _TICK_SECONDS)
+        self._state = claimed or self._state
+        if self._state.gpus:
+            self._orders["env"]["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, self._state.gpus))
+        is_refused = claimed and start_helper("recheck", self._folder).wait() == REFUSED
+        if not claimed or self._is_stopped():
+            return Ending(time.time(), None, stopped=True)
+        return Ending(time.time(), None, stopped=False, flaw="refused") if is_refused else None
+
+    def _start(self) -> int:
+        def record(pid: int) -> None:
+            started = self._state.started or time.time()
+            self._state = replace(
+                self._state, trainer=ProcessId.of(pid), is_queued=False, started=started
+            )
+            self._state.save(self._folder)
+
+        pid = spawn(self._run.log, self._orders, record)
+        if self._run.care.is_queued:
+            queue.leave(self._run.id)
+        return pid
+
+    def _look_after(self, pid: int | None) -> int | None:
+        """Without a PID the trainer is no child of this process, and its exit status is lost."""
+        folder = self._folder
+        sampler = Sampler(folder, self._state, self._orders["env"].get("CUDA_VISIBLE_DEVICES"))
+        sampler.start()
+        watch = StallWatch(folder, preferences_or_defaults().quiet_seconds, time.time())
+        stopper, told, exit_code = None, set[str](), None
+        while True:
+            exit_code = _reaped(pid)
+            if (
+                exit_code is not None
+                and exit_code < 0
+                and self._run.settings.ray_address
+                and not stopper
+            ):
+                pid, exit_code = self._start(), None  # only the relay died; the job goes on
+            if exit_code is not None or not (
+                pid or (self._state.trainer and self._state.trainer.is_alive())
+            ):
+                break
+            if not stopper and self._is_stopped():
+                stopper = threading.Thread(
+                    target=end_processes, args=(folder, self._state.supervisor, self._state.trainer)
+                )
+                stopper.start()
+            watch.look(sampler.recent, time.time())
+            self._act_on(watch, told)
+            self._was_disk_full |= is_disk_full(folder)
+            signal.sigtimedwait(_WAKERS, _TICK_SECONDS)
+        sampler.is_done.set()
+        if stopper:
+            stopper.join()
+        sampler.join(_LAST_SAMPLE_SECONDS)
+        return exit_code
+
+    def _act_on(self, watch: StallWatch, told: set[str]) -> None:
+        stall, minutes = watch.stall, self._run.care.stall_minutes
+        if not stall or stall.reason == "working":
+            return
+        due = {
+            "stalled": is_notified(),
+            "give-up": minutes is not None and time.time() - stall.since > 60 * minutes,
+        }
+        for task in (
+            task for task, is_due in due.items() if is_due and f"{task}{stall.since}" not in told
+        ):
+            told.add(f"{task}{stall.since}")
+            start_helper(task, self._folder)
+
+    def _end(self, ending: Ending) -> None:
+        left = members(self._folder, self._state.supervisor)
+        (self._folder / _RESERVE_FILE).unlink(missing_ok=True)
+        if left:
+            record_members(self._folder, left)
+        elif ray_folder := self._run.added_env.get("RAY_TMPDIR"):
+            _tidy(Path(ray_folder), keep_logs=ending.exit_code != 0 and not ending.stopped)
+        while self._folder.exists():
+            with suppress(OSError):  # a full disk may get room again
+                replace(self._state, ending=ending).save(self._folder)
+                break
+            time.sleep(_RETRY_SECONDS)
+        care = self._run.care
+        if care.is_queued:
+            queue.leave(self._run.id)
+        if not ending.stopped and (care.retries or care.sweep or is_notified()):
+            # Its GPUs stay booked while this process lives, so a retry gets the same ones.
+            start_helper("ended", self._folder, self._orders["secrets"]).wait()
 
 
-def _spawn(log: Path, orders: dict[str, Any]) -> int | None:
-    try:
-        os.chdir(orders["folder"])
-        return os.posix_spawn(
-            orders["program"],
-            orders["command"],
-            orders["env"],
-            file_actions=[
-                (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-                (os.POSIX_SPAWN_OPEN, 1, str(log), os.O_WRONLY | os.O_APPEND, 0),
-                (os.POSIX_SPAWN_DUP2, 1, 2),
-            ],
-            setsid=True,
-            setsigmask=(),
-            setsigdef=signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP},
-        )
-    except OSError as error:
-        log.write_text(f"trainmedic: cannot start {orders['program']}: {error.strerror}\n")
-        return None
-    finally:
-        os.chdir("/")
+def _reaped(trainer: int | None) -> int | None:
+    """Reaps whatever has ended, adopted orphans too. The trainer's exit code if it is among them."""
+    exit_code = None
+    with suppress(ChildProcessError):
+        while (found := os.waitpid(-1, os.WNOHANG))[0]:
+            exit_code = os.waitstatus_to_exitcode(found[1]) if found[0] == trainer else exit_code
+    return exit_code
 
 
 def _release_launcher() -> None:
     with suppress(BrokenPipeError):
-        os.write(1, b"started\n")
+        if not os.path.sameopenfile(1, 2):
+            os.write(1, b"started\n")
     os.dup2(2, 1)
-
-
-def _look_after(folder: Path, state: State, pid: int, env: dict[str, str]) -> int:
-    exited = threading.Event()
-
-    def stop_on_request() -> None:
-        while not (folder / STOP_FILE).exists():
-            if exited.wait(_STOP_POLL_SECONDS):
-                return
-        end_processes(folder.name, state.supervisor, state.trainer)
-
-    stopper = threading.Thread(target=stop_on_request)
-    stopper.start()
-    # A daemon, so that a driver that hangs cannot hold up the ending.
-    arguments = (folder, state.supervisor, env.get("CUDA_VISIBLE_DEVICES"), exited)
-    sampler = threading.Thread(target=record_samples, args=arguments, daemon=True)
-    sampler.start()
-    while True:
-        reaped, status = os.wait()
-        if reaped == pid:
-            exited.set()
-            stopper.join()
-            sampler.join(_LAST_SAMPLE_SECONDS)
-            return os.waitstatus_to_exitcode(status)
 
 
 def _tidy(ray_folder: Path, *, keep_logs: bool) -> None:
@@ -112,7 +190,21 @@ def _tidy(ray_folder: Path, *, keep_logs: bool) -> None:
         shutil.rmtree(ray_folder, ignore_errors=True)
 
 
+def main() -> None:
+    orders = json.load(sys.stdin)
+    if os.fork():  # so that it is no child of the window, which would have to reap it
+        return
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    # A logout's or a shutdown's signals must leave it to record the ending.
+    signal.pthread_sigmask(
+        signal.SIG_BLOCK, {*_WAKERS, signal.SIGHUP, signal.SIGTERM, signal.SIGINT}
+    )
+    try:
+        Supervisor(Path(sys.argv[1]), orders).supervise()
+    except UserError as error:
+        sys.exit(str(error))
+
+
 if __name__ == "__main__":
-    received = json.load(sys.stdin)
-    if os.fork() == 0:  # so that it is no child of the window, which would have to reap it
-        supervise(Path(sys.argv[1]), received)
+    main()

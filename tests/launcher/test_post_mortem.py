@@ -5,7 +5,7 @@ import pytest
 from support.logs import traceback
 from support.shell_runs import ended, start_script
 
-from trainmedic.launcher.reports import diagnose_run
+from trainmedic.launcher.runs.diagnosing import diagnose_run
 from trainmedic.launcher.runs.samples import SAMPLES_FILE, last_samples
 
 GIB = 1 << 30

@@ -78,7 +78,10 @@ def paste_into(editor, text):
 def listed_runs(window):
     """The sidebar's rows by name, relaunches too."""
     everywhere = Qt.MatchFlag.MatchContains | Qt.MatchFlag.MatchRecursive
-    return {item.text(0): item for item in window.run_list.tree.findItems("", everywhere)}
+    return {
+        item.text(0).partition("\n")[0]: item
+        for item in window.run_list.tree.findItems("", everywhere)
+    }
 
 
 def open_run(window, name):

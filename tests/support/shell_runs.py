@@ -21,5 +21,5 @@ def start_script(script, folder, name=None, **settings):
 
 
 def ended(run):
-    eventually(lambda: Run.load(run.folder).status != "running")
+    eventually(lambda: not Run.load(run.folder).is_live)
     return Run.load(run.folder)

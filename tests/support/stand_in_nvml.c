@@ -128,6 +128,7 @@ int nvmlDeviceGetComputeRunningProcesses_v3(void *card, unsigned *count, Process
     return *count > room ? INSUFFICIENT_SIZE : SUCCESS;
 }
 
+int nvmlDeviceGetIndex(void *card, unsigned *index) { return *index = index_of(card), SUCCESS; }
 int nvmlEventSetCreate(void **set) { return *set = (void *)1, SUCCESS; }
 int nvmlDeviceRegisterEvents(void *card, unsigned long long types, void *set) { return SUCCESS; }
 

@@ -36,7 +36,9 @@ class HelpStrip(QFrame):
         if isinstance(focused, OptionRow) and focused.window() is self.window():
             self._row, field = focused, focused.field
             self._name.setText(field.name)
-            self._help.setText(f"{field.help} Default: {default_text(field)}.".strip())
+            self._help.setText(
+                f"{field.help} Default: {default_text(field)}. For a sweep, write A | B | C.".strip()
+            )
             self.setToolTip(tooltip(self._help.text()))
             with QSignalBlocker(self.lock):
                 self.lock.setChecked(focused.is_locked)

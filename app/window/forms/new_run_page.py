@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import math
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +20,9 @@ from ....launcher.fixes import applied
 from ....launcher.frameworks import framework_of, frameworks
 from ....launcher.gpus import Snapshot, snapshot
 from ....launcher.interpreters import Interpreter, find_interpreters
+from ....launcher.presets import keep_draft, kept_draft
 from ....launcher.runs.launch import Launch
+from ....launcher.runs.sweeps import members_of
 from ....launcher.settings import Settings
 from ....triage.errors import UserError
 from ....triage.findings import Finding, Fix, has_error
@@ -42,7 +46,7 @@ class NewRunPage(QWidget):
         super().__init__()
         self._starter = starter
         self.examined: Examination | None = None
-        self._launch_if_clean = False
+        self._if_clean: Callable[[], object] | None = None  # a click that came before the checks
         self._import_notes: list[Finding] = []
         self._checker = Background(self)
         self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
@@ -51,6 +55,7 @@ class NewRunPage(QWidget):
         self._gpus: Snapshot | None = None
 
         self._forms: dict[str, SettingsForm] = {}  # each is built when it is first shown
+        self._as_launched: dict[str, Settings] = {}  # or as new
         self._stack = QStackedWidget()
         self.tabs = QTabBar(expanding=False, drawBase=False)
         self.tabs.setAccessibleName("Framework")
@@ -68,9 +73,16 @@ class NewRunPage(QWidget):
         self._try_it = TryIt(starter)
         self._start = label(role="strong")
         self.launch_button = button("Launch", self._launch, "primary")
+        self.queue_button = button("Add to the queue", partial(self._launch, is_queued=True))
         self._connect()
         self._lay_out()
         self._switched()
+        if draft := kept_draft():
+            self.loaded.say(
+                "The form was left unfinished last time.",
+                "neutral",
+                ("Take it up again", partial(self.load, Launch(draft))),
+            )
         Background(self).run(
             lambda: (find_interpreters(working_folder()), snapshot()), self._offer_machine
         )
@@ -101,7 +113,7 @@ class NewRunPage(QWidget):
         left = column(row(self.search, self.presets))
         left.addWidget(self._stack, 1)
         left.addWidget(self.help)
-        launching = row(self._start, self.launch_button)
+        launching = row(self._start, self.queue_button, self.launch_button)
         launching.setStretch(0, 1)
         right = column(self.panel, self.problem, launching)
         right.setStretch(0, 1)
@@ -122,6 +134,7 @@ class NewRunPage(QWidget):
             self._stack.addWidget(scrolling(form))
             self._furnish(form)
             form.changed.connect(self._edited)
+            self._as_launched[framework.id] = form.launch().settings
             if form.fields:
                 form.fields.fix_chosen.connect(self._apply)
         return self._forms[framework.id]
@@ -177,7 +190,7 @@ class NewRunPage(QWidget):
         except UserError as error:
             self.problem.complain(error)
         else:
-            self.form.load(replace(launch, settings=change(launch.settings)))
+            self.form.change(replace(launch, settings=change(launch.settings)))
 
     def _apply(self, fix: Fix) -> None:
         self._change(partial(applied, fix=fix))
@@ -201,7 +214,7 @@ class NewRunPage(QWidget):
 
     def _edited(self) -> None:
         self._checker.cancel()
-        self.examined, self._launch_if_clean = None, False
+        self.examined = self._if_clean = None
         self.problem.hide()
         try:
             settings = self.form.launch().settings
@@ -211,10 +224,13 @@ class NewRunPage(QWidget):
             self.panel.show_note("")
             self.problem.complain(error)
             self.launch_button.setEnabled(False)
+            self.queue_button.setEnabled(False)
             return
         self._import_notes = self.importer.follow(settings)
         self.panel.show_command(settings)
         self.launch_button.setEnabled(True)
+        self.queue_button.setEnabled(True)
+        self.queue_button.setVisible(not self.form.grid and not settings.ray_address)
         self._pause.start()
 
     def _check(self) -> None:
@@ -237,23 +253,38 @@ class NewRunPage(QWidget):
         if form.fields:
             form.fields.show_findings(findings)
         is_risky = has_error(findings) and all(item.id != CANNOT_START for item in findings)
-        self.launch_button.setText("Launch anyway" if is_risky else "Launch")
-        if (
-            self._launch_if_clean
-            and not is_risky
-            and all(item.id != "kills-others" for item in findings)
-        ):
-            self._launch()
-        self._launch_if_clean = False
+        members = math.prod(map(len, form.grid.values()))
+        verb = (
+            f"Queue {members} runs" if form.grid else "Submit" if settings.ray_address else "Launch"
+        )
+        self.launch_button.setText(f"{verb} anyway" if is_risky else verb)
+        self.queue_button.setText("Queue anyway" if is_risky else "Add to the queue")
+        waiting, self._if_clean = self._if_clean, None
+        if waiting and not is_risky and all(item.id != "kills-others" for item in findings):
+            waiting()
 
-    def _launch(self) -> None:
-        form, launch = self.form, self.form.launch()
+    def _launch(self, *, is_queued: bool = False) -> None:
+        form, launch, grid = self.form, self.form.launch(), self.form.grid
         if not self.examined:  # clicked right after typing
-            self._launch_if_clean = True
+            self._if_clean = partial(self._launch, is_queued=is_queued)
             return
 
         def done() -> None:
             self.loaded.hide()
+            keep_draft(None)
             form.ready_for_another(launch)
+            self._as_launched[form.framework.id] = form.launch().settings
 
-        self._starter.start(lambda: launch, self.problem.complain, done)
+        care = replace(
+            launch.care, is_queued=is_queued, is_forced=has_error(self.examined.findings)
+        )
+        chosen = replace(launch, care=care)
+        self._starter.start(
+            lambda: members_of(chosen, grid) if grid else [chosen], self.problem.complain, done
+        )
+
+    def keep_draft(self) -> None:
+        with suppress(UserError):
+            settings = self.form.launch().settings
+            if settings != self._as_launched[self.form.framework.id]:
+                keep_draft(settings)

@@ -13,7 +13,7 @@ from ....launcher.fields import Field
 from ....launcher.options.discovered import discovered_field
 from ....launcher.options.schema import Schema
 from ....launcher.settings import Settings, shell_text
-from ....launcher.shell_words import expand_home, split_words
+from ....launcher.shell_words import split_words
 from ....launcher.syntax import Argument
 from ....triage.findings import Finding
 from ..pickers import text_box
@@ -121,7 +121,7 @@ class FieldsEditor(QWidget):
         edits: dict[str, str | None] = {}
         env = dict(settings.env)
         for name, row in self.rows.items():
-            text = expand_home(row.line.text().strip())
+            text = next(iter(row.values), "")
             if row.field.place == "variable":
                 env |= {name: text} if text else {}
             elif row.is_edited and row.field.place == "head":
@@ -132,6 +132,14 @@ class FieldsEditor(QWidget):
             (*loaded[: framework.options_start(loaded)], *words), edits
         )
         return replace(settings, command=command, env=env)
+
+    def grid(self) -> dict[str, list[str]]:
+        quote = self._framework.syntax(self._loaded.command).quote
+        swept = ((name, row.values) for name, row in self.rows.items() if row.values[1:])
+        return {
+            self._framework.spelling(name, self.schema): list(map(quote, values))
+            for name, values in swept
+        }
 
     def offer(self, schema: Schema) -> None:
         """The installed version's names, defaults and choices."""

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QComboBox, QFrame, QLabel, QLayout, QLineEdit, QWi
 
 from ....launcher.fields import Field
 from ....launcher.settings import UNKNOWN_START
+from ....launcher.shell_words import expand_home
 from ....triage.findings import Finding, Fix
 from ..pickers import choice_box, with_browse
 from ..prose import masked
@@ -67,6 +68,12 @@ class OptionRow(QWidget):
     @property
     def is_edited(self) -> bool:
         return self.line.text() != self._loaded
+
+    @property
+    def values(self) -> list[str]:
+        """Several, with ` | ` between them, make a sweep. What was loaded is one, whatever it holds."""
+        texts = self.line.text().split(" | ") if self.is_edited else [self.line.text()]
+        return [expand_home(text.strip()) for text in texts if text.strip()]
 
     def load(self, text: str) -> None:
         self._loaded = text

@@ -13,6 +13,7 @@ from ....launcher.settings import parse_variables, with_interpreter
 from ....launcher.shell_words import expand_home
 from ..pickers import GpuPicker, choice_box, text_box, with_browse
 from ..widgets import column, label
+from .care_card import TOKEN, CareCard
 from .option_editors import CommandEditor, FieldsEditor
 from .option_row import captioned, group_card
 
@@ -34,6 +35,7 @@ class SettingsForm(QWidget):
         self.env = text_box("NAME=value, one a line", 2)
         self.setup = text_box("module load cuda", 1)
         self.options = FieldsEditor(framework) if framework.fields else CommandEditor()
+        self.care = CareCard()
         self.fields = self.options if isinstance(self.options, FieldsEditor) else None
         python = column(
             with_browse(self._interpreters, self.interpreter, "file"), self._contents, spacing=2
@@ -60,14 +62,14 @@ class SettingsForm(QWidget):
         )
         self.where = group_card("Run", *(layout for _, layout in rows))
         parts = (self.where, self.options) if self.fields else (self.options, self.where)
-        layout = column(*parts, None, spacing=10)
+        layout = column(*parts, self.care, None, spacing=10)
         layout.setContentsMargins(0, 0, 4, 0)
         self.setLayout(layout)
         self.interpreter.textChanged.connect(self._show_contents)
         for editor in (self.name, self.interpreter, self.folder, self.env, self.setup):
             editor.textChanged.connect(self.changed)
         self.setup.textChanged.connect(self._fit_setup)
-        for signal in (self.gpus.changed, self.options.changed):
+        for signal in (self.gpus.changed, self.options.changed, self.care.changed):
             signal.connect(self.changed)
         self.load(Launch(framework.new_settings()))
 
@@ -103,10 +105,27 @@ class SettingsForm(QWidget):
             [name for name, row in self.fields.rows.items() if row.is_locked] if self.fields else []
         )
 
+    @property
+    def grid(self) -> dict[str, list[str]]:
+        return self.fields.grid() if self.fields else {}
+
+    def change(self, launch: Launch) -> None:
+        """Like `load`, but a sweep's other values stay."""
+        swept = (
+            {name: row.line.text() for name, row in self.fields.rows.items() if row.values[1:]}
+            if self.fields
+            else {}
+        )
+        self.load(launch)
+        for name, text in swept.items() if self.fields else ():
+            line = self.fields.lines[name] if self.fields else None
+            if line and text.startswith(line.text()):
+                line.setText(text)
+
     def load(self, launch: Launch) -> None:
         self._loaded, settings = launch, launch.settings
         env = {**settings.env, **({"CUDA_VISIBLE_DEVICES": ""} if settings.gpus == () else {})}
-        in_fields = self.fields.variables if self.fields else ()
+        in_fields = {TOKEN, *(self.fields.variables if self.fields else ())}
         with QSignalBlocker(self):
             self.name.setText(launch.name or "")
             self.interpreter.setText(settings.python or "")
@@ -117,6 +136,7 @@ class SettingsForm(QWidget):
             )
             self.setup.setPlainText(settings.setup)
             self.options.load(settings)
+            self.care.load(launch)
         self._loaded_env = (
             self.env.toPlainText(),
             {name: env[name] for name in env.keys() - in_fields},
@@ -145,7 +165,9 @@ class SettingsForm(QWidget):
             settings = replace(settings, interpreter=None)
         elif interpreter != loaded.python or loaded.trusted == "all":  # or the user never picked it
             settings = with_interpreter(replace(settings, interpreter=loaded.python), interpreter)
-        return replace(self._loaded, settings=settings, name=self.name.text().strip() or None)
+        return self.care.edited(
+            replace(self._loaded, settings=settings, name=self.name.text().strip() or None)
+        )
 
     def snapshot(self) -> Callable[[], None]:
         """Calling the result puts back every text as it is now, valid or not."""

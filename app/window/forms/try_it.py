@@ -38,11 +38,11 @@ class TryIt(QFrame):
         return made
 
 
-def _prepare(preset: str) -> Launch:
+def _prepare(preset: str) -> list[Launch]:
     """The preset's own fault is the point, so only a missing package holds it back."""
     settings = frameworks()["demo"].new_settings(preset)
     for finding in checks.check(settings):
         if finding.kind == "dependency" and finding.severity == "error":
             advice = " ".join(finding.fixes[0].detail.replace("`", "").split())
             raise UserError(f"{finding.title}. {advice}")
-    return Launch(settings)
+    return [Launch(settings)]

@@ -22,7 +22,6 @@ from ...options.option_faults import value_faults
 
 RULES = Rules("ms-swift")
 
-_DEFAULT_GLOBAL_BATCH = 16
 _GENERATION, _STEPS = "generation_batch_size", "steps_per_generation"
 _REWARDS = (
     "reward_funcs",
@@ -158,7 +157,7 @@ def the_generation_batch_adds_up(config: Config) -> Iterator[Finding]:
         )
         return
     option = _STEPS if steps else "gradient_accumulation"
-    steps = steps or config.size_or(option, math.ceil(_DEFAULT_GLOBAL_BATCH / across))
+    steps = steps or config.size_or(option, 1)
     total = given or across * steps
     if total % samples:
         title = f"{samples} responses a prompt do not divide the generation batch of {total}"

@@ -72,9 +72,8 @@ def _rows_a_gpu(config: Config, section: str) -> int:
 
 def _batch_fixes(config: Config, step: int) -> list[Fix]:
     batch = config.size("train_batch")
-    sizes = multiples_near(batch, step) + multiples_near(
-        batch, math.lcm(step, config.size("mini_batch"))
-    )
+    sizes = multiples_near(batch, math.lcm(step, config.size("mini_batch")))
+    sizes += multiples_near(batch, step)
     return [
         setting(config, "train_batch", size, f"A step then learns from {count(size, 'prompt')}.")
         for size in dict.fromkeys(sizes)

@@ -7,10 +7,10 @@ import pytest
 from support.command_line import trainmedic
 from support.shell_runs import ended, eventually, start_script
 
-from trainmedic.launcher.reports import diagnose_run, fix_outcome
+from trainmedic.launcher.runs.diagnosing import diagnose_run
 from trainmedic.launcher.runs.launch import Launch, fix_launch, start
 from trainmedic.launcher.runs.processes import ProcessId
-from trainmedic.launcher.runs.record import Run
+from trainmedic.launcher.runs.record import Run, fix_outcome
 from trainmedic.launcher.runs.state import State
 from trainmedic.launcher.runs.stop import stop
 from trainmedic.launcher.runs.store import RunStore

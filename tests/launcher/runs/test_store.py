@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from trainmedic.launcher.gpus import Card, Reading
-from trainmedic.launcher.reports import diagnose_run, fix_outcome
+from trainmedic.launcher.runs.diagnosing import diagnose_run
 from trainmedic.launcher.runs.log_file import LogFile
 from trainmedic.launcher.runs.metrics import MetricReader
-from trainmedic.launcher.runs.record import AppliedFix
+from trainmedic.launcher.runs.record import AppliedFix, fix_outcome
 from trainmedic.launcher.runs.samples import Sample, SampleReader
 from trainmedic.launcher.runs.store import RunStore
 from trainmedic.launcher.settings import Settings

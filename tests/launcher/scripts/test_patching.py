@@ -9,7 +9,7 @@ from support.shell_runs import ended
 
 from trainmedic.launcher.frameworks import frameworks
 from trainmedic.launcher.presets import save_preset, saved_presets
-from trainmedic.launcher.reports import diagnose_run
+from trainmedic.launcher.runs.diagnosing import diagnose_run
 from trainmedic.launcher.runs.launch import Launch, start
 from trainmedic.launcher.scripts.exporting import as_script
 from trainmedic.launcher.scripts.importing import import_text

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ...launcher.settings import Settings
-from ...launcher.withheld import without_secrets
-from ...triage.findings import Evidence, Finding, Fix
-from ...triage.secrets import Masker
-from .output import SCHEMA
+from ..triage.findings import Evidence, Finding, Fix
+from ..triage.secrets import Masker
+from .settings import Settings
+from .withheld import without_secrets
 
 if TYPE_CHECKING:  # `inspect` must not wait for these to load
-    from ...launcher.checking.memory import Estimate
-    from ...launcher.reports import Report
+    from .checking.memory import Estimate
+    from .reports import Report
+    from .runs.record import Run
+
+SCHEMA = 1
 
 Json = dict[str, Any]
 
@@ -68,3 +70,31 @@ def estimate_json(estimate: Estimate) -> Json:
         for phase, parts in estimate.phases.items()
     }
     return {"phases": phases, "card": None if estimate.is_capacity_assumed else estimate.capacity}
+
+
+def run_json(run: Run, findings: tuple[Finding, ...]) -> Json:
+    from .runs.record import fix_outcome  # `diagnose` must not wait for it to load
+
+    return {
+        "schema": SCHEMA,
+        "id": run.id,
+        "name": run.name,
+        "status": run.status,
+        "exit_code": run.exit_code,
+        "command": list(run.settings.command),
+        "env": {**run.settings.env, **run.added_env},
+        "folder": run.settings.folder,
+        "log": str(run.log),
+        "parent": run.parent,
+        "created": run.created,
+        "seconds": run.seconds,
+        "gpus": run.gpus,
+        "output": run.output,
+        "start": run.start,
+        "note": _mask(run.note),
+        "sweep": run.care.sweep,
+        "attempt": len(run.care.tried) + 1,
+        "ray_address": run.settings.ray_address,
+        "fix_outcome": fix_outcome(run, findings),
+        "findings": [finding_json(finding) for finding in findings],
+    }

@@ -1,0 +1,1 @@
+"""Watching runs: the log, the plots, the GPUs, the queue and comparisons."""

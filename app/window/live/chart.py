@@ -1,0 +1,262 @@
+# pyright: reportMissingTypeStubs=false
+"""One plot, quick at any size: it draws a minimum and a maximum for each pair of pixels."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyqtgraph
+from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen, QWheelEvent
+from PySide6.QtWidgets import QGraphicsScene, QWidget
+
+from ....launcher.metrics.columns import Numbers
+from ..theme import colours
+from ..widgets import column, label, row
+from .axes import ValueAxis, XAxis, round_range
+
+_LEAST_HEIGHT = 84
+_DRAG_PIXELS = 4
+_ZOOM = 1.3
+_NEAR_PIXELS = 5
+
+_pg: Any = pyqtgraph  # it has no type annotations
+
+
+class Curve(NamedTuple):
+    xs: Numbers  # ascending
+    ys: Numbers  # NaN is a gap
+    colour: int = 0
+    is_faint: bool = False
+
+
+class Panel(NamedTuple):
+    title: str
+    curves: Sequence[Curve]
+    unit: str = ""
+    scale: float = 1
+    ceiling: float | None = None  # with one, the plot starts at zero and is never logarithmic
+    hint: str = ""
+
+
+class Mark(NamedTuple):
+    x: float
+    tone: str
+    text: str
+
+
+def thinned(curve: Curve, low: float, high: float, bins: int) -> tuple[Numbers, Numbers]:
+    first, last = np.searchsorted(curve.xs, (low, high))
+    xs, ys = (column[max(0, first - 1) : last + 1] for column in curve[:2])
+    if len(xs) == 1:  # a lone point would not show
+        return xs + np.array([-1, 1]) * (high - low) / 200, np.repeat(ys, 2)
+    if len(xs) <= 2 * bins:
+        return xs, ys
+    starts = np.unique(np.searchsorted(xs, np.linspace(xs[0], xs[-1], bins, endpoint=False)))
+    return np.repeat(xs[starts], 2), np.column_stack(
+        [np.fmin.reduceat(ys, starts), np.fmax.reduceat(ys, starts)]
+    ).ravel()
+
+
+class Chart(QWidget):
+    range_requested = Signal(object)  # a pair, or None for all of it
+    hovered = Signal(object)  # an x, or None
+    clicked = Signal(float)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.panel = Panel("", ())
+        self.span = (0.0, 1.0)
+        self.pointer: float | None = None
+        self.marks: Sequence[Mark] = ()
+        self._title, self.reading = (
+            label(role="strong", wrap=False),
+            label(role="muted", wrap=False),
+        )
+        for text in (self._title, self.reading):
+            text.setMinimumWidth(1)
+        self.canvas = _Canvas(self)
+        self._items: list[Any] = []
+        self._pens: list[object] = []
+        self.setLayout(column(row(self._title, None, self.reading), self.canvas, spacing=0))
+        self._recolour()
+
+    def draw(self, panel: Panel, span: tuple[float, float], *, is_log: bool, is_time: bool) -> None:
+        self.panel, self.span, is_log = panel, span, is_log and panel.ceiling is None
+        self._title.setText(panel.title)
+        self._title.setToolTip(panel.hint)
+        self.canvas.setAccessibleName(panel.title)
+        # Reused, never deleted: a scene can keep a pointer to a deleted item, and then crash.
+        while len(self._items) < len(panel.curves):
+            self._items.append(_pg.PlotCurveItem())
+            self.canvas.addItem(self._items[-1], ignoreBounds=True)
+        lowest, highest = math.inf, -math.inf
+        for at, item in enumerate(self._items):
+            item.setVisible(at < len(panel.curves))
+            if at < len(panel.curves):
+                xs, ys = thinned(panel.curves[at], *span, max(50, self.width() // 3))
+                with np.errstate(all="ignore"):
+                    ys = np.log10(ys * panel.scale) if is_log else ys * panel.scale
+                known = ys[np.isfinite(ys)]
+                item.setData(
+                    xs,
+                    ys,
+                    connect="all" if len(known) == len(ys) else "finite",
+                    antialias=len(xs) < 150,
+                    skipFiniteCheck=len(known) == len(ys),
+                )
+                lowest, highest = (
+                    min(lowest, known.min(initial=math.inf)),
+                    max(highest, known.max(initial=-math.inf)),
+                )
+        if panel.ceiling is not None:
+            lowest, highest = 0, max(highest, panel.ceiling)
+        bottom, top = round_range(float(lowest), float(highest), is_log=is_log)
+        self.canvas.getAxis("left").is_log, self.canvas.getAxis("bottom").is_time = is_log, is_time
+        self.canvas.setRange(xRange=span, yRange=(bottom, top), padding=0)
+        if self._pens != (pens := [curve[2:] for curve in panel.curves]):
+            self._pens = list(pens)
+            self._recolour()
+        self.point_at(self.pointer)
+
+    def point_at(self, x: float | None) -> None:
+        self.pointer, values = x, list[float]()
+        for curve in (curve for curve in self.panel.curves if not curve.is_faint and len(curve.xs)):
+            at = (
+                len(curve.xs) - 1
+                if x is None
+                else min(int(np.searchsorted(curve.xs, x)), len(curve.xs) - 1)
+            )
+            at -= x is not None and at > 0 and x - curve.xs[at - 1] < curve.xs[at] - x
+            values.append(float(curve.ys[at]) * self.panel.scale)
+        known = [value for value in values if not math.isnan(value)]
+        shown = (
+            [f"{value:.4g}" for value in known]
+            if len(known) < 4
+            else [f"{min(known):.3g} to {max(known):.3g}"]
+        )
+        self.reading.setText(", ".join(shown) + self.panel.unit if known else "no reading")
+        self.canvas.viewport().update()
+
+    def _recolour(self) -> None:
+        theme = colours()
+        self.canvas.setBackground(theme.panel)
+        for side in ("left", "bottom"):
+            self.canvas.getAxis(side).setPen(theme.border)
+            self.canvas.getAxis(side).setTextPen(theme.muted)
+        for item, curve in zip(self._items, self.panel.curves, strict=False):
+            colour = QColor(series_colour(curve.colour))
+            colour.setAlpha(60 if curve.is_faint else 255)
+            item.setPen(_pg.mkPen(colour, width=1))
+
+    def changeEvent(self, event: QEvent, /) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.PaletteChange and hasattr(self, "_pens"):
+            self._recolour()
+
+
+class _Canvas(_pg.PlotWidget):
+    """It only asks for another range, so that all charts move together."""
+
+    def __init__(self, chart: Chart) -> None:
+        _pg.PlotWidget.__init__(
+            self, axisItems={"left": ValueAxis("left"), "bottom": XAxis("bottom")}, enableMenu=False
+        )
+        self._chart, self._pressed = chart, (0.0, chart.span)
+        self._view: Any = self
+        self._view.scene().setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
+        self._view.hideButtons()
+        self._view.disableAutoRange()
+        self._view.getPlotItem().layout.setContentsMargins(0, 7, 14, 0)  # for the edge labels
+        self._view.setMinimumHeight(_LEAST_HEIGHT)
+
+    def __getattr__(self, name: str) -> Any:
+        return _pg.PlotWidget.__getattr__(self, name)
+
+    def _area(self) -> QRectF:
+        return self._view.getPlotItem().vb.sceneBoundingRect()
+
+    def x_at(self, pixel: float) -> float:
+        low, high = self._chart.span
+        return low + (pixel - self._area().left()) / max(1, self._area().width()) * (high - low)
+
+    def pixel_at(self, x: float) -> float:
+        low, high = self._chart.span
+        return self._area().left() + (x - low) / (high - low) * self._area().width()
+
+    def drawForeground(self, painter: QPainter, _rect: QRectF) -> None:
+        chart, area = self._chart, self._area()
+        for x, tone, _ in (
+            *chart.marks,
+            *([Mark(chart.pointer, "text", "")] if chart.pointer is not None else []),
+        ):
+            if chart.span[0] <= x <= chart.span[1]:
+                style = Qt.PenStyle.SolidLine if tone in {"text", "bad"} else Qt.PenStyle.DotLine
+                painter.setPen(QPen(QColor(getattr(colours(), tone)), 1, style))
+                painter.drawLine(
+                    QLineF(
+                        QPointF(pixel := self.pixel_at(x), area.top()),
+                        QPointF(pixel, area.bottom()),
+                    )
+                )
+
+    def _zoom(self, factor: float, middle: float) -> None:
+        low, high = self._chart.span
+        self._chart.range_requested.emit(
+            (middle - (middle - low) * factor, middle + (high - middle) * factor)
+        )
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self._zoom(_ZOOM ** (-event.angleDelta().y() / 120), self.x_at(event.position().x()))
+        else:
+            event.ignore()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pressed = event.position().x(), self._chart.span
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        (start, (low, high)), pixel = self._pressed, event.position().x()
+        if event.buttons() & Qt.MouseButton.LeftButton and abs(pixel - start) > _DRAG_PIXELS:
+            shift = (start - pixel) / max(1, self._area().width()) * (high - low)
+            self._chart.range_requested.emit((low + shift, high + shift))
+        elif not event.buttons():
+            near = (
+                mark.x
+                for mark in self._chart.marks
+                if abs(self.pixel_at(mark.x) - pixel) < _NEAR_PIXELS
+            )
+            self._chart.hovered.emit(next(near, self.x_at(pixel)))
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if abs(event.position().x() - self._pressed[0]) <= _DRAG_PIXELS:
+            self._chart.clicked.emit(self.x_at(event.position().x()))
+
+    def mouseDoubleClickEvent(self, _event: QMouseEvent) -> None:
+        self._chart.range_requested.emit(None)
+
+    def leaveEvent(self, _event: QEvent) -> None:
+        self._chart.hovered.emit(None)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        chart, (low, high) = self._chart, self._chart.span
+        here = high if chart.pointer is None else chart.pointer
+        if event.key() in {Qt.Key.Key_Left, Qt.Key.Key_Right}:
+            step = (high - low) / 50 * (1 if event.key() == Qt.Key.Key_Right else -1)
+            if not low <= here + step <= high:
+                chart.range_requested.emit((low + step, high + step))
+            chart.hovered.emit(here + step)
+        elif event.text() in {"+", "=", "-"}:
+            self._zoom(_ZOOM if event.text() == "-" else 1 / _ZOOM, here)
+        elif event.key() == Qt.Key.Key_Home:
+            chart.range_requested.emit(None)
+        elif event.key() == Qt.Key.Key_Return:
+            chart.clicked.emit(here)
+        else:
+            event.ignore()
+
+
+def series_colour(index: int) -> str:
+    series = colours().series
+    return series[index % len(series)]

@@ -1,0 +1,111 @@
+"""Cards, and the processes on them, read once a second for as long as they are on show."""
+
+import threading
+import time
+from collections.abc import Collection
+from functools import partial
+from typing import NamedTuple
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from ....launcher.gpu_watch import Tenant, tenants
+from ....launcher.gpus import CardState, GpuReader, NoGpus
+from ....launcher.runs.store import RunStore
+from ...gpu_wording import CARD_COLUMNS, TENANT_COLUMNS, card_row, tenant_row
+from ..background import Courier
+from ..table import Table
+from ..widgets import Notice, Tone, column, label
+
+_INTERVAL_SECONDS = 1.0
+_SLOW_MS = 5000
+_TONES: dict[str, Tone] = {"lost": "bad", "Xid": "bad", "slowed": "warning"}
+
+
+class Look(NamedTuple):
+    time: float
+    states: list[CardState]
+    tenants: list[Tenant]
+
+
+class GpuTables(QWidget):
+    looked = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.only: Collection[str | None] | None = None  # the UUIDs to show
+        self.notice = Notice()
+        self.cards, self.processes = (
+            Table("GPUs", CARD_COLUMNS, _TONES),
+            Table("Processes", TENANT_COLUMNS),
+        )
+        self._idle = label("No process is listed on these GPUs.", "muted")
+        self._xids: dict[int, int] = {}
+        self._courier, self._is_hidden = Courier(self), threading.Event()
+        self._slow = QTimer(self, singleShot=True, interval=_SLOW_MS)
+        self._slow.timeout.connect(
+            partial(
+                self.notice.say, "The driver is slow to answer. These readings are old.", "warning"
+            )
+        )
+        self.setLayout(column(self.notice, self.cards, self.processes, self._idle, None))
+        for widget in (self.cards, self.processes, self._idle):
+            widget.hide()
+
+    def showEvent(self, event: QShowEvent, /) -> None:
+        self._is_hidden = threading.Event()
+        threading.Thread(target=self._follow, args=(self._is_hidden,), daemon=True).start()
+        self._slow.start()
+
+    def hideEvent(self, event: QHideEvent, /) -> None:
+        self._is_hidden.set()
+        self._slow.stop()
+
+    def _follow(self, is_hidden: threading.Event) -> None:
+        try:
+            with GpuReader() as reader:
+                reader.listen_for_xids(reader.cards)
+                store = RunStore()
+                while not is_hidden.is_set():
+                    states = list(map(reader.state, reader.cards))
+                    self._courier.post(
+                        partial(
+                            self._show, Look(time.time(), states, tenants(states, store.attended()))
+                        )
+                    )
+                    is_hidden.wait(_INTERVAL_SECONDS)
+        except NoGpus as reason:
+            self._courier.post(self._slow.stop)
+            self._courier.post(
+                partial(
+                    self.notice.say,
+                    f"{reason} Runs here use the CPU, and their pages plot CPU and RAM.",
+                    "neutral",
+                )
+            )
+
+    def _show(self, look: Look) -> None:
+        self._slow.start()
+        self.notice.hide()
+        self._xids |= {
+            state.card.index: state.reading.xid for state in look.states if state.reading.xid
+        }
+        states = [
+            state for state in look.states if self.only is None or state.card.uuid in self.only
+        ]
+        indices = {state.card.index for state in states}
+        self.cards.show_rows(
+            [
+                card_row(state.card, state.reading, self._xids.get(state.card.index))
+                for state in states
+            ]
+        )
+        self.processes.show_rows(
+            [tenant_row(item) for item in look.tenants if item.card in indices]
+        )
+        for table in (self.cards, self.processes):
+            table.setVisible(bool(table.rows))
+            table.fit_rows()
+        self._idle.setVisible(not self.processes.rows)
+        self.looked.emit(look)

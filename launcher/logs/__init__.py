@@ -1,0 +1,1 @@
+"""Reading a log of any size from disk, a screen at a time."""

@@ -1,0 +1,1 @@
+"""A run's numbers: its metrics, its readings, its pace and its health."""

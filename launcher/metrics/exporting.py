@@ -1,0 +1,23 @@
+"""Metrics as CSV."""
+
+import csv
+import io
+import math
+
+from .collecting import Metrics
+
+
+def as_csv(metrics: Metrics) -> str:
+    """A row for each value. A name that a spreadsheet would take for a formula gets a quote first."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["metric", "step", "time", "value"])
+    for name, series in sorted(metrics.items()):
+        label = f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
+        for step, moment, value in zip(
+            series.steps.tolist(), series.times.tolist(), series.values.tolist(), strict=True
+        ):
+            writer.writerow(
+                [label, f"{step:.15g}", "" if math.isnan(moment) else f"{moment:.3f}", repr(value)]
+            )
+    return text.getvalue()

@@ -1,0 +1,218 @@
+"""Warnings about a run that goes on, but does not learn. docs/watching.md has the thresholds."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...triage.findings import Evidence, Finding, Fix, Kind
+from ...triage.numbers import size
+from .collecting import Metrics, Series
+from .columns import Numbers
+from .names import name_for
+from .readings import Readings
+
+_RECENT = 5
+_STUCK_STEPS = 10
+_LEAST_HISTORY = 15
+_EXPLOSION = 20
+_CREEP_SECONDS = 600
+_CREEP_PERIODS = 10
+
+
+class Alert(NamedTuple):
+    finding: Finding
+    time: float
+
+
+def alerts(
+    metrics: Metrics, readings: Readings, evidence_at: Callable[[int], Evidence | None]
+) -> list[Alert]:
+    def alert(
+        id: str,
+        kind: Kind,
+        title: str,
+        explanation: str,
+        advice: str,
+        moment: float,
+        offset: float = np.nan,
+    ) -> Alert:
+        evidence = evidence_at(readings.offset_at(moment) if np.isnan(offset) else int(offset))
+        return Alert(
+            Finding(
+                id,
+                kind,
+                "warning",
+                title,
+                explanation,
+                evidence,
+                (Fix("What to try", advice, "manual"),),
+            ),
+            moment,
+        )
+
+    named = {
+        role: name
+        for role in ("Reward", "Loss", "KL", "Entropy", "Gradient norm", "advantage", "cut")
+        if (name := name_for(role, metrics))
+    }
+    series = {role: metrics[name] for role, name in named.items()}
+    found: list[Alert] = []
+    for id, role, at, title, advice in _about_metrics(series):
+        own = series[role]
+        shown = ", ".join(f"{value:.4g}" for value in own.values[max(0, at - 2) : at + 3])
+        explanation = (
+            f"From step {own.steps[at]:,.0f}. Around it, `{named[role]}` was {shown}; now it is "
+            f"{own.values[-1]:.4g}."
+        )
+        found.append(
+            alert(id, "training-health", title, explanation, advice, own.times[at], own.offsets[at])
+        )
+    for what, used, limit in _memories(readings):
+        if hours := _hours_until_full(readings.times, used, limit):
+            explanation = (
+                f"Its peak has risen steadily to {size(float(np.nanmax(used)))} of {size(limit)}, "
+                f"and would reach that in about {hours:.1f} hours."
+            )
+            advice = (
+                "Look for tensors that are kept across steps, or responses that keep growing, and "
+                "see that checkpoints are saved."
+            )
+            found.append(
+                alert(
+                    "memory-creep",
+                    "training-health",
+                    f"{what} is creeping toward its limit",
+                    explanation,
+                    advice,
+                    readings.times[-1],
+                )
+            )
+    for trouble in readings.troubles[:10]:
+        is_fault = trouble.what.startswith("Xid")
+        title = f"GPU {trouble.card} {'reported' if is_fault else 'was'} {trouble.what}"
+        advice = (
+            "`dmesg -T | grep Xid` has the driver's details."
+            if is_fault
+            else "Check its cooling and its power supply."
+        )
+        found.append(
+            alert(
+                "gpu-xid" if is_fault else "gpu-slowdown",
+                "cuda-runtime",
+                title,
+                "The driver said so while this run had the card.",
+                advice,
+                trouble.time,
+            )
+        )
+    return found
+
+
+def _start_of_last_stretch(holds: np.typing.NDArray[np.bool_]) -> int:
+    others = np.flatnonzero(~holds)
+    return int(others[-1]) + 1 if len(others) else 0
+
+
+def _about_metrics(series: dict[str, Series]) -> Iterator[tuple[str, str, int, str, str]]:
+    values = {role: own.values for role, own in series.items()}
+    for role in ("Loss", "Gradient norm", "KL", "Reward"):
+        bad = ~np.isfinite(values.get(role, np.empty(0)))
+        # Mixed precision overflows a gradient now and then, and a reward has no mean at first.
+        is_lasting = len(bad) > 2 and bad[-3:].all() and (role != "Reward" or not bad.all())
+        if bad.any() and (role == "Loss" or is_lasting):
+            at = int(bad.argmax()) if role == "Loss" else _start_of_last_stretch(bad)
+            yield (
+                "not-finite",
+                role,
+                at,
+                f"{role} became NaN or infinite",
+                "Resume from before that step with a lower learning rate, and prefer bf16 to fp16.",
+            )
+            break
+    for role, floor in (("Gradient norm", 0.0), ("KL", 1.0)):
+        own = np.abs(values.get(role, np.empty(0)))
+        if len(own) >= _LEAST_HISTORY and len(
+            early := own[: len(own) // 2][own[: len(own) // 2] > 0]
+        ):
+            is_high = own > max(floor, _EXPLOSION * float(np.percentile(early, 75)))
+            if is_high[-_RECENT:].sum() >= 3:
+                at = len(own) - _RECENT + int(is_high[-_RECENT:].argmax())
+                yield (
+                    "exploding",
+                    role,
+                    min(at, _start_of_last_stretch(is_high)),
+                    f"{role} is exploding",
+                    "Resume from before that step with a lower learning rate, or a stronger "
+                    "KL term.",
+                )
+    for role, title in (
+        ("Reward", "The reward is stuck at zero"),
+        ("advantage", "The advantages are stuck at zero"),
+    ):
+        is_zero = values.get(role, np.empty(0)) == 0
+        if (
+            len(is_zero) >= _STUCK_STEPS
+            and is_zero[-_STUCK_STEPS:].all()
+            and not _is_solved(values)
+        ):
+            yield (
+                "stuck-at-zero",
+                role,
+                _start_of_last_stretch(is_zero),
+                title,
+                "Responses that all score alike teach nothing. Try the reward function on a "
+                "few by hand.",
+            )
+            break
+    if len(entropy := values.get("Entropy", np.empty(0))) >= _LEAST_HISTORY:
+        is_low = (entropy >= 0) & (entropy < min(0.05, 0.1 * float(np.median(entropy[:_RECENT]))))
+        if is_low[-_RECENT:].all() and not _is_solved(values):
+            yield (
+                "entropy-collapse",
+                "Entropy",
+                _start_of_last_stretch(is_low),
+                "Entropy has collapsed",
+                "The policy no longer explores. Raise the upper clip, the temperature or the "
+                "entropy bonus.",
+            )
+    if len(cut := values.get("cut", np.empty(0))) >= _RECENT and (cut[-_RECENT:] > 0.5).all():
+        yield (
+            "responses-cut",
+            "cut",
+            _start_of_last_stretch(cut > 0.5),
+            "Most responses are cut at the limit",
+            "Raise the response limit, or see that the model ends its answers with the stop token.",
+        )
+
+
+def _is_solved(values: dict[str, Numbers]) -> bool:
+    """On a reward from 0 to 1, a task that is learned leaves neither entropy nor advantages."""
+    reward = values.get("Reward", np.zeros(1))
+    return bool(
+        0.9 <= np.median(reward[-_RECENT:]) <= 1 and np.nanmax(reward) <= 1 and reward[0] < 0.9
+    )
+
+
+def _memories(readings: Readings) -> Iterator[tuple[str, Numbers, float]]:
+    for card, used in zip(readings.cards, readings.of_gpus("memory_bytes"), strict=True):
+        if card.memory_bytes:
+            yield f"GPU {card.index}'s memory", used, card.memory_bytes
+    used, left = readings.of_run("ram_bytes"), readings.of_run("ram_available")
+    if len(used) and not np.isnan(left[-1]):
+        yield "The run's RAM", used, used[-1] + left[-1]
+
+
+def _hours_until_full(times: Numbers, used: Numbers, limit: float) -> float | None:
+    """Over the run's second half, since memory rises in any run's first steps."""
+    half = len(times) // 2
+    if half < 10 * _CREEP_PERIODS or times[-1] - times[half] < _CREEP_SECONDS / 2:
+        return None
+    peaks = np.array([np.fmax.reduce(part) for part in np.array_split(used[half:], _CREEP_PERIODS)])
+    rise, span = peaks[-1] - peaks[0], times[-1] - times[half]
+    is_steady = (np.diff(peaks) > 0).sum() >= _CREEP_PERIODS - 2 and rise > 0.02 * limit
+    return (
+        max(0.01, (limit - peaks[-1]) / rise * span / 3600)
+        if is_steady and peaks[-1] > 0.8 * limit
+        else None
+    )

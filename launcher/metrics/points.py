@@ -1,0 +1,23 @@
+"""What every reader of metrics gives."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple, cast
+
+_DEEPEST = 8
+
+
+class Point(NamedTuple):
+    step: float
+    values: dict[str, float]
+    time: float = math.nan  # where the source says
+    offset: float = math.nan  # of its line, where the source is the log
+
+
+def numbers(record: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+    """Nested keys are joined by slashes."""
+    for key, value in record.items():
+        if isinstance(value, dict) and prefix.count("/") < _DEEPEST:
+            yield from numbers(cast(dict[Any, Any], value), f"{prefix}{key}/")
+        elif type(value) is float or (type(value) is int and value.bit_length() < 1000):
+            yield f"{prefix}{key}", float(value)
