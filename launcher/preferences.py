@@ -13,8 +13,8 @@ ABOUT = {
     "allowed_gpus": "The GPUs that the queue may use, such as 0,1. Empty allows all.",
     "free_seconds": "How long a GPU must have been free before the queue takes it.",
     "quiet_seconds": "The shortest silence that can count as a stall.",
-    "desktop_notifications": "Whether an end, a failure or a stall shows on the desktop: true or false.",
-    "notify_command": "A shell command that is run then too, with the Run as JSON on standard input.",
+    "desktop_notifications": "Whether ends, failures and stalls show on the desktop.",
+    "notify_command": "A shell command for those, given the Run as JSON on standard input.",
 }
 
 

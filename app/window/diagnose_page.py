@@ -203,10 +203,11 @@ class DiagnosePage(QWidget):
                     for item in report.findings
                     if item.evidence and item.evidence.file == evidence.file
                 ]
-                Background(self).run(
-                    lambda: [(log.offset_of(line), "bad") for line in places], self.file_view.mark
-                )
+                Background(self).run(lambda: list(map(log.offset_of, places)), self._mark_errors)
             self._jump(evidence)
+
+    def _mark_errors(self, offsets: list[int]) -> None:
+        self.file_view.mark([(offset, "bad") for offset in offsets])
 
     def _view(self, excerpt: Excerpt | None) -> None:
         path = Path(excerpt.file) if excerpt and excerpt.file else self._file

@@ -123,7 +123,7 @@ class LogFile:
     def blocks(
         self, offset: int, is_wanted: Callable[[], bool], *, backwards: bool = False
     ) -> Iterator[tuple[int, bytes]]:
-        """Whole lines, onwards or backwards from a line's start. Small at first, for a quick screen."""
+        """Whole lines, from a line's start. Few at first, for a quick screen."""
         length = _BLOCK_BYTES // 16
         while offset > 0 if backwards else offset < self.size:
             if not is_wanted():

@@ -36,11 +36,13 @@ class Pattern:
 
     def line_starts(self, data: bytes) -> list[int]:
         ends: list[int] = []
+
+        def note(_id: int, _start: int, end: int, _flags: int, _context: object) -> None:
+            ends.append(end)
+
         if self._database:
             with self._lock:
-                self._database.scan(
-                    data, match_event_handler=lambda _id, _start, end, *_: ends.append(end)
-                )
+                self._database.scan(data, match_event_handler=note)
         else:
             ends = [max(found.end(), found.start() + 1) for found in self._in_bytes.finditer(data)]
         starts: list[int] = []

@@ -15,7 +15,8 @@ _COLOUR_CODE = re.compile(r"\x1b\[([\d;]*)m")
 _ERROR, _WARNING = re.compile(ERRORS), re.compile(WARNINGS)
 _SOURCE = re.compile(r"[\s|]*(?:raise|except|class|return|assert)\b|[\s|]{4,}[\w.]+(?: = |\()")
 _OPTION = re.compile(
-    r"""\s*\{?(['"][\w./@-]+['"]: )|\s+(?:- )?([\w./@-]+:)(?: |$)|([\w.]+:)$|\s*(\w+=).*,$|(│ [\w./-]+ )|\s+(['"].*['"][\]}]*,?)$"""
+    r"""\s*\{?(['"][\w./@-]+['"]: )|\s+(?:- )?([\w./@-]+:)(?: |$)|([\w.]+:)$"""
+    r"""|\s*(\w+=).*,$|(│ [\w./-]+ )|\s+(['"].*['"][\]}]*,?)$"""
 )
 _SHORTEST_DUMP, _LONGEST_DUMP = 25, 3000
 _BREAKS = str.maketrans(dict.fromkeys("\u2028\u2029\ufdd0\ufdd1", " "))  # Qt would start a new line

@@ -93,9 +93,10 @@ class Collector:
         clock = _latest_per_step(longest) if longest is not None else None
         metrics: Metrics = {}
         for name, columns in (self._printed | self._written).items():
-            steps, values, times, offsets = _latest_per_step(columns.view)
+            table = _latest_per_step(columns.view)
+            steps, values, times, offsets = table[0], table[1], table[2], table[3]
             if name in self._written and clock is not None:
-                offsets = np.interp(steps, clock[0], clock[3])
+                offsets = np.asarray(np.interp(steps, clock[0], clock[3]), np.float64)
             if math.isnan(times[0]) and not math.isnan(offsets[0]):
                 times = readings.times_at(offsets)
             elif math.isnan(times[0]) and run:  # nothing but their order is known
@@ -109,7 +110,7 @@ class Collector:
 
 
 def _latest_per_step(table: Numbers) -> Numbers:
-    """In the order of the steps. A step that was made again, as after a reload, counts as last made."""
+    """In the order of the steps. Of a step that was made twice, the later counts."""
     steps = table[0]
     if bool(np.all(steps[1:] > steps[:-1])):
         return table

@@ -8,7 +8,7 @@ from .collecting import Metrics
 
 
 def as_csv(metrics: Metrics) -> str:
-    """A row for each value. A name that a spreadsheet would take for a formula gets a quote first."""
+    """A row for each value. A name that looks like a formula gets a quote first."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["metric", "step", "time", "value"])

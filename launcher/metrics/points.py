@@ -17,7 +17,7 @@ class Point(NamedTuple):
 def numbers(record: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
     """Nested keys are joined by slashes."""
     for key, value in record.items():
-        if isinstance(value, dict) and prefix.count("/") < _DEEPEST:
-            yield from numbers(cast(dict[Any, Any], value), f"{prefix}{key}/")
-        elif type(value) is float or (type(value) is int and value.bit_length() < 1000):
+        if isinstance(value, float) or (type(value) is int and value.bit_length() < 1000):
             yield f"{prefix}{key}", float(value)
+        elif isinstance(value, dict) and prefix.count("/") < _DEEPEST:
+            yield from numbers(cast(dict[Any, Any], value), f"{prefix}{key}/")

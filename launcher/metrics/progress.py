@@ -14,7 +14,8 @@ from .names import name_for
 _TAIL_BYTES = 1 << 17
 _SAMPLES = 600
 _BAR = re.compile(
-    rb"(?:Training Progress|Running step|Train|\r|^)[: ]*\d+%\|[^|\n]*\| *(\d+)(?:\.0+)?/(\d+)(?:\.0+)? \[[^\]\n]*?([\d.]+)(s/it|it/s)",
+    rb"(?:Training Progress|Running step|Train|\r|^)[: ]*\d+%\|[^|\n]*\| *"
+    rb"(\d+)(?:\.0+)?/(\d+)(?:\.0+)? \[[^\]\n]*?([\d.]+)(s/it|it/s)",
     re.MULTILINE,
 )
 _TOTALS = (

@@ -97,8 +97,8 @@ class ReadingsReader:
         for card, gpu in zip(cards, sample["gpus"], strict=True):
             row += map(gpu.get, GPU_FIELDS)
             if gpu.get("xid"):
-                self._troubles.append(Trouble(row[0], card.index, f"Xid {gpu['xid']}"))
+                self._troubles.append(Trouble(sample["time"], card.index, f"Xid {gpu['xid']}"))
             if (why := gpu.get("throttled_by")) and card.index not in self._slowed:
                 self._slowed[card.index] = why
-                self._troubles.append(Trouble(row[0], card.index, f"slowed by {why}"))
+                self._troubles.append(Trouble(sample["time"], card.index, f"slowed by {why}"))
         return row

@@ -13,7 +13,7 @@ import shlex
 import signal
 import sys
 import threading
-import urllib.error
+import time
 import urllib.request
 import zipfile
 from fnmatch import fnmatch
@@ -157,7 +157,7 @@ def _upload(jobs: Jobs, runtime_env: dict[str, Any]) -> None:
 def relay(jobs: Jobs, job: dict[str, Any]) -> int:
     is_interrupted = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: is_interrupted.set())
+        signal.signal(number, lambda _number, _frame: is_interrupted.set())
     path, is_stop_sent, trouble = f"/api/jobs/{job['submission_id']}", False, Path(sys.argv[1])
     while True:
         pause = 1.0
@@ -187,7 +187,8 @@ def relay(jobs: Jobs, job: dict[str, Any]) -> int:
             pause = 0.5 + len(log) / _BYTES_A_SECOND
         except Unreachable as error:
             trouble.write_text(str(error))
-        threading.Event().wait(0.3) if is_interrupted.is_set() else is_interrupted.wait(pause)
+        if is_interrupted.wait(pause):
+            time.sleep(0.3)
 
 
 def _exit_code(details: dict[str, Any]) -> int:

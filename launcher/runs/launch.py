@@ -101,7 +101,7 @@ def cloned(settings: Settings, suffix: str | None = None) -> Settings:
 
 
 def start(launch: Launch, typed_secrets: Mapping[str, str] | None = None) -> Run:
-    """Returns once the trainer has started, or is queued. Raises MissingSecret to be called again."""
+    """Returns once the run has started or is queued. Raises MissingSecret to be called again."""
     from .history import record_origin  # slow to load
 
     if sys.platform != "linux":

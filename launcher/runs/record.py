@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -113,7 +113,7 @@ class Run:
     def load(folder: Path) -> Run:
         record = read_record(folder / RUN_FILE)
         try:
-            care = record.get("care", {})
+            care = Care(**record.get("care", {}))
             return Run(
                 folder,
                 str(record["name"]),
@@ -127,7 +127,7 @@ class Run:
                 str(record.get("start", "")),
                 bool(record.get("resumes")),
                 str(record.get("note", "")),
-                Care(**{**care, "tried": tuple(care.get("tried", ()))}),
+                replace(care, tried=tuple(care.tried)),
             )
         except (KeyError, TypeError, ValueError, AttributeError):
             raise UserError(f"The records in {folder} are damaged.") from None

@@ -28,7 +28,7 @@ _SAVED_ENDINGS = (".pt", ".pth", ".bin", ".safetensors", ".distcp", ".ckpt", ".p
 
 
 def step_folders(run: Run) -> list[Path]:
-    """The highest step first. In a folder that runs share, only those written while this one ran."""
+    """The highest step first. In a folder that runs share, only those from this one's time."""
     config = Judge("command").config(run.settings)
     ending = run.state.ending.time if run.state.ending else time.time()
     found: dict[Path, int] = {}

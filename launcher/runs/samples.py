@@ -35,7 +35,8 @@ class Sample:
 
 def append_row(folder: Path, row: Header | Sample) -> None:
     listed = "cards" if isinstance(row, Header) else "gpus"
-    fields = {**vars(row), listed: [_without_absent(vars(item)) for item in getattr(row, listed)]}
+    items = row.cards if isinstance(row, Header) else row.gpus
+    fields = {**vars(row), listed: [_without_absent(item.__dict__) for item in items]}
     with (folder / SAMPLES_FILE).open("a", encoding="utf-8") as file:
         file.write(json.dumps(fields, separators=(",", ":")) + "\n")
 

@@ -28,7 +28,8 @@ _FOR_RESOURCES = re.compile(
     r"No available node types|cannot be scheduled|if the cluster is|register center"
 )
 _PROMPT = re.compile(
-    r"(?i)(?:\[y/n\]|\(y/n\)|\(yes/no[^)]*\)|\(Pdb\)|(?:password|choice|enter|token|key)\b.{0,80}:|\?)[ :]*\Z"
+    r"(?i)(?:\[y/n\]|\(y/n\)|\(yes/no[^)]*\)|\(Pdb\)"
+    r"|(?:password|choice|enter|token|key)\b.{0,80}:|\?)[ :]*\Z"
 )
 _TAIL_BYTES = 4096
 _BUSY_PERCENT, _IDLE_PERCENT = 90, 10

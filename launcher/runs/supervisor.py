@@ -167,7 +167,7 @@ class Supervisor:
 
 
 def _reaped(trainer: int | None) -> int | None:
-    """Reaps whatever has ended, adopted orphans too. The trainer's exit code if it is among them."""
+    """Reaps whatever has ended, adopted orphans too. The trainer's exit code, if it has."""
     exit_code = None
     with suppress(ChildProcessError):
         while (found := os.waitpid(-1, os.WNOHANG))[0]:

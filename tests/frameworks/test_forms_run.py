@@ -1,16 +1,24 @@
 """Real frameworks, started from their forms in the real window."""
 
 import subprocess
+from dataclasses import replace
 
 from support.clicking import (
+    charts,
     choose_form,
     click,
+    listed_runs,
+    open_run,
+    panel,
     paste_into,
     shown_findings,
     wait_for_ending,
     wait_until,
 )
 from support.local_ray import local_ray
+
+from trainmedic.launcher.frameworks import framework_of
+from trainmedic.launcher.runs.launch import resume_launch, start
 
 PLUGIN = """\
 from swift.rewards import ORM, orms
@@ -47,7 +55,21 @@ def test_rllib_learns_cartpole(window, framework_python, tmp_path):
     )
     last = window.run_page.run.log.read_text().rpartition("reward/mean:")[2]
     assert float(last.split()[0]) >= 150
-    assert list(tmp_path.glob("rllib_results/ppo-cartpole/*/checkpoint_*"))
+    assert panel(window.run_page.plots, "Reward").hint.count("episode_return_mean") == 1
+    assert {"Loss", "KL", "Entropy"} <= charts(window.run_page.plots).keys()
+
+    first, ended_at = window.run_page.run, window.run_page.news.progress.step
+    resumed = resume_launch(first)
+    changes = {"stop.episode_return_mean": None, "stop.training_iteration": str(ended_at + 2)}
+    command = framework_of(first.settings.command).with_options(resumed.settings.command, changes)
+    second = start(replace(resumed, settings=replace(resumed.settings, command=command)))
+    open_run(window, second.name)
+    assert wait_for_ending(window, 400) == "SUCCEEDED"
+    assert window.run_page.news.metrics["env_runners/episode_return_mean"].steps.tolist() == list(
+        range(1, ended_at + 3)
+    )
+    listed_runs(window)[first.name].setSelected(True)
+    wait_until(lambda: len(panel(window.compare.plots, "Reward").curves) == 2)
 
 
 def test_swift_runs_grpo_to_its_end(window, framework_python, tiny_model, offline, tmp_path):
@@ -65,6 +87,7 @@ def test_swift_runs_grpo_to_its_end(window, framework_python, tiny_model, offlin
         == "SUCCEEDED"
     )
     assert list(tmp_path.glob("out/v0-*/checkpoint-3/adapter_model.safetensors"))
+    assert len(panel(window.run_page.plots, "Reward").curves[0].ys) == 3
 
 
 def test_verl_gets_as_far_as_asking_for_gpus(

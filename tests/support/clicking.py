@@ -103,3 +103,11 @@ def relaunch(window, title):
     page = window.run_page
     wait_until(lambda: page.run.id != failed.id or page.problem.text())
     assert not page.problem.text()
+
+
+def charts(plots):
+    return {chart.panel.title: chart for chart in plots.stack.charts if not chart.isHidden()}
+
+
+def panel(plots, title):
+    return wait_until(lambda: charts(plots).get(title)).panel

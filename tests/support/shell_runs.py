@@ -3,7 +3,7 @@
 import time
 
 from trainmedic.launcher.runs.launch import Launch, start
-from trainmedic.launcher.runs.record import Run
+from trainmedic.launcher.runs.record import Care, Run
 from trainmedic.launcher.settings import Settings
 
 
@@ -23,3 +23,12 @@ def start_script(script, folder, name=None, **settings):
 def ended(run):
     eventually(lambda: not Run.load(run.folder).is_live)
     return Run.load(run.folder)
+
+
+def start_cared_for(script, folder, name=None, words=(), env=None, **care):
+    settings = Settings(("bash", "-c", script, "-", *words), str(folder), env=env or {})
+    return start(Launch(settings, name, care=Care(**care)))
+
+
+def status_of(run):
+    return Run.load(run.folder).status

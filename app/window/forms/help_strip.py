@@ -37,7 +37,7 @@ class HelpStrip(QFrame):
             self._row, field = focused, focused.field
             self._name.setText(field.name)
             self._help.setText(
-                f"{field.help} Default: {default_text(field)}. For a sweep, write A | B | C.".strip()
+                f"{field.help} Default: {default_text(field)}. A | B makes a sweep.".strip()
             )
             self.setToolTip(tooltip(self._help.text()))
             with QSignalBlocker(self.lock):

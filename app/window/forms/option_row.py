@@ -71,7 +71,7 @@ class OptionRow(QWidget):
 
     @property
     def values(self) -> list[str]:
-        """Several, with ` | ` between them, make a sweep. What was loaded is one, whatever it holds."""
+        """Typed with ` | ` between them, they make a sweep. What was loaded is always one."""
         texts = self.line.text().split(" | ") if self.is_edited else [self.line.text()]
         return [expand_home(text.strip()) for text in texts if text.strip()]
 

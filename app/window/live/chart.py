@@ -53,7 +53,8 @@ def thinned(curve: Curve, low: float, high: float, bins: int) -> tuple[Numbers, 
         return xs + np.array([-1, 1]) * (high - low) / 200, np.repeat(ys, 2)
     if len(xs) <= 2 * bins:
         return xs, ys
-    starts = np.unique(np.searchsorted(xs, np.linspace(xs[0], xs[-1], bins, endpoint=False)))
+    edges = np.linspace(float(xs[0]), float(xs[-1]), bins, endpoint=False)
+    starts = np.unique(np.searchsorted(xs, edges))
     return np.repeat(xs[starts], 2), np.column_stack(
         [np.fmin.reduceat(ys, starts), np.fmax.reduceat(ys, starts)]
     ).ravel()

@@ -57,10 +57,9 @@ class ChartStack(QWidget):
         self._draw()
 
     def show_legend(self, names: Sequence[str]) -> None:
-        keys = (
-            f'<span style="color: {series_colour(at)}">●</span>&nbsp;{html.escape(name).replace(" ", "&nbsp;")}'
-            for at, name in enumerate(names)
-        )
+        texts = (html.escape(name).replace(" ", "&nbsp;") for name in names)
+        dot = '<span style="color: {}">●</span>&nbsp;{}'
+        keys = (dot.format(series_colour(at), text) for at, text in enumerate(texts))
         self._legend.setText(" &nbsp; ".join(keys))
         self._legend.setVisible(bool(names))
 

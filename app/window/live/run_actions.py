@@ -48,9 +48,7 @@ class RunActions(QObject):
         box.setText(text)
         box.setDefaultButton(box.addButton(refusal, Role.RejectRole))
         for title, action in choices.items():
-            box.addButton(title, Role.DestructiveRole).clicked.connect(
-                lambda _=False, action=action: action()
-            )
+            box.addButton(button(title, action), Role.DestructiveRole)
         box.open()
 
     def confirm_stop(self, run: Run) -> None:

@@ -1,137 +1,154 @@
 import math
 
+import numpy as np
 import pytest
-from pyqtgraph import PlotWidget
-from PySide6.QtGui import QPainter
-from support.clicking import open_run, visible, wait_until
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QImage
+from PySide6.QtTest import QTest
+from support.clicking import (
+    charts,
+    click,
+    listed_runs,
+    open_run,
+    panel,
+    shown_findings,
+    shown_text,
+    type_into,
+    wait_for_ending,
+    wait_until,
+)
 from support.stand_in_driver import compile_driver
 
-from trainmedic.app.window import theme
-from trainmedic.app.window.axes import round_up
-from trainmedic.app.window.plots import Plot
-from trainmedic.launcher.gpus import find_cards
+from trainmedic.app.window.live.axes import round_range
+from trainmedic.app.window.live.chart import Curve, thinned
+from trainmedic.app.window.live.metric_plots import smoothed
+from trainmedic.launcher.gpus import snapshot
 
-DRIVER_NOT_LOADED = "9"
+STEPS = "for n in range(1, 301): print(f'step:{n} - reward/mean:{n / 400} - odd/thing:{n * n}'); print('filler\\n' * 9)\n"
+
+
+def latest(plots, title):
+    found = panel(plots, title)
+    return [curve.ys[-1] * found.scale for curve in found.curves]
 
 
 @pytest.fixture
-def stand_in(tmp_path, monkeypatch):
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    for name, value in compile_driver(tmp_path).items():
-        monkeypatch.setenv(name, value)
+def plots(window, start_python):
+    start_python(STEPS, "steps")
+    open_run(window, "steps")
+    wait_for_ending(window)
+    wait_until(lambda: len(panel(window.run_page.plots, "Reward").curves[0].ys) == 300)
+    return window.run_page.plots
 
 
-def latest(plot):
-    wait_until(lambda: plot.xs)
-    return [curve[-1] for curve in plot.curves]
-
-
+@pytest.mark.skipif(bool(snapshot().cards), reason="needs a machine without a GPU")
 def test_without_a_driver_it_says_so_and_plots_cpu_and_ram(window, start_python):
-    if "No NVIDIA driver" not in (find_cards()[1] or ""):
-        pytest.skip("this machine has an NVIDIA driver")
-    start_python("held = b'x' * (256 << 20)\nwhile True: pass")
+    start_python("held = bytearray(b'x' * 300_000_000)\nwait_for('never')")
     open_run(window, "small")
     plots = window.run_page.plots
-
-    wait_until(lambda: latest(plots.ram)[0] >= 0.25 and latest(plots.cpu)[0] > 0)
-
-    assert visible(plots, Plot) == [plots.cpu, plots.ram]
-    assert plots.note.isVisible()
+    wait_until(lambda: latest(plots, "RAM")[0] >= 0.25)
+    assert list(charts(plots)) == ["CPU", "RAM"]
     assert plots.note.text().startswith("No NVIDIA driver is installed")
+    click(window, "GPUs")
+    wait_until(lambda: "No NVIDIA driver is installed" in shown_text(window.gpus))
 
 
-def test_a_driver_that_does_not_start_gives_its_reason(window, start_python, stand_in, monkeypatch):
-    monkeypatch.setenv("STAND_IN_INIT_ERROR", DRIVER_NOT_LOADED)
-    start_python("wait_for('never')")
-    open_run(window, "small")
-    plots = window.run_page.plots
-
-    assert latest(plots.ram)[0] > 0
-    assert visible(plots, Plot) == [plots.cpu, plots.ram]
-    assert "installed but not loaded" in plots.note.text()
-
-
-def test_the_chosen_gpus_are_plotted_with_gaps_for_no_reading(
-    window, start_python, stand_in, monkeypatch
+def test_the_runs_own_gpus_are_plotted_with_gaps_and_their_troubles_are_told(
+    window, start_python, tmp_path, monkeypatch
 ):
-    monkeypatch.setenv("STAND_IN_GPUS", "4")
-    monkeypatch.setenv("STAND_IN_UNSUPPORTED", "3")
-    start_python("wait_for('never')", gpus=(1, 3))
+    driver = {
+        "STAND_IN_GPUS": "4",
+        "STAND_IN_UNSUPPORTED": "3",
+        "STAND_IN_HOT": "0",
+        "STAND_IN_XID": str(tmp_path / "xid"),
+    }
+    for name, value in (compile_driver(tmp_path) | driver).items():
+        monkeypatch.setenv(name, value)
+    start_python("print('on'); wait_for('never')", gpus=(0, 3))
     open_run(window, "small")
     plots = window.run_page.plots
-
-    wait_until(lambda: len(plots.gpu_use.xs) >= 2)
-
-    assert visible(plots, Plot) == [plots.gpu_use, plots.gpu_memory]
-    assert latest(plots.gpu_use) == pytest.approx([41, math.nan], nan_ok=True)
-    assert latest(plots.gpu_memory) == [11, 13]
-    assert not plots.note.isVisible()
-
-
-def test_rewards_fit_their_plot_which_follows_the_theme(window, start_python, prepared_app):
-    start_python(
-        "for n, r in enumerate([-0.45, 'nan', 0.93]): print(f'step:{n} - reward/mean:{r}')"
+    wait_until(lambda: len(panel(plots, "GPU use").curves[0].xs))
+    assert latest(plots, "GPU use") == pytest.approx([40, math.nan], nan_ok=True)
+    assert (latest(plots, "GPU memory"), latest(plots, "GPU temperature")) == ([10, 13], [91, 55])
+    (tmp_path / "xid").touch()
+    wait_until(
+        lambda: (
+            [item.title for item in shown_findings(window.run_page)]
+            == ["GPU 0 was slowed by heat", "GPU 0 reported Xid 79"]
+        )
     )
-    open_run(window, "small")
-    plot = window.run_page.plots.reward
-    wait_until(lambda: plot.xs == [0, 1, 2])
-    canvas = plot.findChild(PlotWidget)
-    assert canvas.viewRange()[1] == [-0.5, 1]
+    assert [mark.tone for mark in charts(plots)["GPU use"].marks] == ["warning", "warning"]
 
-    for colours in (theme.DARK, theme.LIGHT):
-        theme.apply_theme(prepared_app, colours)
-        prepared_app.processEvents()
-        assert canvas.grab().toImage().pixelColor(1, 1).name() == colours.panel
+
+def test_a_click_on_a_plot_goes_to_that_step_in_the_log_and_the_reverse(window, plots):
+    plots.axis.setCurrentText("Step")
+    log, canvas = window.run_page.log, charts(plots)["Reward"].canvas
+    wait_until(lambda: canvas.width() > 200 and abs(canvas.x_at(canvas.pixel_at(100)) - 100) < 1)
+    QTest.mouseClick(
+        canvas.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(round(canvas.pixel_at(100)), 20)
+    )
+    wait_until(
+        lambda: log.textCursor().block().text().startswith(("step:99 ", "step:100 ", "step:101 "))
+    )
+    assert {round(chart.pointer / 5) for chart in charts(plots).values()} == {20}
+
+    QTest.keyClick(log, Qt.Key.Key_PageDown)
+    QTest.keyClick(log, Qt.Key.Key_Return)
+    assert 101 < charts(plots)["Reward"].pointer < 112
+    assert 0.25 < float(charts(plots)["Reward"].reading.text()) < 0.28
+
+
+def test_other_metrics_are_searched_zoomed_together_and_exported(plots, tmp_path):
+    plots.axis.setCurrentText("Step")
+    type_into(plots.search, "thing")
+    QTest.keyClick(plots.search, Qt.Key.Key_Return)
+    plots.log_scale.setChecked(True)
+    assert charts(plots)["odd/thing"].canvas.viewRange()[1] == [0, 5]
+    QTest.keyClicks(charts(plots)["Reward"].canvas, "+")
+    assert {round(chart.span[0]) for chart in charts(plots).values()} == {70}
+
+    plots.export(tmp_path / "p.png", is_picture=True)
+    plots.export(tmp_path / "m.csv", is_picture=False)
+    wait_until(
+        lambda: (
+            (tmp_path / "m.csv").exists() and (tmp_path / "m.csv").read_text().count("\n") == 601
+        )
+    )
+    assert QImage(str(tmp_path / "p.png")).width() > 200
+
+
+def test_two_selected_runs_are_compared(window, start_python):
+    for name, lr in (("one", "1"), ("two", "2")):
+        start_python(STEPS, name, env={"LR": lr, "SAME": "x"})
+    open_run(window, "one")
+    wait_until(lambda: listed_runs(window).get("two")).setSelected(True)
+    page = window.compare
+    wait_until(lambda: page.table and len(panel(page.plots, "Reward").curves) == 2)
+    assert (page.table.rows, "Step time" in charts(page.plots)) == ([("$LR", "1", "2")], True)
+
+
+def test_thinning_keeps_every_spike_and_gap():
+    ys = np.zeros(1_000_000)
+    ys[123_456], ys[500_000:600_000] = 7, np.nan
+    xs, thin = thinned(Curve(np.arange(1e6), ys), 0, 1e6, 300)
+    assert (len(xs), np.nanmax(thin), bool(np.isnan(thin).any())) == (600, 7, True)
+
+
+def test_smoothing_lessens_noise_and_keeps_gaps():
+    values = np.random.default_rng(0).normal(size=1000)
+    values[10] = np.nan
+    smooth = smoothed(values, 50)
+    assert (np.nanstd(smooth[100:]) < 0.3, np.flatnonzero(np.isnan(smooth)).tolist()) == (
+        True,
+        [10],
+    )
 
 
 @pytest.mark.parametrize(
-    ("height", "value", "labels"),
-    [
-        (70, 79.6, ["0", "80"]),
-        (200, 79.6, ["0", "40", "80"]),
-        (200, -0.00155, ["-0.0016", "-0.0008", "0"]),
-    ],
+    "ends", [(0, 0), (5, 5), (-3e-9, 2e-8), (0.91, 0.93), (-1e308, 1e308), (math.inf, -math.inf)]
 )
-def test_both_ends_are_labelled_and_the_middle_where_it_fits(
-    prepared_app, qtbot, height, value, labels
-):
-    plot = Plot("Memory", " GiB")
-    qtbot.addWidget(plot)
-    plot.reset(1)
-    plot.extend([(0, [value])])
-    plot.resize(300, height)
-    plot.show()
-    image = plot.grab()
-
-    with QPainter(image) as painter:
-        _, _, drawn = plot.findChild(PlotWidget).getAxis("left").generateDrawSpecs(painter)
-
-    assert [text for _, _, text in drawn] == labels
-
-
-@pytest.mark.parametrize(
-    ("value", "rounded"), [(0, 0), (0.3, 0.3), (0.93, 1), (79.6, 80), (100, 100), (139, 160)]
-)
-def test_an_axis_ends_at_a_round_figure(value, rounded):
-    assert round_up(value) == rounded
-
-
-def test_a_plot_that_grew_can_be_emptied_and_drawn_again(prepared_app, qtbot):
-    plot = Plot("Use", "%")
-    qtbot.addWidget(plot)
-    plot.resize(300, 200)
-    plot.show()
-    plot.reset(2, 100)
-    plot.extend([(0, [None, None])])
-    prepared_app.processEvents()
-    empty = plot.grab().toImage()
-
-    for _ in range(3):
-        for second in range(1, 12):
-            plot.extend([(second * 4, [second * 9, 100 - second * 9])])
-            prepared_app.processEvents()
-        assert plot.grab().toImage() != empty
-        plot.reset(2, 100)
-        plot.extend([(0, [None, None])])
-        prepared_app.processEvents()
-        assert plot.grab().toImage() == empty
+def test_an_axis_has_room_for_any_values(ends):
+    bottom, top = round_range(*ends, is_log=False)
+    assert bottom < top
+    assert bottom <= max(ends[0], -1e300)
+    assert top >= min(ends[1], 1e300)

@@ -5,6 +5,7 @@ from support.clicking import (
     click,
     find_button,
     listed_runs,
+    panel,
     relaunch,
     shown_findings,
     type_into,
@@ -24,7 +25,7 @@ def fail_and_fix(window, kind, message, fix_button):
 
     click(page, "Go to line")
     wait_until(lambda: page.log.extraSelections())
-    assert page.log.current_line == finding.evidence.line
+    assert page.log.current_row.number == finding.evidence.line
     assert message in page.log.textCursor().block().text()
     assert page.log.viewport().rect().contains(page.log.cursorRect().center())
 
@@ -35,7 +36,7 @@ def fail_and_fix(window, kind, message, fix_button):
     assert rows[child.name].parent() is rows[failed.name]
     assert page.outcome.text().startswith("The fix worked")
     assert not shown_findings(page)
-    rewards = page.plots.reward.curves[0]
+    rewards = panel(page.plots, "Reward").curves[0].ys
     assert rewards[-1] > rewards[0]
 
     click(page, "Open the failed run")

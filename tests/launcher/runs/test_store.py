@@ -5,11 +5,10 @@ from pathlib import Path
 import pytest
 
 from trainmedic.launcher.gpus import Card, Reading
+from trainmedic.launcher.metrics.collecting import Collector
 from trainmedic.launcher.runs.diagnosing import diagnose_run
-from trainmedic.launcher.runs.log_file import LogFile
-from trainmedic.launcher.runs.metrics import MetricReader
 from trainmedic.launcher.runs.record import AppliedFix, fix_outcome
-from trainmedic.launcher.runs.samples import Sample, SampleReader
+from trainmedic.launcher.runs.samples import Sample, last_samples, read_header
 from trainmedic.launcher.runs.store import RunStore
 from trainmedic.launcher.settings import Settings
 from trainmedic.triage.errors import UserError
@@ -45,17 +44,16 @@ def test_a_folder_of_format_1_opens_whole():
     findings = diagnose_run(run)
     assert (findings[0].kind, findings[0].evidence.line) == ("parallel-divisibility", 6)
     assert fix_outcome(run, findings) == "other-failure"
-    assert [step.reward for step in MetricReader(run.log).read_new()] == [0.25, 0.5]
-    log = LogFile(run.log)
-    log.refresh()
-    assert log.lines(3, 1) == ["Traceback (most recent call last):"]
-
-    samples = SampleReader(run.folder)
-    assert samples.read_new() == [
+    metrics, readings = Collector(run.log, run).read(run)
+    assert metrics["reward/mean"].values.tolist() == [0.25, 0.5]
+    assert readings.of_gpus("use_percent").tolist() == [[0, 41]]
+    assert last_samples(run.folder, 9) == [
         Sample(1767268800.5, 0, None, 4096, [Reading(0, 1024, None)]),
         Sample(1767268801.5, 52, 99.5, 8192, [Reading(41, 2048, 250.5)]),
     ]
-    assert samples.header.cards == [Card(1, "GPU-00000001-stand-in", "Stand-in GPU", 80 << 30)]
+    assert read_header(run.folder).cards == [
+        Card(1, "GPU-00000001-stand-in", "Stand-in GPU", 80 << 30)
+    ]
 
 
 @pytest.mark.parametrize(
