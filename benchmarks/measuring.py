@@ -33,3 +33,7 @@ def _once(command: Sequence[str | Path]) -> Measured:
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     return Measured(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, output)
+
+
+def report(work: str, result: str) -> None:
+    print(f"{work:52} {result}", flush=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..triage.findings import Evidence, Finding, Fix
@@ -11,7 +12,6 @@ from .withheld import without_secrets
 
 if TYPE_CHECKING:  # `inspect` must not wait for these to load
     from .checking.memory import Estimate
-    from .reports import Report
     from .runs.record import Run
 
 SCHEMA = 1
@@ -21,11 +21,11 @@ Json = dict[str, Any]
 _mask = Masker()
 
 
-def report_json(report: Report) -> Json:
-    settings = report.settings and without_secrets(report.settings)
+def report_json(findings: Sequence[Finding], given: Settings | None) -> Json:
+    settings = given and without_secrets(given)
     return {
         "schema": SCHEMA,
-        "findings": [finding_json(finding) for finding in report.findings],
+        "findings": [finding_json(finding) for finding in findings],
         "command": settings and list(settings.command),
         "env": dict(settings.env) if settings else {},
     }

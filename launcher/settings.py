@@ -43,8 +43,8 @@ class Settings:
 
 def unknown_parts(settings: Settings) -> list[str]:
     texts = (*settings.command, *settings.env.values(), settings.folder)
-    found = (re.findall(f"{UNKNOWN_START}(.*?){UNKNOWN_END}", text, re.DOTALL) for text in texts)
-    return list(dict.fromkeys(part for parts in found for part in parts))
+    found = re.findall(f"{UNKNOWN_START}(.*?){UNKNOWN_END}", " ".join(texts), re.DOTALL)
+    return list(dict.fromkeys(found))
 
 
 def require_known(settings: Settings) -> None:

@@ -5,6 +5,7 @@ import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -35,15 +36,20 @@ class Syntax(ABC):
 
     def read(self, words: Sequence[str], name: str) -> str | None:
         """Of repeated options, the last wins."""
-        given = (item for item in reversed(self.split(words)) if self.is_named(item, name))
-        return next((item.value for item in given), None)
+        key, arguments = self.key(name), reversed(self.split(words))
+        return next(
+            (item.value for item in arguments if item.name and self.key(item.name) == key), None
+        )
 
     def write(self, words: Sequence[str], changes: Mapping[str, str | None]) -> tuple[str, ...]:
         arguments = self.split(words)
         for name, value in changes.items():
-            places = [at for at, item in enumerate(arguments) if self.is_named(item, name)]
+            key = self.key(name)
+            places = [
+                at for at, item in enumerate(arguments) if item.name and self.key(item.name) == key
+            ]
             if value is None:
-                arguments = [item for item in arguments if not self.is_named(item, name)]
+                arguments = [item for at, item in enumerate(arguments) if at not in places]
             elif places:
                 old = arguments[places[-1]]
                 arguments[places[-1]] = Argument(name, value, self.spell(name, value, old))
@@ -68,10 +74,12 @@ class Overrides(Syntax):
     def split(self, words: Sequence[str]) -> list[Argument]:
         return [self._argument(word) for word in words]
 
-    def _argument(self, word: str) -> Argument:
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def _argument(word: str) -> Argument:
         if word.startswith("~"):
             return Argument(word.partition("=")[0], "", (word,))
-        found = self._OVERRIDE.fullmatch(word)
+        found = Overrides._OVERRIDE.fullmatch(word)
         return Argument(found and found[2], found and found[3], (word,))
 
     def place_for_new(self, arguments: Sequence[Argument]) -> int:

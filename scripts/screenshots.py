@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtGui import QImage
@@ -18,13 +19,19 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from trainmedic.app.window import application, theme
 from trainmedic.app.window.main_window import MainWindow
+from trainmedic.launcher.frameworks import frameworks
+from trainmedic.launcher.metrics.progress import latest_step
+from trainmedic.launcher.runs.launch import Launch, cloned, start
 from trainmedic.launcher.runs.stop import stop
 from trainmedic.launcher.runs.store import RunStore
+from trainmedic.launcher.runs.sweeps import members_of
+from trainmedic.launcher.settings import Settings
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(CHECKOUT / "tests"))
 
 from support import clicking  # noqa: E402
+from support.checking import verl, write_files, write_verl  # noqa: E402
 from support.checkpoint_samples import copy  # noqa: E402
 from support.stand_in_driver import compile_driver  # noqa: E402
 
@@ -44,6 +51,9 @@ def stage(out: Path) -> int:
             **os.environ,
             **compile_driver(folder),
             "STAND_IN_WAVES": "1",
+            "STAND_IN_GPUS": "8",
+            "STAND_IN_HOT": "5",
+            "STAND_IN_PROCESSES": str(folder / "processes"),
             "PYTHONFAULTHANDLER": "1",
             "PYTHONPATH": name,
             "TRAINMEDIC_HOME": str(folder / "home"),
@@ -83,14 +93,29 @@ def expect_ending(window: MainWindow, expected: str) -> None:
         raise SystemExit(f"{status} instead of {expected}:\n{window.run_page.log.toPlainText()}")
 
 
+def _verl_with_faults() -> Settings:
+    """On the tests' miniature of verl."""
+    write_files(
+        checkout := write_verl(Path("verl").absolute()), {"rows.jsonl": '{"prompt": 1}\n' * 99}
+    )
+    faults = "trainer.n_gpus_per_node=1 data.train_batch_size=16 @model.path=Qwen/Qwen2.5-1.5B"
+    return verl(checkout, f"{faults} data.train_files=rows.jsonl", gpus=(0,))
+
+
 def tour(app: QApplication, window: MainWindow, out: Path) -> None:
+    form = clicking.choose_form(window, "verl")
+    form.load(Launch(_verl_with_faults()))
+    clicking.wait_until(lambda: window.new_run.examined)
+    clicking.type_into(window.new_run.search, "size")
+    photograph(window, out / "new-run.png")
+    window.new_run.search.clear()
+
     form = clicking.choose_form(window, "demo")
+    form.gpus.choose([0, 1, 2, 3])
     clicking.type_into(form.name, "reverse-digits")
     clicking.type_into(form.options.lines["workers"], "3")
     clicking.type_into(form.options.lines["tensor-parallel-size"], "2")
     clicking.wait_until(lambda: clicking.find_button(window, "Launch anyway"))
-    photograph(window, out / "new-run.png")
-
     clicking.click(window, "Launch anyway")
     expect_ending(window, "FAILED")
     clicking.click(window, "Go to line")
@@ -102,6 +127,30 @@ def tour(app: QApplication, window: MainWindow, out: Path) -> None:
     photograph(window, out / "fixed.png")
 
     theme.apply_theme(app, theme.LIGHT)
+    fixed = window.run_page.run
+    changes = {"learning-rate": "0.003", "steps": "100000"}
+    command = frameworks()["demo"].with_options(cloned(fixed.settings).command, changes)
+    live = start(Launch(replace(fixed.settings, command=command, gpus=None), "lower-rate"))
+    Path("processes").write_text("".join(f"{n} {live.state.trainer.pid}\n" for n in range(8)))
+    clicking.open_run(window, live.name)
+    clicking.wait_until(lambda: (latest_step(live) or 0) > 100, _RUN_SECONDS)
+    photograph(window, out / "live.png")
+    theme.apply_theme(app, theme.DARK)
+    clicking.click(window, "GPUs")
+    clicking.wait_until(lambda: window.gpus.tables.processes.rows)
+    photograph(window, out / "gpus.png")
+    theme.apply_theme(app, theme.LIGHT)
+    fresh = Launch(frameworks()["demo"].new_settings(), "rates")
+    for member in members_of(fresh, {"learning-rate": ["0.001", "0.002", "0.004"]}):
+        start(member)
+    clicking.click(window, "Queue")
+    photograph(window, out / "queue.png")
+    stop(live)
+    for name in (fixed.name, live.name):
+        clicking.listed_runs(window)[name].setSelected(True)
+    clicking.wait_until(lambda: window.compare.table)
+    photograph(window, out / "compare.png")
+
     clicking.click(window, "Diagnose")
     log = CHECKOUT / "tests/app/window/verl_failure.log"
     clicking.paste_into(window.diagnose.paste, log.read_text())

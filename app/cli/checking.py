@@ -7,7 +7,6 @@ from ...launcher.checking.mending import as_one_fix, plan_fix_all
 from ...launcher.frameworks import framework_of, frameworks
 from ...launcher.presets import save_preset, saved_presets
 from ...launcher.public_json import SCHEMA, estimate_json, fix_json, report_json
-from ...launcher.reports import Report
 from ...launcher.scripts.exporting import as_script
 from ...triage.findings import has_error
 from .. import wording
@@ -31,7 +30,7 @@ def check(arguments: Namespace, output: Output) -> int:
             "fix_all": fix_all and fix_json(fix_all),
             "memory": found.memory and estimate_json(found.memory),
         }
-        output.json(report_json(Report(findings, settings)) | more)
+        output.json(report_json(findings, settings) | more)
         return exit_status(findings)
     parts = [wording.command_text(settings)] if settings.script else []
     parts += [findings_text(findings)] if findings else []

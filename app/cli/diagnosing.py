@@ -31,7 +31,7 @@ def diagnose(arguments: Namespace, output: Output) -> int:
 
 def print_report(report: Report, output: Output, if_empty: str) -> int:
     if output.as_json:
-        output.json(report_json(report))
+        output.json(report_json(report.findings, report.settings))
     else:
         command_of = report.settings and partial(wording.fixed_command_text, report.settings)
         output.text(findings_text(report.findings, command_of) or if_empty)

@@ -122,7 +122,7 @@ def fix(arguments: Namespace, output: Output) -> int:
     output.text(f"{finding.title}\n  Fix: {fix_text(chosen)}\n")
     if arguments.dry_run:
         if output.as_json:
-            output.json(report_json(Report((replace(finding, fixes=(chosen,)),), failed.settings)))
+            output.json(report_json([replace(finding, fixes=(chosen,))], failed.settings))
         else:
             output.text(wording.command_text(launch.settings))
         return ALL_IS_WELL

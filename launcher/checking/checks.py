@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...triage.findings import Finding, Fix
-from ..checkpoints.sources import is_output_shared, output_folder, resume_source
+from ..checkpoints.sources import is_output_shared, output_folder, resume_source, say_how_it_starts
 from ..frameworks import framework_of
 from ..options.config import Config
+from ..runs.store import RunStore
 from ..scripts.as_it_is import killer_findings
 from ..settings import Settings
 from . import machine_rules
@@ -42,7 +43,7 @@ def examine(settings: Settings, *, machine: bool = True, is_queued: bool = False
         software_findings(framework_of(settings.command), config, with_versions=machine)
     )
     software = [] if settings.ray_address else software
-    findings = judge.findings(config)
+    findings = judge(settings)
     if (
         any(item.id in {CANNOT_START, "missing-module"} for item in software)
         and not config.schema.is_complete
@@ -68,11 +69,11 @@ def examine(settings: Settings, *, machine: bool = True, is_queued: bool = False
 
 
 def _outputs(config: Config, memory: Estimate | None) -> Iterator[Finding]:
-    from ..checkpoints.resuming import check_resuming, say_how_it_starts  # slow to load
-
     source = resume_source(config)
     yield say_how_it_starts(config, source)
     if source:
+        from ..checkpoints.resuming import check_resuming  # slow to load
+
         yield from check_resuming(config, source)
     if output := output_folder(config):
         yield from machine_rules.disk_findings(config, output, memory)
@@ -81,10 +82,9 @@ def _outputs(config: Config, memory: Estimate | None) -> Iterator[Finding]:
 
 
 def _used_by_a_live_run(config: Config, output: Path) -> Iterator[Finding]:
-    from ..runs.launch import cloned  # slow to load
-    from ..runs.store import RunStore
-
     if other := next((run for run in RunStore().live() if run.output == str(output)), None):
+        from ..runs.launch import cloned  # slow to load
+
         command, framework = config.settings.command, framework_of(config.settings.command)
         own = cloned(config.settings).command
         names = (item.name for item in framework.fields)

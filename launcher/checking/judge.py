@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 from ...triage.errors import UserError
 from ...triage.findings import Finding
@@ -26,6 +26,7 @@ class Judge:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self._schemas: dict[Hashable, Schema] = {}
+        self._memories: dict[Schema, dict[object, list[Any]]] = {}
         self._snapshot: Snapshot | None = None
 
     def config(self, settings: Settings) -> Config:
@@ -43,20 +44,25 @@ class Judge:
         return framework.config(settings, self._schemas[key])
 
     def __call__(self, settings: Settings) -> list[Finding]:
-        return self.findings(self.config(settings))
+        config = self.config(settings)
+        config.memory = self._memories.setdefault(config.schema, {})
+        return self._findings(config)
 
-    def findings(self, config: Config) -> list[Finding]:
+    def _findings(self, config: Config) -> list[Finding]:
         found = [*config.faults, *framework_of(config.settings.command).findings(config)]
         found += logger_rules.RULES.findings(config)
         found += _unchecked(config)
         if self.scope in {"files", "machine"}:
             found += model_rules.RULES.findings(config)
             found += file_rules.RULES.findings(config)
-        if self.scope == "machine":
-            found += gpu_findings(config, self._gpus())
-        if memory := self.estimate(config):
-            found += memory_findings(config, memory)
+        found += config.recalled(self._about_gpus)
         return list({(item.id, item.title, item.options): item for item in found}.values())
+
+    def _about_gpus(self, config: Config) -> list[Finding]:
+        found = list(gpu_findings(config, self._gpus())) if self.scope == "machine" else []
+        return found + (
+            list(memory_findings(config, memory)) if (memory := self.estimate(config)) else []
+        )
 
     def estimate(self, config: Config) -> Estimate | None:
         cards = chosen_cards(config, self._gpus()) if self.scope == "machine" else []

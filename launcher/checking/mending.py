@@ -36,10 +36,15 @@ def before_a_launch(
 
     def complete(finding: Finding) -> Finding:
         others = known - {fault_of(finding)}
-        fixes = [
-            _completed(fix, settings, judge, others, _TRIES_A_FIX)
-            for fix in finding.fixes[: _MOST_FIXES + 1]
-        ]
+        # Smaller and smaller values of one option are steps for the search, not choices to offer.
+        fixes: list[Fix] = []
+        for offered in finding.fixes[: _MOST_FIXES + 1]:
+            same = (
+                fix for fix in fixes if fix.safety == "safe" and touched(fix) == touched(offered)
+            )
+            is_smaller = all(str(value).isdecimal() for value in offered.changes.values())
+            if not is_smaller or all(new_errors(fix, others) for fix in same):
+                fixes.append(_completed(offered, settings, judge, others, _TRIES_A_FIX))
         if finding.severity == "error":
             fixes.sort(
                 key=lambda fix: (
@@ -48,14 +53,7 @@ def before_a_launch(
                     fix.safety != "safe",
                 )
             )
-        # Smaller and smaller values of one option are steps for the search, not choices to offer.
-        distinct: dict[object, Fix] = {}
-        for fix in fixes:
-            is_safe_step = fix.safety == "safe" and all(
-                str(v).isdecimal() for v in fix.changes.values()
-            )
-            distinct.setdefault(tuple(fix.changes)[:1] if is_safe_step else fix.title, fix)
-        return replace(finding, fixes=tuple(distinct.values())[:_MOST_FIXES])
+        return replace(finding, fixes=tuple(fixes[:_MOST_FIXES]))
 
     return tuple(map(complete, findings))
 
@@ -82,9 +80,7 @@ def _completed(
 
 def _with_remaining(fix: Fix, settings: Settings, plan: Plan) -> Fix:
     remaining = tuple(
-        replace(
-            item, fixes=tuple(described(inner, plan.settings) for inner in item.fixes[:_MOST_FIXES])
-        )
+        replace(item, fixes=tuple(described(inner, plan.settings) for inner in item.fixes[:1]))
         for item in sorted(plan.left, key=lambda item: item.severity != "error")
         if item.severity != "info" and not item.id.startswith("unchecked-")
     )

@@ -20,11 +20,11 @@ class Rules:
 
     def __init__(self, framework: str = "") -> None:
         self._framework = framework
-        self._rules: list[tuple[Rule, Era, Era | None]] = []
+        self._rules: list[tuple[Callable[[Config], list[Finding]], Era, Era | None]] = []
 
     def rule(self, since: Era = (), before: Era | None = None) -> Callable[[Rule], Rule]:
         def register(rule: Rule) -> Rule:
-            self._rules.append((rule, since, before))
+            self._rules.append((lambda config: list(_run(rule, config)), since, before))
             return rule
 
         return register
@@ -33,9 +33,9 @@ class Rules:
         era = config.schema.era
         for rule, since, before in self._rules:
             if era is None and (since or before):
-                yield from (self._hedged(item, since, before) for item in _run(rule, config))
+                yield from (self._hedged(item, since, before) for item in config.recalled(rule))
             elif era is None or (since <= era and (before is None or era < before)):
-                yield from _run(rule, config)
+                yield from config.recalled(rule)
 
     def _hedged(self, finding: Finding, since: Era, before: Era | None) -> Finding:
         first, end = (".".join(map(str, era or ())) for era in (since, before))

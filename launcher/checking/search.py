@@ -39,7 +39,7 @@ def search(
     allows: Callable[[Fix], bool],
     *,
     ignored: Collection[Fault] = (),
-    tries: int = 150,
+    tries: int = 100,
 ) -> Plan:
     best: tuple[tuple[int, int, int], Plan] | None = None
     seen: dict[object, tuple[int, int, int]] = {}
@@ -52,22 +52,35 @@ def search(
         risky = sum(step.safety != "safe" for step in plan.steps)
         if best is None or (len(errors), risky, len(plan.steps)) < best[0]:
             best = (len(errors), risky, len(plan.steps)), plan
-        error = next((item for item in errors if fault_of(item) not in given_up), None)
-        if not error or len(plan.steps) == _MOST_STEPS:
+        offers = {
+            fault_of(item): [fix for fix in item.fixes if fix.safety != "manual" and allows(fix)]
+            for item in errors
+        }
+        given_up |= {fault for fault, fixes in offers.items() if not fixes}
+        fault = next((fault for fault in offers if fault not in given_up), None)
+        if not fault or len(plan.steps) == _MOST_STEPS:
             return
-        offered = (fix for fix in error.fixes if fix.safety != "manual" and allows(fix))
-        for fix in sorted(offered, key=lambda fix: fix.safety != "safe"):
-            least = (len(given_up), risky + (fix.safety != "safe"), len(plan.steps) + 1)
-            if tries <= 0 or least >= best[0]:
+        settled: list[set[str]] = []  # options for which a value was found that brings no new fault
+        for fix in sorted(offers[fault], key=lambda fix: fix.safety != "safe"):
+            least = (
+                len(given_up & offers.keys()),
+                risky + (fix.safety != "safe"),
+                len(plan.steps) + 1,
+            )
+            if tries <= 0 or least >= best[0] or (fix.safety == "safe" and touched(fix) in settled):
                 continue
             changed = applied(plan.settings, fix)
             state = (changed.command, tuple(changed.env.items()))
             if state not in seen or least < seen[state]:
-                seen[state] = least
-                tries -= 1
-                visit(Plan((*plan.steps, fix), changed, judge(changed)), given_up)
+                seen[state], tries, left = least, tries - 1, judge(changed)
+                if {fault_of(item) for item in left if item.severity == "error"} <= {
+                    *offers,
+                    *ignored,
+                } - {fault}:
+                    settled.append(touched(fix))
+                visit(Plan((*plan.steps, fix), changed, left), given_up)
         if (len(given_up) + 1, risky, len(plan.steps)) < best[0]:
-            visit(plan, given_up | {fault_of(error)})
+            visit(plan, given_up | {fault})
 
     visit(Plan((), settings, judge(settings)), frozenset())
     assert best

@@ -1,7 +1,9 @@
 """Whether the program can start, and whether its packages are there in versions that fit."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from ...triage.errors import UserError
@@ -15,6 +17,8 @@ from ..small_files import exists
 from .rules import by_hand, fault
 
 CANNOT_START = "cannot-start"
+
+_PIN = re.compile(r"""([\w.-]+)(?:\[.*\])? ?([<>=!~][^;]*?)(?: ?; extra == ["'](.*)["'])?""")
 
 
 def software_findings(
@@ -77,17 +81,17 @@ def software_findings(
 
 
 def _pins(framework: Framework, config: Config, found: Packages) -> Iterator[Finding]:
-    from packaging.requirements import Requirement  # slow to load
-
-    engine = {"extra": str(config.maybe("actor_rollout_ref.rollout.name", ""))}
+    engine = config.maybe("actor_rollout_ref.rollout.name", "")
     broken: dict[str, str] = {}
     for text in _requirements(framework, config, found):
-        with suppress(ValueError):
-            wanted = Requirement(text)
-            version = found.versions.get(wanted.name.replace("_", "-").lower())
-            applies = not wanted.marker or wanted.marker.evaluate(engine)
-            if version and applies and not wanted.specifier.contains(version, prereleases=True):
-                broken[f"{wanted.name} {version}"] = f"{wanted.name}{wanted.specifier}"
+        pin = _PIN.fullmatch(text)
+        version = (
+            pin
+            and pin[3] in {None, engine}
+            and found.versions.get(pin[1].replace("_", "-").lower())
+        )
+        if pin and version and not _is_within(version, pin[2]):
+            broken[f"{pin[1]} {version}"] = pin[1] + pin[2]
     if broken:
         title = f"{framework.title} asks for other versions than {', '.join(broken)}"
         line = " ".join(f'"{wanted}"' for wanted in broken.values())
@@ -107,6 +111,15 @@ def _pins(framework: Framework, config: Config, found: Packages) -> Iterator[Fin
             fixes,
             "warning",
         )
+
+
+@cache
+def _is_within(version: str, limits: str) -> bool:
+    from packaging.specifiers import SpecifierSet  # slow to load
+
+    with suppress(ValueError):
+        return SpecifierSet(limits).contains(version, prereleases=True)
+    return True
 
 
 def _requirements(framework: Framework, config: Config, found: Packages) -> list[str]:

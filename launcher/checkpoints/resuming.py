@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...triage.checkpoints import advice
 from ...triage.checkpoints.files import CheckpointFile
-from ...triage.checkpoints.inspection import Inspection, inspect, step_number
+from ...triage.checkpoints.inspection import Inspection, inspect
 from ...triage.errors import UserError
 from ...triage.findings import Finding, Fix
 from ...triage.numbers import count
@@ -20,7 +20,7 @@ from ..options.config import Config, Unknown
 from ..settings import Settings
 from ..small_files import exists
 from .allowing import allow_in_run, already_allowed, names_for, read_on_resume
-from .sources import Source, habits, output_folder
+from .sources import Source
 
 # What transformers' Trainer allows by itself for its RNG state, under NumPy 2.
 _ALLOWED_BY_TRAINER = {
@@ -31,30 +31,6 @@ _ALLOWED_BY_TRAINER = {
 }
 _RECENT_SECONDS = 30  # checks run at every edit
 _MOST_STAMPED = 200
-
-
-def say_how_it_starts(config: Config, source: Source | None) -> Finding:
-    table, output, fixes = habits(config), output_folder(config), ()
-    if source and exists(source.path):
-        step = step_number(source.path)
-        title = f"Resumes {'' if step is None else f'step {step:,} '}from {source.path}"
-        explanation = (
-            f"`{source.option}` names it."
-            if source.option
-            else "It is the newest in the output folder."
-        )
-        if not source.option and "afresh" in table:
-            detail = (
-                "What is there is overwritten as the run saves. A new experiment name keeps it."
-            )
-            fixes = (Fix("Start afresh instead", detail, "changes-training", table["afresh"]),)
-    elif table and not source:
-        title = "Starts fresh"
-        explanation = f"Checkpoints go to `{output}`." if output else "No checkpoint is named."
-    else:
-        title = "Starts fresh, as far as its options show"
-        explanation = "They name no checkpoint that exists. The program may look for one by itself."
-    return Finding("start", "checkpoint", "info", title, explanation, fixes=fixes)
 
 
 def check_resuming(config: Config, source: Source) -> list[Finding]:

@@ -10,9 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...triage.findings import Finding, Fix
 from ..frameworks import framework_of
 from ..options.config import Config, Unknown
-from ..small_files import read_small
+from ..small_files import exists, read_small
 from ..syntax import Flags, Overrides
 
 _USUAL_OPTIONS = ("resume_from_checkpoint", "resume_from", "resume")
@@ -73,6 +74,32 @@ def resume_source(config: Config) -> Source | None:
         r'(?:^|"last_global_step": *)(\d{1,12})', read_small(output / table["tracker"])
     )
     return tracked and Source(output / f"global_step_{int(tracked[1])}", None, is_restricted)
+
+
+def say_how_it_starts(config: Config, source: Source | None) -> Finding:
+    table, output, fixes = habits(config), output_folder(config), ()
+    if source and exists(source.path):
+        from ...triage.checkpoints.inspection import step_number  # slow to load
+
+        step = step_number(source.path)
+        title = f"Resumes {'' if step is None else f'step {step:,} '}from {source.path}"
+        explanation = (
+            f"`{source.option}` names it."
+            if source.option
+            else "It is the newest in the output folder."
+        )
+        if not source.option and "afresh" in table:
+            detail = (
+                "What is there is overwritten as the run saves. A new experiment name keeps it."
+            )
+            fixes = (Fix("Start afresh instead", detail, "changes-training", table["afresh"]),)
+    elif table and not source:
+        title = "Starts fresh"
+        explanation = f"Checkpoints go to `{output}`." if output else "No checkpoint is named."
+    else:
+        title = "Starts fresh, as far as its options show"
+        explanation = "They name no checkpoint that exists. The program may look for one by itself."
+    return Finding("start", "checkpoint", "info", title, explanation, fixes=fixes)
 
 
 def output_folder(config: Config) -> Path | None:

@@ -1,11 +1,13 @@
 """The value that each option would have, given a command and the framework's defaults."""
 
+from __future__ import annotations
+
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from ...triage.findings import Finding
 from ..settings import UNKNOWN_START, Settings
@@ -16,6 +18,10 @@ _INNERMOST = re.compile(r"\$\{([^${}]*)\}")
 _DEEPEST = 20
 _LONGEST = 10_000
 _LARGEST = 1 << 40
+_REMEMBERED = 6
+_ALL = "*"
+
+Result = TypeVar("Result")
 
 
 class Unknown(Exception):
@@ -32,9 +38,37 @@ class Config:
     given: dict[str, Any] = field(default_factory=dict[str, Any])
     faults: list[Finding] = field(default_factory=list[Finding])  # met while reading the command
     has_interpolation: bool = False
+    # What earlier variants of these settings gave, and the options read since `recalled` began.
+    memory: dict[object, list[Any]] = field(default_factory=dict[object, list[Any]])
+    _read: set[str] = field(default_factory=set[str])
+
+    def recalled(self, work: Callable[[Config], Result]) -> Result:
+        """`work` is done again only where an option that it read differs, so a search is quick."""
+        given, env, earlier = self.given, self.settings.env, self.memory.setdefault(work, [])
+        for names, values, old_env, result in reversed(earlier[-_REMEMBERED:]):
+            if (
+                values == (given if names is None else [given.get(name, Unknown) for name in names])
+                and old_env == env
+            ):
+                return result
+        self._read = set()
+        result, names = work(self), list(self._read)
+        is_whole = _ALL in self._read
+        earlier.append(
+            (None, given, env, result)
+            if is_whole
+            else (names, [given.get(name, Unknown) for name in names], env, result)
+        )
+        return result
+
+    def given_names(self) -> list[str]:
+        self._read.add(_ALL)
+        return list(self.given)
 
     def name(self, option: str) -> str:
-        return self.roles.get(option, option)
+        name = self.roles.get(option, option)
+        self._read.add(name)
+        return name
 
     def has(self, option: str) -> bool:
         name = self.name(option)
@@ -45,9 +79,9 @@ class Config:
 
     def get(self, option: str, depth: int = 0) -> Any:
         name = self.name(option)
-        if not self.has(name) or depth > _DEEPEST:
+        value = self.given[name] if name in self.given else self.schema.defaults.get(name, Unknown)
+        if value is Unknown or depth > _DEEPEST:
             raise Unknown(name)
-        value = self.given[name] if name in self.given else self.schema.defaults[name]
         if isinstance(value, str):
             if UNKNOWN_START in value:
                 raise Unknown(name)

@@ -66,7 +66,9 @@ def apply_overrides(config: Config, words: HydraWords, renames: Mapping[str, str
                 config.given[key.lstrip("+")] = text
             continue
         parsed = parse_override(word)
-        if isinstance(parsed, Refusal):
+        if type(parsed) is Override and _is_usual(parsed, config.schema, groups):
+            config.given[parsed.key] = parsed.value
+        elif isinstance(parsed, Refusal):
             config.faults.append(_unparsable(word, parsed.message, config))
         elif parsed.is_sweep:
             config.given[parsed.key] = UNKNOWN_START
@@ -82,6 +84,12 @@ def apply_overrides(config: Config, words: HydraWords, renames: Mapping[str, str
                 config.given[parsed.key] = None
             else:
                 config.given.update(_leaves(parsed.key, parsed.value))
+
+
+def _is_usual(override: Override, schema: Schema, groups: Mapping[str, Sequence[str]]) -> bool:
+    """A plain value for an option that exists, which needs no closer look."""
+    is_plain = not override.prefix and type(override.value) in {int, float, bool, str}
+    return is_plain and override.key in schema.defaults and override.key not in groups
 
 
 def _picks_a_group(override: Override, groups: Mapping[str, Sequence[str]]) -> bool:

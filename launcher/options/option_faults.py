@@ -71,9 +71,16 @@ def _renamed(name: str, renames: Mapping[str, str], config: Config) -> str | Non
 
 def value_faults(config: Config, *, is_enforced: bool) -> Iterator[Finding]:
     """Unless the framework enforces types, a fault is certain only for the main options."""
-    for name in config.given:
-        field, value = config.schema.fields.get(name), config.maybe(name)
-        if field and value is not None and UNKNOWN_START not in str(value):
+    for name in config.given_names():
+        field, value = config.schema.fields.get(name), config.given[name]
+        if (
+            field
+            and type(value) is int
+            and field.type == "int"
+            and value >= (field.minimum or value)
+        ):
+            continue  # the usual case
+        if field and (value := config.maybe(name)) is not None and UNKNOWN_START not in str(value):
             severity = "error" if is_enforced or field.group else "warning"
             if fault := _value_fault(field, value, severity, is_enforced):
                 yield fault

@@ -17,7 +17,7 @@ from ...triage.findings import Finding, Fix
 from ...triage.numbers import count
 from ..checking.gpu_rules import gpus_wanted
 from ..checking.judge import Judge
-from ..checkpoints.sources import habits, output_folder, resume_source
+from ..checkpoints.sources import habits, output_folder, resume_source, say_how_it_starts
 from ..environment import activated, additions, free_port, require_startable
 from ..fixes import applied
 from ..frameworks import framework_of
@@ -168,8 +168,6 @@ def _require_room(settings: Settings, care: Care) -> None:
 
 
 def _create(launch: Launch, settings: Settings) -> Run:
-    from ..checkpoints.resuming import say_how_it_starts  # slow to load
-
     store, config, care = (
         RunStore(),
         Judge("command" if settings.ray_address else "options").config(settings),

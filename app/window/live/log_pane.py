@@ -164,9 +164,11 @@ class LogPane(QWidget):
         def work() -> int | None:
             edge = log.size if backwards else 0
             with suppress(Cancelled):
-                for start in dict.fromkeys([edge if here is None else here, edge]):
+                for start, skipped in (
+                    [(edge, None)] if here is None else [(here, here), (edge, None)]
+                ):
                     for offset, *_ in lines(log, start, patterns, is_wanted, backwards=backwards):
-                        if offset != here or start == edge:
+                        if offset != skipped:
                             return offset
             return None
 

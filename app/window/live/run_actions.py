@@ -48,7 +48,7 @@ class RunActions(QObject):
         box.setText(text)
         box.setDefaultButton(box.addButton(refusal, Role.RejectRole))
         for title, action in choices.items():
-            box.addButton(button(title, action), Role.DestructiveRole)
+            box.addButton(title, Role.DestructiveRole).clicked.connect(partial(_call, action))
         box.open()
 
     def confirm_stop(self, run: Run) -> None:
@@ -147,3 +147,7 @@ class RunActions(QObject):
             "Keep it",
             {"Delete the run": delete},
         )
+
+
+def _call(action: Callable[[], object], _is_checked: bool = False) -> None:
+    action()

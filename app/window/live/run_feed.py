@@ -26,6 +26,7 @@ from .log_feed import LogFeed
 _QUICKEST_SECONDS = 0.25
 _SELDOM_SECONDS = 5
 _LEFTOVERS_SECONDS = 3
+_YOUNG_SECONDS = 30
 
 
 class Moment(NamedTuple):
@@ -63,7 +64,7 @@ class RunFeed:
         self._alerts: list[Alert] = []
         self._saves: list[Moment] = []
         self._progress: Progress | None = None
-        self._looked, self._size = 0.0, -1
+        self._looked, self._size, self._stamped = 0.0, -1, 0
         threading.Thread(target=self._follow, daemon=True).start()
 
     def close(self) -> None:
@@ -74,19 +75,31 @@ class RunFeed:
             collector = Collector(self._run.log, self._run)
             while not self._is_closed:
                 self._log.changed.clear()
-                started = time.thread_time()
+                started, self._stamped = time.thread_time(), self._stamp()
                 self._courier.post(partial(self._deliver, self._read(collector)))
                 time.sleep(min(2, max(_QUICKEST_SECONDS, 3 * (time.thread_time() - started))))
-                self._log.changed.wait(_SELDOM_SECONDS)
+                self._wait_for_news()
         except Exception as error:
             self._courier.post(partial(self._fail, error))
 
+    def _wait_for_news(self) -> None:
+        """A sample alone is no reason to look again, once the first have been drawn."""
+        deadline = time.monotonic() + _SELDOM_SECONDS
+        while self._log.changed.wait(max(0, deadline - time.monotonic())) and not self._is_closed:
+            self._log.changed.clear()
+            is_young = time.time() - self._run.created < _YOUNG_SECONDS
+            if is_young or self._log.log.size != self._size or self._stamp() != self._stamped:
+                return
+
+    def _stamp(self) -> int:
+        """It changes with any record of the run."""
+        with suppress(OSError):
+            return self._run.folder.stat().st_mtime_ns
+        return 0
+
     def _read(self, collector: Collector) -> News:
-        run, now, log = (
-            Run.load(self._run.folder),
-            time.monotonic(),
-            self._log.log,
-        )  # first, so that an ended run's log is read to its end
+        run = Run.load(self._run.folder)  # first, so that an ended run's log is read to its end
+        now, log = time.monotonic(), self._log.log
         metrics, readings = collector.read(run)
         has_changed = run.status != self._diagnosed[0]
         is_passing = run.is_live or any(item.id == "leftovers" for item in self._diagnosis)

@@ -1,7 +1,5 @@
 """A run's metrics and readings on one axis, tied to its log."""
 
-import time
-
 import numpy as np
 from PySide6.QtCore import Signal
 
@@ -13,8 +11,6 @@ from .metric_plots import MetricPlots
 from .run_feed import News
 
 _GIB = 1 / (1 << 30)
-_QUIET_REDRAW_SECONDS = 5
-_FIRST_READINGS = 30
 
 
 def gpu_panels(readings: Readings, xs: Numbers) -> list[Panel]:
@@ -42,26 +38,15 @@ class Timeline(MetricPlots):
     def __init__(self) -> None:
         super().__init__(is_time=True)
         self._news: News | None = None
-        self._drawn = 0.0
         self.changed.connect(self._draw)
         self.stack.clicked.connect(self._go_to_log)
 
     def take(self, news: News | None) -> None:
-        """On a quiet run only the readings move, and every few seconds is often enough for them."""
         old, self._news = self._news, news
         if not news or not old:
             self.stack.reset()
-        elif (
-            news.metrics is old.metrics
-            and news.moments == old.moments
-            and news.run.status == old.run.status
-        ):
-            count = len(news.readings.times)
-            is_early = count < _FIRST_READINGS and count != len(old.readings.times)
-            if not is_early and (
-                not news.run.is_live or time.monotonic() - self._drawn < _QUIET_REDRAW_SECONDS
-            ):
-                return
+        elif news.metrics is old.metrics and _extent(news) == _extent(old):
+            return
         self._draw()
 
     def _pacer(self) -> Series | None:
@@ -78,7 +63,7 @@ class Timeline(MetricPlots):
         return np.interp(times, np.fmax.accumulate(pacer.times), pacer.steps)
 
     def _draw(self) -> None:
-        news, self._drawn = self._news, time.monotonic()
+        news = self._news
         if not news:
             self.stack.show_panels([])
             return
@@ -127,5 +112,12 @@ class Timeline(MetricPlots):
         self.offset_chosen.emit(news.readings.offset_at(moment))
 
     def show_offset(self, offset: int) -> None:
-        if self._news and len(self._news.readings.times):
+        pacer = None if self.stack.is_time else self._pacer()
+        if pacer and (known := ~np.isnan(pacer.offsets)).any():
+            self.stack.pin(float(np.interp(offset, pacer.offsets[known], pacer.steps[known])))
+        elif self._news and len(self._news.readings.times):
             self.stack.pin(float(self._xs(self._news.readings.times_at(np.array([offset])))[0]))
+
+
+def _extent(news: News) -> object:
+    return len(news.readings.times), news.moments, news.run.status

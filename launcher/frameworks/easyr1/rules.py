@@ -45,7 +45,7 @@ def values_have_their_types(config: Config) -> Iterator[Finding]:
 
 @RULES.rule()
 def derived_options_are_left_alone(config: Config) -> Iterator[Finding]:
-    for name in config.given:
+    for name in config.given_names():
         if config.schema.facts.get("declared", {}).get(name, {}).get("derived"):
             source = f"algorithm.{name.rpartition('.')[2]}"
             fix = setting(config, name, None)

@@ -77,7 +77,7 @@ def the_batch_holds_a_mini_batch(config: Config) -> Iterator[Finding]:
 
 @RULES.rule()
 def the_run_ends(config: Config) -> Iterator[Finding]:
-    if not any(name.startswith("stop.") for name in config.given):
+    if not any(name.startswith("stop.") for name in config.given_names()):
         fixes = [
             by_hand(
                 "Give a stop condition", "Set a number of iterations or steps, a return or a time."

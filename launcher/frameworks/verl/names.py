@@ -19,7 +19,7 @@ def has_reference(config: Config) -> bool:
 
 
 def is_megatron(config: Config) -> bool:
-    return "megatron" in (config.maybe(f"{ACTOR}.strategy"), config.given.get("model_engine"))
+    return "megatron" in (config.maybe(f"{ACTOR}.strategy"), config.maybe("model_engine"))
 
 
 def megatron_sizes(config: Config, section: str = ACTOR) -> dict[str, int]:

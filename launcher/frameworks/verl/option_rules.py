@@ -190,7 +190,7 @@ def the_critic_has_a_model(config: Config) -> Iterator[Finding]:
 
 @RULES.rule(since=(0, 9))
 def old_reward_options_are_ignored(config: Config) -> Iterator[Finding]:
-    for name in config.given:
+    for name in config.given_names():
         old = next((old for old in _LEGACY_REWARDS if name.startswith(old)), None)
         is_known = not config.schema.is_complete or name in config.schema.defaults
         if old and is_known and config.maybe(name):

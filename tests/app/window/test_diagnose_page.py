@@ -74,7 +74,7 @@ def test_a_file_opens_at_its_evidence_and_keeps_the_paste(window):
 
     window.open_file(VERL_LOG)
 
-    wait_until(lambda: page.file_view.textCursor().block().text() == CAUSE)
+    wait_until(lambda: page.file_view.view.textCursor().block().text() == CAUSE)
     click(page, "Back to the paste")
     wait_until(lambda: "OddError: mine" in card_text(window))
     assert page.paste.toPlainText() == failure("mine")

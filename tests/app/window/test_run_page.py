@@ -16,7 +16,6 @@ from support.clicking import (
     wait_until,
 )
 
-from trainmedic.app.window.log_view import PAGE_LINES
 from trainmedic.app.window.theme import colours
 from trainmedic.launcher.runs.record import Run
 
@@ -96,7 +95,7 @@ def test_the_sidebar_changes_with_the_page_and_keeps_its_colour(window, start_py
 def test_the_jump_reaches_evidence_far_above_the_end(window, start_python):
     start_python(
         "import traceback\n"
-        f"def chatter(): print('chatter\\n' * {3 * PAGE_LINES}, end='')\n"
+        "def chatter(): print('chatter\\n' * 5000, end='')\n"
         "chatter()\n"
         "try: raise ValueError('<b>bold</b>')\n"
         "except ValueError: traceback.print_exc()\n"
@@ -135,8 +134,7 @@ def test_errors_are_red_but_source_lines_that_name_them_are_not(window, start_py
     blocks = (document.findBlockByNumber(number) for number in range(len(is_red)))
     assert is_red == {
         block.text(): any(
-            span.format.foreground().color().name() == colours().bad
-            for span in block.layout().formats()
+            span.format.foreground().color().name() == colours().bad for span in block.textFormats()
         )
         for block in blocks
     }

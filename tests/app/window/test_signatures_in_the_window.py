@@ -73,6 +73,6 @@ def test_a_folder_opens_at_the_file_that_holds_the_cause(window, tmp_path):
     (tmp_path / "rank0.log").write_text("waiting for the others\n")
     (tmp_path / "rank1.log").write_text("loading\n" + traceback("OddError: no verdict"))
     window.open_file(tmp_path)
-    view = window.diagnose.file_view
+    view = window.diagnose.file_view.view
     wait_until(lambda: view.textCursor().block().text() == "OddError: no verdict")
     assert str(tmp_path / "rank1.log") in shown_text(window)

@@ -95,7 +95,7 @@ def test_a_sample_cut_by_a_crash_costs_only_itself():
     folder = add_run("old")
     header, first, second = (folder / "samples.jsonl").read_text().splitlines()
     (folder / "samples.jsonl").write_text(f"{header}\n{first[:20]}\n{second}\n{first[:20]}")
-    assert [sample.log_bytes for sample in SampleReader(folder).read_new()] == [52]
+    assert [sample.log_bytes for sample in last_samples(folder, 9)] == [52]
 
 
 def test_runs_are_found_by_id_by_name_and_as_last():
