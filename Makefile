@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+XVFB := xvfb-run --auto-servernum --server-args='-screen 0 1440x900x24'
 INSTALLED := .venv/.installed
 
 .PHONY: run setup system test test-frameworks lint screenshots bench docs
@@ -36,12 +37,16 @@ lint: setup
 	$(BIN)/pyright
 
 screenshots: setup
-	xvfb-run --auto-servernum --server-args='-screen 0 1440x900x24' $(BIN)/python scripts/screenshots.py docs/images
+	$(XVFB) $(BIN)/python scripts/screenshots.py docs/images
 
 bench: setup
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt picklescan
 	$(BIN)/python benchmarks/diagnosis.py
 	$(BIN)/python benchmarks/inspection.py
+	$(BIN)/python benchmarks/checks.py
+	$(BIN)/python benchmarks/runs.py
+	$(XVFB) $(BIN)/python benchmarks/window.py 1
+	$(XVFB) $(BIN)/python benchmarks/window.py 10 big_log flood plots
 
 docs: setup
 	$(BIN)/python scripts/catalogue.py > docs/catalogue.md

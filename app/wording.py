@@ -115,13 +115,13 @@ def pace(progress: Progress | None) -> str:
 
 
 def short_pace(progress: Progress | None) -> str:
-    """For the sidebar: "3/100, 12s/it, 19m"."""
+    """For the sidebar: "step 3, 12s/it, 19m"."""
     if not progress:
         return ""
-    each, left = progress.seconds_a_step, progress.seconds_left
-    parts = [f"{progress.step}/{progress.total}" if progress.total else f"step {progress.step}"]
+    parts, each, left = [f"step {progress.step}"], progress.seconds_a_step, progress.seconds_left
     parts += [f"{each:.0f}s/it" if each >= 1 else f"{1 / each:.0f}it/s"] if each else []
-    return ", ".join(parts + ([duration(left).removesuffix(" 00s")] if left else []))
+    parts += [f"{left / 3600:.1f}h" if left >= 3600 else duration(left).split()[0]] if left else []
+    return ", ".join(parts)
 
 
 def progress(run: Run, reached: Progress | None = None) -> str:

@@ -36,7 +36,7 @@ from support.checkpoint_samples import copy  # noqa: E402
 from support.stand_in_driver import compile_driver  # noqa: E402
 
 _STAGED = "--staged"
-_RUN_SECONDS = 300
+_RUN_SECONDS = 120
 
 
 def stage(out: Path) -> int:
@@ -52,7 +52,6 @@ def stage(out: Path) -> int:
             **compile_driver(folder),
             "STAND_IN_WAVES": "1",
             "STAND_IN_GPUS": "8",
-            "STAND_IN_HOT": "5",
             "STAND_IN_PROCESSES": str(folder / "processes"),
             "PYTHONFAULTHANDLER": "1",
             "PYTHONPATH": name,

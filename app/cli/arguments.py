@@ -19,8 +19,16 @@ class _Parser(argparse.ArgumentParser):
         raise UserError(f"{message}. See `{self.prog} --help`.")
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
+        from importlib.metadata import version  # slow to load
+
+        print(f"trainmedic {version('trainmedic')}")
+        parser.exit()
+
+
 def parse(words: list[str], command: list[str]) -> argparse.Namespace:
-    parser, subcommands = _parser()
+    parser, subcommands = build_parser()
     if not words or not (words[0] in subcommands or words[0].startswith("-")):
         words = ["window", *words]
     arguments = parser.parse_args(words, argparse.Namespace(command=tuple(command)))
@@ -31,12 +39,14 @@ def parse(words: list[str], command: list[str]) -> argparse.Namespace:
     return arguments
 
 
-def _parser() -> tuple[_Parser, set[str]]:
+def build_parser() -> tuple[_Parser, set[str]]:
     parser = _Parser(
         prog="trainmedic",
         description="Launch, watch, diagnose and fix training runs. "
-        "`trainmedic` alone opens the window, and `trainmedic FILE` a log or a checkpoint.",
+        "`trainmedic` alone opens the window, and `trainmedic FILE` a log, a script or a "
+        "checkpoint.",
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     subparsers = parser.add_subparsers(dest="subcommand", required=True, metavar="SUBCOMMAND")
 
     def add(name: str, handler: str, about: str, *, json: bool = True) -> argparse.ArgumentParser:
@@ -47,7 +57,7 @@ def _parser() -> tuple[_Parser, set[str]]:
         return subparser
 
     window = add("window", "opening:window", "open the window", json=False)
-    window.add_argument("file", nargs="?", metavar="FILE", help="a log or a checkpoint")
+    window.add_argument("file", nargs="?", metavar="FILE", help="a log, a script or a checkpoint")
 
     diagnose = add("diagnose", "diagnosing:diagnose", "explain a log, and say how to fix it")
     diagnose.add_argument("file", metavar="FILE", help="a log, a folder of logs, or - for stdin")
@@ -165,6 +175,16 @@ def _parser() -> tuple[_Parser, set[str]]:
     config = add("config", "controlling:config", "show the preferences, or set one")
     config.add_argument("name", nargs="?", metavar="NAME")
     config.add_argument("value", nargs="?", metavar="VALUE")
+    completion = add(
+        "completion", "installing:completion", "print a shell's completion script", json=False
+    )
+    completion.add_argument("shell", choices=("bash", "zsh", "tcsh"))
+    add(
+        "desktop-entry",
+        "installing:desktop_entry",
+        "add Trainmedic to the desktop's menu",
+        json=False,
+    )
     for subparser in (diagnose, show):
         subparser.add_argument("--markdown", action="store_true", help=_MARKDOWN_HELP)
     return parser, set(subparsers.choices)

@@ -33,6 +33,7 @@ def run_window(file: Path | None) -> int:
 
 def prepare(application: QApplication) -> None:
     application.setApplicationName("Trainmedic")
+    application.setDesktopFileName("trainmedic")
     application.setWindowIcon(QIcon(str(FOLDER / "icons" / "trainmedic.svg")))
     follow_system_theme(application)
     sys.setswitchinterval(_SWITCH_SECONDS)

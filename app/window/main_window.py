@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 Page = TypeVar("Page", bound=QWidget)
 
-_SIDEBAR_WIDTH = 220
+_SIDEBAR_WIDTH = 232
 _SCRIPT_ENDINGS = {".sh", ".bash", ".slurm", ".sbatch"}
 _PAGES = {
     "new_run": ("New run", "Ctrl+N"),

@@ -121,6 +121,9 @@ QHeaderView::section {{
     background: transparent; color: {muted}; padding: 4px 9px;
     border: none; border-bottom: 1px solid {border};
 }}
+QSlider::groove {{ height: 4px; background: {border}; border-radius: 2px; }}
+QSlider::handle {{ width: 12px; margin: -4px 0; border-radius: 6px; background: {muted}; }}
+QSlider::handle:focus {{ background: {accent}; }}
 QScrollArea {{ border: none; }}
 QAbstractScrollArea::corner {{ background: transparent; border: none; }}
 QTabWidget::pane {{ border: none; border-top: 1px solid {border}; }}

@@ -35,9 +35,13 @@ def alerts(
         explanation: str,
         advice: str,
         moment: float,
-        offset: float = np.nan,
+        offset: float | None = None,
     ) -> Alert:
-        evidence = evidence_at(readings.offset_at(moment) if np.isnan(offset) else int(offset))
+        evidence = (
+            None
+            if offset is None
+            else evidence_at(readings.offset_at(moment) if np.isnan(offset) else int(offset))
+        )
         return Alert(
             Finding(
                 id,

@@ -18,6 +18,7 @@ _NAMES = {
     "Loss": ("loss", "actor/pg_loss", "actor/loss", f"{_LEARNER}total_loss"),
     "KL": (
         "kl",
+        "actor/kl",
         "actor/kl_loss",
         "actor/reward_kl_penalty",
         "critic/kl",

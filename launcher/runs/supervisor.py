@@ -34,6 +34,7 @@ _WAKERS = {signal.SIGCHLD, signal.SIGUSR1}
 _TICK_SECONDS = 1.0
 _RETRY_SECONDS = 5
 _LAST_SAMPLE_SECONDS = 0.5
+_WINDING_DOWN_SECONDS = 3  # Ray's workers outlast their driver by a moment
 _RESERVE_FILE = "reserve"  # given up at the end, so that a full disk has room for the ending
 _RESERVE_BYTES = 1 << 14
 _FAILED_TRIAL = b"Trials did not complete"
@@ -147,7 +148,11 @@ class Supervisor:
             start_helper(task, self._folder)
 
     def _end(self, ending: Ending) -> None:
-        left = members(self._folder, self._state.supervisor)
+        deadline = time.monotonic() + _WINDING_DOWN_SECONDS
+        while (
+            left := members(self._folder, self._state.supervisor)
+        ) and time.monotonic() < deadline:
+            time.sleep(0.1)
         (self._folder / _RESERVE_FILE).unlink(missing_ok=True)
         if left:
             record_members(self._folder, left)

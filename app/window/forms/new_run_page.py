@@ -158,6 +158,7 @@ class NewRunPage(QWidget):
         for widget in (self.help, self.loaded):
             widget.hide()
         self.panel.show_note("")
+        self.launch_button.setText("Launch")
         self._search()
         self._edited()
 
@@ -253,6 +254,7 @@ class NewRunPage(QWidget):
         if form.fields:
             form.fields.show_findings(findings)
         is_risky = has_error(findings) and all(item.id != CANNOT_START for item in findings)
+        was_warned = self.launch_button.text().endswith("anyway")
         members = math.prod(map(len, form.grid.values()))
         verb = (
             f"Queue {members} runs" if form.grid else "Submit" if settings.ray_address else "Launch"
@@ -260,7 +262,11 @@ class NewRunPage(QWidget):
         self.launch_button.setText(f"{verb} anyway" if is_risky else verb)
         self.queue_button.setText("Queue anyway" if is_risky else "Add to the queue")
         waiting, self._if_clean = self._if_clean, None
-        if waiting and not is_risky and all(item.id != "kills-others" for item in findings):
+        if (
+            waiting
+            and (was_warned or not is_risky)
+            and all(item.id != "kills-others" for item in findings)
+        ):
             waiting()
 
     def _launch(self, *, is_queued: bool = False) -> None:

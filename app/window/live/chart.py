@@ -1,5 +1,5 @@
 # pyright: reportMissingTypeStubs=false
-"""One plot, quick at any size: it draws a minimum and a maximum for each pair of pixels."""
+"""One plot, quick at any size: it draws only a minimum and a maximum for every few pixels."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyqtgraph
 from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen, QWheelEvent
+from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPainterPath, QPen, QWheelEvent
 from PySide6.QtWidgets import QGraphicsScene, QWidget
 
 from ....launcher.metrics.columns import Numbers
@@ -20,6 +20,7 @@ _LEAST_HEIGHT = 84
 _DRAG_PIXELS = 4
 _ZOOM = 1.3
 _NEAR_PIXELS = 5
+_MOST_SMOOTHED = 150  # points; antialiasing is slow
 
 _pg: Any = pyqtgraph  # it has no type annotations
 
@@ -78,8 +79,7 @@ class Chart(QWidget):
         for text in (self._title, self.reading):
             text.setMinimumWidth(1)
         self.canvas = _Canvas(self)
-        self._items: list[Any] = []
-        self._pens: list[object] = []
+        self.paths: list[tuple[QPainterPath, Curve]] = []  # within a unit square
         self.setLayout(column(row(self._title, None, self.reading), self.canvas, spacing=0))
         self._recolour()
 
@@ -88,41 +88,44 @@ class Chart(QWidget):
         self._title.setText(panel.title)
         self._title.setToolTip(panel.hint)
         self.canvas.setAccessibleName(panel.title)
-        # Reused, never deleted: a scene can keep a pointer to a deleted item, and then crash.
-        while len(self._items) < len(panel.curves):
-            self._items.append(_pg.PlotCurveItem())
-            self.canvas.addItem(self._items[-1], ignoreBounds=True)
-        lowest, highest = math.inf, -math.inf
-        for at, item in enumerate(self._items):
-            item.setVisible(at < len(panel.curves))
-            if at < len(panel.curves):
-                xs, ys = thinned(panel.curves[at], *span, max(50, self.width() // 3))
-                with np.errstate(all="ignore"):
-                    ys = np.log10(ys * panel.scale) if is_log else ys * panel.scale
-                known = ys[np.isfinite(ys)]
-                item.setData(
-                    xs,
-                    ys,
-                    connect="all" if len(known) == len(ys) else "finite",
-                    antialias=len(xs) < 150,
-                    skipFiniteCheck=len(known) == len(ys),
-                )
-                lowest, highest = (
-                    min(lowest, known.min(initial=math.inf)),
-                    max(highest, known.max(initial=-math.inf)),
-                )
+        lowest, highest, lines = math.inf, -math.inf, list[tuple[Numbers, Numbers]]()
+        for curve in panel.curves:
+            xs, ys = thinned(curve, *span, max(50, self.width() // 4))
+            with np.errstate(all="ignore"):
+                ys = np.log10(ys * panel.scale) if is_log else ys * panel.scale
+            known = ys[np.isfinite(ys)]
+            lowest, highest = (
+                min(lowest, known.min(initial=math.inf)),
+                max(highest, known.max(initial=-math.inf)),
+            )
+            lines.append((xs, ys))
         if panel.ceiling is not None:
             lowest, highest = 0, max(highest, panel.ceiling)
         bottom, top = round_range(float(lowest), float(highest), is_log=is_log)
         self.canvas.getAxis("left").is_log, self.canvas.getAxis("bottom").is_time = is_log, is_time
         self.canvas.setRange(xRange=span, yRange=(bottom, top), padding=0)
-        if self._pens != (pens := [curve[2:] for curve in panel.curves]):
-            self._pens = list(pens)
-            self._recolour()
-        self.point_at(self.pointer)
+        with np.errstate(all="ignore"):
+            units = (
+                ((xs - span[0]) / (span[1] - span[0]), (ys - bottom) / (top - bottom))
+                for xs, ys in lines
+            )
+            self.paths = list(
+                zip(
+                    (_pg.arrayToQPath(*unit, connect="finite") for unit in units),
+                    panel.curves,
+                    strict=True,
+                )
+            )
+        self._read_out()
+        self.canvas.scene().update()  # the viewport's update would paint a second time
 
     def point_at(self, x: float | None) -> None:
-        self.pointer, values = x, list[float]()
+        self.pointer = x
+        self._read_out()
+        self.canvas.viewport().update()
+
+    def _read_out(self) -> None:
+        x, values = self.pointer, list[float]()
         for curve in (curve for curve in self.panel.curves if not curve.is_faint and len(curve.xs)):
             at = (
                 len(curve.xs) - 1
@@ -133,12 +136,11 @@ class Chart(QWidget):
             values.append(float(curve.ys[at]) * self.panel.scale)
         known = [value for value in values if not math.isnan(value)]
         shown = (
-            [f"{value:.4g}" for value in known]
+            [f"{value + 0.0:.4g}" for value in known]
             if len(known) < 4
             else [f"{min(known):.3g} to {max(known):.3g}"]
         )
         self.reading.setText(", ".join(shown) + self.panel.unit if known else "no reading")
-        self.canvas.viewport().update()
 
     def _recolour(self) -> None:
         theme = colours()
@@ -146,14 +148,10 @@ class Chart(QWidget):
         for side in ("left", "bottom"):
             self.canvas.getAxis(side).setPen(theme.border)
             self.canvas.getAxis(side).setTextPen(theme.muted)
-        for item, curve in zip(self._items, self.panel.curves, strict=False):
-            colour = QColor(series_colour(curve.colour))
-            colour.setAlpha(60 if curve.is_faint else 255)
-            item.setPen(_pg.mkPen(colour, width=1))
 
     def changeEvent(self, event: QEvent, /) -> None:
         super().changeEvent(event)
-        if event.type() == QEvent.Type.PaletteChange and hasattr(self, "_pens"):
+        if event.type() == QEvent.Type.PaletteChange and hasattr(self, "paths"):
             self._recolour()
 
 
@@ -187,7 +185,21 @@ class _Canvas(_pg.PlotWidget):
         return self._area().left() + (x - low) / (high - low) * self._area().width()
 
     def drawForeground(self, painter: QPainter, _rect: QRectF) -> None:
+        """The curves are no items of the scene, whose bookkeeping would cost more than they do."""
         chart, area = self._chart, self._area()
+        painter.save()
+        painter.setClipRect(area.adjusted(0, -1, 0, 1))
+        painter.translate(area.bottomLeft())
+        painter.scale(area.width(), -area.height())
+        for path, curve in chart.paths:
+            colour = QColor(series_colour(curve.colour))
+            colour.setAlpha(60 if curve.is_faint else 255)
+            painter.setRenderHint(
+                QPainter.RenderHint.Antialiasing, path.elementCount() < _MOST_SMOOTHED
+            )
+            painter.setPen(_pg.mkPen(colour))
+            painter.drawPath(path)
+        painter.restore()
         for x, tone, _ in (
             *chart.marks,
             *([Mark(chart.pointer, "text", "")] if chart.pointer is not None else []),

@@ -31,6 +31,7 @@ class ChartStack(QWidget):
         self._zoomed: tuple[float, float] | None = None
         self._pinned: float | None = None
         self._layout = column(spacing=4)
+        self._layout.setContentsMargins(0, 0, 6, 0)
         self.content = frame(self._layout, "plots")
         self._legend = QLabel(wordWrap=True, textFormat=Qt.TextFormat.RichText)
         self._legend.hide()

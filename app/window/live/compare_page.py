@@ -89,6 +89,7 @@ class ComparePage(QWidget):
                 "Settings that differ", ("What differs", *(run.name for run in runs))
             )
             self.table.share_width()
+            self.table.ensurePolished()
             self.table.show_rows(
                 [
                     (name, *(masked(value or "not set") for value in values))

@@ -95,7 +95,7 @@ class RunPage(QWidget):
         return lambda: self.run and action(self.run)
 
     def _lay_out(self) -> None:
-        self._tabs = QTabWidget(tabBarAutoHide=True)
+        self._tabs = QTabWidget()
         self._tabs.addTab(self.plots, "Timeline")
         self._tabs.addTab(scrolling(self.gpus), "GPUs now")
         below = QSplitter(childrenCollapsible=False, handleWidth=10)
@@ -159,7 +159,7 @@ class RunPage(QWidget):
         log = LogFeed(run.log, self._background, self._log_changed)
         self._feeds = log, RunFeed(run, log, self._background, self._take, self.problem.complain)
         self.pane.show_log(log.log, str(run.log))
-        self._tabs.setTabVisible(1, False)
+        self._offer_gpus(False)
         self._show_status(run)
 
     def show_children(self, runs: Sequence[Run]) -> None:
@@ -193,14 +193,18 @@ class RunPage(QWidget):
             self.run_changed.emit(news.run)
         self.plots.take(news)
         self.gpus.only = [card.uuid for card in news.readings.cards]
-        if self._tabs.isTabVisible(1) != (has_gpus := bool(self.gpus.only) and news.run.is_live):
-            self._tabs.setTabVisible(1, has_gpus)
+        self._offer_gpus(bool(self.gpus.only) and news.run.is_live)
         self._show_status(news.run)
         if is_other_status or (
             old and [item.title for item in old.findings] != [item.title for item in news.findings]
         ):
             self.pane.mark(news.marks)
             self._show_findings(news.run, news.findings)
+
+    def _offer_gpus(self, is_offered: bool) -> None:
+        self._tabs.tabBar().setVisible(is_offered)
+        if not is_offered:
+            self._tabs.setCurrentIndex(0)
 
     def _show_status(self, run: Run) -> None:
         news, is_stopping = self.news, run.is_live and run.id in self.acts.stopping

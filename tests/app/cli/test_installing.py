@@ -1,0 +1,54 @@
+import configparser
+import re
+import subprocess
+import tomllib
+from pathlib import Path
+
+from support.command_line import EXECUTABLE, trainmedic
+
+CHECKOUT = Path(__file__).parents[3]
+PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
+
+
+def test_the_version_is_the_projects():
+    assert trainmedic("--version").out == f"trainmedic {PROJECT['project']['version']}\n"
+
+
+def test_bash_completes_subcommands_and_their_flags():
+    ask = 'COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _shtab_trainmedic; echo "${COMPREPLY[@]}"'
+    script = f"{trainmedic('completion', 'bash').out}\n{ask}"
+    for words, expected in ((["diag"], "diagnose"), (["run", "--swe"], "--sweep")):
+        assert subprocess.check_output(
+            ["bash", "-c", script, "-", "trainmedic", *words], text=True
+        ).split() == [expected]
+
+
+def test_the_desktop_entry_starts_this_installation(tmp_path):
+    trainmedic("desktop-entry", env={"XDG_DATA_HOME": str(tmp_path)})
+    entry = configparser.ConfigParser(interpolation=None)
+    entry.read(tmp_path / "applications/trainmedic.desktop")
+    assert entry["Desktop Entry"]["Exec"] == f'"{EXECUTABLE}" window %f'
+    assert (tmp_path / "icons/hicolor/scalable/apps/trainmedic.svg").is_file()
+
+
+def test_every_package_goes_into_the_wheel():
+    folders = (
+        path.parent.relative_to(CHECKOUT)
+        for top in ("app", "launcher", "triage")
+        for path in CHECKOUT.glob(f"{top}/**/__init__.py")
+    )
+    assert {".".join(("trainmedic", *folder.parts)) for folder in folders} <= set(
+        PROJECT["tool"]["setuptools"]["packages"]
+    )
+
+
+def test_the_manual_names_every_subcommand_and_flag():
+    from trainmedic.app.cli.arguments import build_parser
+
+    manual = (CHECKOUT / "docs/command-line.md").read_text()
+    parser, subcommands = build_parser()
+    helps = (sub.format_help() for sub in parser._subparsers._group_actions[0].choices.values())
+    flags = {
+        flag for text in helps for flag in re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)", text)
+    } - {"--help"}
+    assert [word for word in (*subcommands, *flags) if word not in manual] == []

@@ -1,0 +1,32 @@
+import sys
+
+import pytest
+from support.checking import write_files
+from support.checkpoint_samples import copy
+from support.command_line import trainmedic
+
+SHOW_ARGUMENTS = "import sys; print(*sys.argv[1:])"
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            ["verl/model_merger/__main__.py"],
+            "merge --backend fsdp --local_dir STEP/actor --target_dir STEP/actor-merged",
+        ),
+        (["verl/trainer/config.py", "scripts/model_merger.py"], "--local_dir STEP/actor"),
+    ],
+    ids=["verl", "EasyR1"],
+)
+def test_each_frameworks_own_merger_is_run_on_the_actors_shards(tmp_path, files, expected):
+    write_files(tmp_path, {"verl/__init__.py": "", **dict.fromkeys(files, SHOW_ARGUMENTS)})
+    step = tmp_path / "out/global_step_2"
+    copy("optimizer.pt", step / "actor/model_world_size_1_rank_0.pt")
+    result = trainmedic("merge", "--wait", "--interpreter", sys.executable, "out", cwd=tmp_path)
+    assert (result.status, result.out.splitlines()[0]) == (0, expected.replace("STEP", str(step)))
+
+
+def test_a_folder_without_shards_is_refused(tmp_path):
+    copy("optimizer.pt", tmp_path / "optimizer.pt")
+    assert "to merge" in trainmedic("merge", "--json", tmp_path).json["error"]
