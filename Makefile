@@ -26,7 +26,7 @@ $(INSTALLED): pyproject.toml constraints.txt | system
 
 test: setup
 	@sh scripts/system-packages.sh $(PYTHON) compiler
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-frameworks: setup
 	$(BIN)/python -m pytest tests/frameworks

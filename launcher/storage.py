@@ -1,5 +1,6 @@
 """Where Trainmedic keeps its data, and how a record is written and read."""
 
+import io
 import json
 import os
 import tempfile
@@ -41,9 +42,10 @@ def write_record(path: Path, fields: dict[str, Any]) -> None:
         Path(temporary).unlink(missing_ok=True)
 
 
-def read_record(path: Path) -> dict[str, Any]:
+def read_record(path: Path | str) -> dict[str, Any]:
     try:
-        record = json.loads(path.read_bytes())
+        with io.FileIO(path) as file:  # a listing reads thousands, and pathlib doubles the cost
+            record = json.loads(file.readall())
         is_newer = record["format"] > FORMAT
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None

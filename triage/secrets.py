@@ -18,6 +18,19 @@ _IN_TEXT = re.compile(
     r"(?!None\b|null\b|\$|<secret:)[^\s'\",)}\]]{8,}"
     r"|(?P<user>://[^/\s:@]{1,100}:)[^/\s@]{1,200}(?=@)"
 )
+# Whatever _IN_TEXT matches holds one of these, and they are far quicker to look for.
+_HINTS = (
+    "hf_",
+    *(f"gh{kind}_" for kind in "pousr"),
+    "sk-",
+    "akia",
+    "key",
+    "secret",
+    "passw",
+    "token",
+    "bearer",
+    "://",
+)
 _SHORTEST_SECRET = 8
 
 
@@ -46,4 +59,7 @@ class Masker:
     def __call__(self, text: str) -> str:
         for value in self._known:
             text = text.replace(value, MASK)
+        lower = text.casefold()
+        if not any(hint in lower for hint in _HINTS):
+            return text
         return _IN_TEXT.sub(lambda found: (found["before"] or found["user"] or "") + MASK, text)

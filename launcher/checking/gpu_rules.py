@@ -62,10 +62,8 @@ def gpu_findings(config: Config, snapshot: Snapshot) -> Iterator[Finding]:
     if busy := [
         state for state in cards[: wanted or (len(cards) if picked else 0)] if state.is_busy
     ]:
-        title = (
-            f"GPU {', '.join(str(state.card.index) for state in busy)} "
-            f"{'is' if len(busy) == 1 else 'are'} busy"
-        )
+        named = ", ".join(map(str, sorted(state.card.index for state in busy)))
+        title = f"GPUs {named} are busy" if busy[1:] else f"GPU {named} is busy"
         explanation = " ".join(
             f"GPU {state.card.index} has {size(state.reading.memory_bytes or 0)} in use, and "
             f"{count(len(state.processes), 'process', 'processes')}."

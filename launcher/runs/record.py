@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -111,9 +111,9 @@ class Run:
 
     @staticmethod
     def load(folder: Path) -> Run:
-        record = read_record(folder / RUN_FILE)
+        record = read_record(f"{folder}/{RUN_FILE}")
         try:
-            care = Care(**record.get("care", {}))
+            care = record.get("care", {})
             return Run(
                 folder,
                 str(record["name"]),
@@ -127,7 +127,7 @@ class Run:
                 str(record.get("start", "")),
                 bool(record.get("resumes")),
                 str(record.get("note", "")),
-                replace(care, tried=tuple(care.tried)),
+                Care(**care | {"tried": tuple(care.get("tried", ()))}),
             )
         except (KeyError, TypeError, ValueError, AttributeError):
             raise UserError(f"The records in {folder} are damaged.") from None

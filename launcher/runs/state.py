@@ -42,7 +42,7 @@ class State:
     @staticmethod
     def load(folder: Path) -> State:
         """A value of the wrong type fails here, where it spoils only its own run."""
-        record = read_record(folder / STATE_FILE)
+        record = read_record(f"{folder}/{STATE_FILE}")
         trainer, ending, gpus = record["trainer"], record["ending"], record.get("gpus")
         return State(
             ProcessId(**record["supervisor"]),

@@ -32,11 +32,11 @@ class RunStore:
         for name in self._names():
             stamp, run = self._settled.get(name, (None, None))
             if not run or not (is_same or stamp == _changed(self.folder / name)):
-                stamp = _changed(self.folder / name)
+                stamp = _changed(folder := self.folder / name)
                 try:
-                    run = Run.load(self.folder / name)
+                    run = Run.load(folder)
                 except UserError as error:
-                    problems += [str(error)] if _changed(self.folder / name) else []
+                    problems += [str(error)] if _changed(folder) else []
                     continue
                 if run.state.ending:
                     self._settled[name] = stamp, run

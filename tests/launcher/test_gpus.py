@@ -7,8 +7,8 @@ import pytest
 from support.shell_runs import eventually, start_script
 from support.stand_in_driver import compile_driver
 
-from trainmedic.launcher.gpus import Card, GpuReader, find_cards, visible_cards
-from trainmedic.launcher.runs.samples import SampleReader
+from trainmedic.launcher.gpus import Card, GpuReader, snapshot, visible_cards
+from trainmedic.launcher.runs.samples import last_samples, read_header
 
 GIB = 1 << 30
 NOTHING = [None, None, None]
@@ -19,17 +19,18 @@ from dataclasses import astuple
 from trainmedic.launcher.gpus import GpuReader, NoGpus
 try:
     with GpuReader() as reader:
-        rounds = [[astuple(reader.read(card)) for card in reader.cards] for _ in range(2)]
+        rounds = [[astuple(reader.read(card))[:3] for card in reader.cards] for _ in range(2)]
         print(json.dumps({"cards": [astuple(card) for card in reader.cards], "rounds": rounds}))
 except NoGpus as reason:
     print(json.dumps(str(reason)))
 """
 CHECK_GPUS = """
 import json
-from trainmedic.launcher.checks import check
+from trainmedic.launcher.checking.checks import check
 from trainmedic.launcher.settings import Settings
 choices = [(1, 0), (0, 2)]
-print(json.dumps([[item.title for item in check(Settings(("true",), gpus=c))] for c in choices]))
+found = [check(Settings(("true",), gpus=choice)) for choice in choices]
+print(json.dumps([[item.title for item in each if item.kind == "resources"] for each in found]))
 """
 
 
@@ -44,9 +45,8 @@ def ask(driver, script=READ_TWICE, **variables):
 
 
 def first_samples(run, count):
-    reader, samples = SampleReader(run.folder), []
-    eventually(lambda: samples.extend(reader.read_new()) or len(samples) >= count)
-    return reader.header, samples
+    eventually(lambda: len(last_samples(run.folder, 1000)) >= count)
+    return read_header(run.folder), last_samples(run.folder, 1000)
 
 
 def test_readings_are_the_drivers(driver):
@@ -84,7 +84,11 @@ def test_a_driver_that_gives_nothing_says_why(driver, variables, reason):
 
 
 def test_a_gpu_that_is_not_there_is_found_before_the_launch(driver):
-    assert ask(driver, CHECK_GPUS) == [[], ["There is no GPU 2"]]
+    assert ask(driver, CHECK_GPUS, IDLE=1) == [[], ["There is no GPU 2"]]
+
+
+def test_gpus_in_use_are_named_before_the_launch(driver):
+    assert ask(driver, CHECK_GPUS)[0] == ["GPUs 0, 1 are busy"]
 
 
 def test_a_run_samples_only_its_own_gpus(driver, tmp_path, monkeypatch):
@@ -97,7 +101,7 @@ def test_a_run_samples_only_its_own_gpus(driver, tmp_path, monkeypatch):
 
 
 def test_without_a_driver_a_run_has_cpu_and_ram_samples_and_the_reason(tmp_path):
-    if "No NVIDIA driver" not in (find_cards()[1] or ""):
+    if "No NVIDIA driver" not in (snapshot().why_none or ""):
         pytest.skip("this machine has an NVIDIA driver")
     header, samples = first_samples(start_script("while :; do :; done", tmp_path), 2)
     assert header.cards == []
@@ -127,12 +131,12 @@ def test_visible_devices_are_read_as_cuda_reads_them(variable, indices):
 
 @pytest.mark.gpu
 def test_real_gpus_agree_with_nvidia_smi():
-    cards, why_none = find_cards()
+    states, why_none = snapshot()
     if why_none:
         pytest.skip(why_none)
     query = ["nvidia-smi", "--query-gpu=uuid,memory.total", "--format=csv,noheader,nounits"]
     rows = [row.split(", ") for row in subprocess.check_output(query, text=True).splitlines()]
-    assert [card.uuid for card in cards] == [uuid for uuid, _ in rows]
+    assert [state.card.uuid for state in states] == [uuid for uuid, _ in rows]
     with GpuReader() as reader:
         for card, (_, mebibytes) in zip(reader.cards, rows, strict=True):
             if mebibytes.isdecimal():

@@ -7,6 +7,7 @@ VERL_OVERRIDES = [
     "algorithm.adv_estimator=grpo",
     "data.train_batch_size=256",
     "actor_rollout_ref.model.path=Qwen/Qwen2.5-0.5B",
+    "actor_rollout_ref.actor.use_dynamic_bsz=True",
     "trainer.logger=[console,wandb]",
     "trainer.n_gpus_per_node=1",
 ]

@@ -32,7 +32,7 @@ _FIRST_TO_HAVE: list[tuple[Era, str]] = [
     ((0, 7, 1), "reward.custom_reward_function"),
     ((0, 7), "reward_manager"),
     ((0, 6), "ray_kwargs"),
-    ((0, 5), "actor_rollout_ref.actor.policy_loss"),
+    ((0, 5), "actor_rollout_ref.rollout.trace"),
     ((0, 4), "actor_rollout_ref.model.lora_rank"),
     ((0, 3), "data.filter_overlong_prompts"),
 ]
@@ -51,6 +51,8 @@ def discover(framework: Verl, settings: Settings) -> Schema:
         raise Unrunnable(f"The `verl` in `{package.parent}` is EasyR1, which uses that name too.")
     command = settings.command
     words = sort_words(command[framework.options_start(command) :])
+    if any(word.lstrip("+").startswith("hydra.searchpath") for word in words.overrides):
+        raise UserError("`hydra.searchpath` brings in options from other packages.")
     entry = _entry_file(framework.entry(command), package, settings)
     folder, name = _default_config(entry)
     folder = entry.parent / words.flags.get("path", folder)

@@ -14,7 +14,7 @@ from trainmedic.app.cli import main
         ("diagnose missing", "no file missing"),
         ("diagnose .", "holds no log"),
         ("diagnose", "required: FILE"),
-        ("check", "Give the command"),
+        ("check", "Give one of"),
         ("run", "Give one of"),
         ("run --demo -- true", "Give one of"),
         ("run --demo typo", "The demos are"),
@@ -29,7 +29,7 @@ from trainmedic.app.cli import main
         ("stop last", "no runs yet"),
         ("logs last", "no runs yet"),
         ("fix last", "no runs yet"),
-        ("list -- true", "only `run` and `check`"),
+        ("list -- true", "take a command after --"),
         ("lsit", "neither a file nor a subcommand"),
     ],
 )

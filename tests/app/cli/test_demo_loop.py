@@ -5,6 +5,8 @@ import shutil
 import pytest
 from support.command_line import trainmedic
 
+SHORT = ("--set", "steps=12")
+
 
 @pytest.mark.parametrize(
     ("fault", "kind", "safety"),
@@ -15,7 +17,7 @@ from support.command_line import trainmedic
     ],
 )
 def test_a_fault_is_diagnosed_and_its_fix_works(fault, kind, safety):
-    result = trainmedic("run", "--json", "--force", "--wait", "--demo", fault)
+    result = trainmedic("run", "--json", "--force", "--wait", *SHORT, "--demo", fault)
     failed = result.json
     assert (result.status, failed["status"]) == (1, "failed")
     finding = failed["findings"][0]

@@ -49,7 +49,7 @@ def test_a_verl_paste_gives_the_corrected_command_and_starts_nothing(window):
     form = window.new_run.form
     assert form.isVisible()
     assert form.options.lines[TENSOR_PARALLEL].text() == "1"
-    assert form.options.others.toPlainText() == "trainer.critic_warmup=0"
+    assert form.options.lines["trainer.nnodes"].text() == "1"
     assert window.new_run.command.toPlainText() == copied
     assert not RunStore().listing().runs
 

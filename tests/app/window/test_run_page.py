@@ -63,12 +63,14 @@ def test_stop_asks_first_and_then_ends_the_run(window, start_python):
     trainer = Run.load(run.folder).state.trainer
 
     click(window, "Stop")
+    wait_until(lambda: visible(window, QMessageBox))
     QTest.keyClick(visible(window, QMessageBox)[0], Qt.Key.Key_Return)  # the harmless answer
     wait_until(lambda: not visible(window, QMessageBox))
     assert window.run_page.status.text() == "RUNNING"
     assert trainer.is_alive()
 
     click(window, "Stop")
+    wait_until(lambda: visible(window, QMessageBox))
     click(visible(window, QMessageBox)[0], "Stop the run")
     assert wait_for_ending(window) == "STOPPED"
     assert not trainer.is_alive()

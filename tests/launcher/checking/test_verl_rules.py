@@ -189,6 +189,12 @@ def test_an_edited_config_file_is_read_again(tmp_path):
     assert ids(verl(tmp_path, "novel=1")) == []
 
 
+def test_options_from_other_packages_are_not_called_unknown(checkout):
+    more = "hydra.searchpath=[pkg://plugin.config] plugin.depth=2"
+    assert ids(verl(checkout, more)) == []
+    assert "unchecked-options" in [item.id for item in check(verl(checkout, more), machine=False)]
+
+
 def test_an_unknown_config_name_is_an_error(checkout):
     assert ids(verl(checkout, "--config-name=absent")) == ["unrunnable"]
 

@@ -6,7 +6,7 @@ import pytest
 from support.checkpoint_samples import copy, marker, samples
 from support.command_line import trainmedic
 
-from trainmedic.launcher.checks import check
+from trainmedic.launcher.checking.checks import check
 from trainmedic.launcher.environment import ALLOW_GLOBALS
 from trainmedic.launcher.settings import Settings
 from trainmedic.triage.checkpoints.advice import UNRESTRICTED
@@ -49,7 +49,8 @@ def test_nothing_is_offered_when_danger_hides_behind_a_harmless_first_name(tmp_p
 
 def resuming(folder, **env):
     command = ("true", "--resume_from_checkpoint", "checkpoint-2")
-    return check(Settings(command, str(folder), env=env))
+    findings = check(Settings(command, str(folder), env=env))
+    return tuple(item for item in findings if item.severity != "info")
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ MAIN = ("python3", "-m", "verl.trainer.main_ppo")
 OVERRIDES = [
     "actor_rollout_ref.model.path=/models/my model",
     "trainer.logger=['console','wandb']",
+    "actor_rollout_ref.actor.use_dynamic_bsz=True",
     "+data.note=a\\b",
     "trainer.n_gpus_per_node=1",
 ]
@@ -32,6 +33,16 @@ def test_the_command_is_recovered_from_hydras_list(module):
     assert report.settings.command == command
     fixed = (*command, "actor_rollout_ref.rollout.tensor_model_parallel_size=1")
     assert report.findings[0].fixes[0].command == fixed
+
+
+def test_the_fix_also_mends_a_certain_next_failure():
+    both = ("ppo_micro_batch_size=4", "ppo_micro_batch_size_per_gpu=4")
+    overrides = ["trainer.n_gpus_per_node=1", *(f"actor_rollout_ref.actor.{o}" for o in both)]
+    log = f"Error executing job with overrides: {overrides}\n"
+    fix = diagnose_log(read_text(log + failure("verl/trainer/main_ppo.py"))).findings[0].fixes[0]
+    assert fix.changes["actor_rollout_ref.actor.ppo_micro_batch_size"] is None
+    assert fix.safety == "safe"
+    assert "error" not in {item.severity for item in fix.remaining}
 
 
 def test_no_command_is_made_up_without_the_list():

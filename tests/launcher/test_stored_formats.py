@@ -1,0 +1,45 @@
+"""Users have folders like these: a new format adds a fixture, and leaves the old ones alone."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from trainmedic.launcher.metrics.collecting import Collector
+from trainmedic.launcher.preferences import Preferences, stored_preferences
+from trainmedic.launcher.presets import kept_draft, saved_presets
+from trainmedic.launcher.runs.history import origin
+from trainmedic.launcher.runs.notices import notices
+from trainmedic.launcher.runs.processes import recorded_members
+from trainmedic.launcher.runs.queue import Queue
+from trainmedic.launcher.runs.record import Care
+from trainmedic.launcher.runs.samples import last_samples
+from trainmedic.launcher.runs.store import RunStore
+
+
+@pytest.fixture(autouse=True)
+def format_1(home):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/home-format-1", home, dirs_exist_ok=True)
+
+
+def test_a_run_from_the_queue_opens_whole():
+    run = RunStore().find("lr-sweep")
+    assert (run.status, run.note, run.gpus) == ("succeeded", "the baseline", (0,))
+    assert (run.output, run.settings.setup) == ("/srv/project/out", "umask 077")
+    assert run.care == Care(is_queued=True, gpu_count=1, retries=2, stall_minutes=30)
+    assert run.seconds == pytest.approx(2.18, abs=0.01)
+    assert origin(run)["versions"] == {"python": "3.11.7", "numpy": "2.4.6"}
+    assert [item.id for item in notices(run)] == ["edited-since-queueing"]
+    assert recorded_members(run.folder) == [run.state.trainer]
+    metrics, _ = Collector(run.log, run).read(run)
+    assert metrics["critic/rewards/mean"].values.tolist() == [0.25, 0.5]
+    (reading,) = last_samples(run.folder, 1)[0].gpus
+    assert (reading.celsius, reading.throttled_by) == (91, "heat")
+
+
+def test_presets_preferences_and_the_queue_open_whole():
+    presets, problems = saved_presets()
+    assert (presets["mine"].command, problems) == (("python3", "train.py", "--lr", "0.1"), [])
+    assert kept_draft() == presets["mine"]
+    assert stored_preferences() == Preferences(allowed_gpus="0,1", free_seconds=0)
+    assert len(Queue.load().free_since) == 2
