@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ..launcher.reports import Report
+from ..launcher.runs.origin import versions_of
 from ..launcher.runs.record import Run
-from ..launcher.versions import versions_of
 from ..triage.decoration import strip_escapes
 from ..triage.findings import Finding
 from ..triage.redaction import Redactor
@@ -23,7 +23,7 @@ def log_report(report: Report, excerpts: Sequence[Excerpt]) -> str:
 
 
 def run_report(run: Run, findings: tuple[Finding, ...]) -> str:
-    """Slow, since it asks the run's interpreter."""
+    """Slow, since it reads the run's log."""
     return _markdown(Report(findings, run.settings), versions_of(run), run.settings.folder)
 
 

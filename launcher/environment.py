@@ -10,6 +10,7 @@ from pathlib import Path
 from ..resources import FOLDER
 from ..triage.errors import UserError
 from .settings import Settings
+from .small_files import exists
 
 ALLOW_GLOBALS = "TRAINMEDIC_ALLOW_GLOBALS"
 
@@ -122,7 +123,7 @@ def _find(program: str, noun: str, folder: str, search_path: str | None) -> Path
             return Path(found).absolute()
         raise UserError(f"The {noun} {program} is not on the PATH.")
     path = Path(folder, program).absolute()
-    if not os.path.exists(path):  # noqa: PTH110 (never raises)
+    if not exists(path):
         raise UserError(f"The {noun} {path} does not exist.")
     if path.is_dir() or not os.access(path, os.X_OK):
         raise UserError(f"The {noun} {path} is not an executable file.")

@@ -1,10 +1,11 @@
 """What is known about the names that a pickle imports. None is trusted for its prefix."""
 
 import re
-import tomllib
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, Literal
+
+import rtoml
 
 from ..resources import FOLDER
 from .findings import Fix
@@ -34,7 +35,7 @@ def _names(group: str) -> frozenset[str]:
 
 @cache
 def _tables() -> dict[str, Any]:
-    return tomllib.loads((FOLDER / "pickle_globals.toml").read_text(encoding="utf-8"))
+    return rtoml.load(FOLDER / "pickle_globals.toml")
 
 
 def is_well_formed(name: str) -> bool:

@@ -13,8 +13,7 @@ from ...launcher.runs.store import RunStore
 from ...triage.errors import UserError
 from .as_text import aligned
 from .output import ALL_IS_WELL, FOUND_A_FAULT, Output
-from .run_views import attend_to_runs
-from .watching import find, print_run
+from .run_views import attend_to_runs, find, print_run
 
 
 def stop(arguments: Namespace, output: Output) -> int:

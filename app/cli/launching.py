@@ -27,10 +27,10 @@ from ...triage.findings import Finding, Fix, has_error
 from .. import wording
 from .as_text import findings_text, fix_text
 from .diagnosing import print_report
+from .following import follow_with_retries
 from .given_settings import given_settings
 from .output import ALL_IS_WELL, FOUND_A_FAULT, Output
-from .run_views import table_text
-from .watching import find, follow_with_retries, print_run
+from .run_views import find, print_run, table_text
 
 
 def run(arguments: Namespace, output: Output) -> int:

@@ -1,13 +1,15 @@
-"""Runs as plain text."""
+"""Finds runs, and prints them."""
 
 import time
 from collections.abc import Sequence
 
+from ...launcher.public_json import run_json
 from ...launcher.runs.record import Run
 from ...launcher.runs.store import RunStore
 from ...triage.findings import Finding
 from .. import wording
 from .as_text import aligned, findings_text
+from .output import Output
 
 
 def attend_to_runs() -> None:
@@ -15,6 +17,32 @@ def attend_to_runs() -> None:
         from ...launcher.runs.handing_over import reattach  # slow to load, and seldom needed
 
         reattach()
+
+
+def find(reference: str) -> Run:
+    attend_to_runs()
+    return RunStore().find(reference)
+
+
+def all_findings(run: Run) -> tuple[Finding, ...]:
+    from ...launcher.logs.log_file import LogFile  # these are slow to load
+    from ...launcher.metrics.collecting import Collector
+    from ...launcher.metrics.health import alerts
+    from ...launcher.runs.diagnosing import diagnose_run
+
+    log = LogFile(run.log)
+    log.refresh()
+    health = alerts(*Collector(run.log, run).read(run), log.evidence_at)
+    return (*diagnose_run(run), *(alert.finding for alert in health))
+
+
+def print_run(run: Run, output: Output) -> tuple[Finding, ...]:
+    findings = all_findings(run)
+    if output.as_json:
+        output.json(run_json(run, findings))
+    else:
+        output.text(run_text(run, findings))
+    return findings
 
 
 def run_text(run: Run, findings: tuple[Finding, ...]) -> str:

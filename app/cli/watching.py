@@ -4,37 +4,19 @@ import sys
 import time
 from argparse import Namespace
 
-from ...launcher.public_json import SCHEMA, run_json
+from ...launcher.public_json import SCHEMA
 from ...launcher.runs.appended import AppendedLines
 from ...launcher.runs.record import Run
 from ...launcher.runs.samples import last_samples, read_header
 from ...launcher.runs.store import RunStore
-from ...triage.decoration import as_on_screen
-from ...triage.findings import Finding
 from ...triage.numbers import size
 from .as_text import aligned
+from .following import follow, print_new
 from .output import ALL_IS_WELL, FOUND_A_FAULT, Output, exit_status
-from .run_views import attend_to_runs, run_text
+from .run_views import all_findings, find, print_run, run_text
 
 _WATCH_SECONDS = 1.0
 _CLEAR_SCREEN = "\x1b[H\x1b[J"
-
-
-def find(reference: str) -> Run:
-    attend_to_runs()
-    return RunStore().find(reference)
-
-
-def all_findings(run: Run) -> tuple[Finding, ...]:
-    from ...launcher.logs.log_file import LogFile  # these are slow to load
-    from ...launcher.metrics.collecting import Collector
-    from ...launcher.metrics.health import alerts
-    from ...launcher.runs.diagnosing import diagnose_run
-
-    log = LogFile(run.log)
-    log.refresh()
-    health = alerts(*Collector(run.log, run).read(run), log.evidence_at)
-    return (*diagnose_run(run), *(alert.finding for alert in health))
 
 
 def show(arguments: Namespace, output: Output) -> int:
@@ -53,7 +35,7 @@ def logs(arguments: Namespace, output: Output) -> int:
     if arguments.follow:
         follow(run, output)
     else:
-        _print_new(AppendedLines(run.log), output, is_final=True)
+        print_new(AppendedLines(run.log), output, is_final=True)
     return ALL_IS_WELL
 
 
@@ -123,49 +105,3 @@ def gpus(arguments: Namespace, output: Output) -> int:
         if processes:
             output.text("\n" + aligned([TENANT_COLUMNS, *map(tenant_row, processes)]))
     return ALL_IS_WELL
-
-
-def print_run(run: Run, output: Output) -> tuple[Finding, ...]:
-    findings = all_findings(run)
-    if output.as_json:
-        output.json(run_json(run, findings))
-    else:
-        output.text(run_text(run, findings))
-    return findings
-
-
-def follow(run: Run, output: Output | None) -> Run:
-    """Waits for the run to end, printing its log if there is an output."""
-    from ...launcher.runs.watching import FolderWatch  # slow to load
-
-    lines = AppendedLines(run.log)
-    with FolderWatch(run.folder) as folder:
-        while True:
-            if not run.state.supervisor.is_alive():
-                attend_to_runs()
-            run = Run.load(run.folder)
-            if output:
-                _print_new(lines, output, is_final=not run.is_live)
-            if not run.is_live:
-                return run
-            folder.wait()
-
-
-def follow_with_retries(run: Run, output: Output | None) -> Run:
-    while (run := follow(run, output)).care.retries:
-        while run.state.supervisor.is_alive():  # it starts the next attempt before it exits
-            time.sleep(0.05)
-        if not (
-            retry := next(
-                (other for other in RunStore().listing().runs if other.parent == run.id), None
-            )
-        ):
-            break
-        run = retry
-    return run
-
-
-def _print_new(lines: AppendedLines, output: Output, *, is_final: bool) -> None:
-    for block in lines.read_new(is_final=is_final):
-        texts = block.decode(errors="replace").removesuffix("\n").split("\n")
-        output.text("\n".join(map(as_on_screen, texts)))

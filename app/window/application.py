@@ -4,10 +4,11 @@ import gc
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QMessageLogContext, Qt, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QMessageBox
 
@@ -19,8 +20,18 @@ _COLLECT_MS = 1000
 _SWITCH_SECONDS = 0.0005  # each call from Qt into Python waits that long for a busy thread
 
 
-def run_window(file: Path | None) -> int:
+def run_window(file: Path | None, give_up: Callable[[str], None]) -> int:
+    """`give_up` gets Qt's first complaint where it finds no platform to show a window on."""
+    complaints: list[str] = []
+
+    def listen(kind: QtMsgType, _context: QMessageLogContext, text: str) -> None:
+        complaints.append(text)
+        if kind == QtMsgType.QtFatalMsg:
+            give_up(complaints[0])
+
+    qInstallMessageHandler(listen)
     application = QApplication(sys.argv[:1])
+    qInstallMessageHandler(None)  # pyright: ignore[reportArgumentType]
     prepare(application)
     window = MainWindow()
     sys.excepthook = _show_internal_error

@@ -125,6 +125,7 @@ QSlider::groove {{ height: 4px; background: {border}; border-radius: 2px; }}
 QSlider::handle {{ width: 12px; margin: -4px 0; border-radius: 6px; background: {muted}; }}
 QSlider::handle:focus {{ background: {accent}; }}
 QScrollArea {{ border: none; }}
+QScrollArea:focus {{ border: 1px solid {accent}; }}
 QAbstractScrollArea::corner {{ background: transparent; border: none; }}
 QTabWidget::pane {{ border: none; border-top: 1px solid {border}; }}
 QTabBar::tab {{ padding: 8px 14px; color: {muted}; border-bottom: 2px solid transparent; }}

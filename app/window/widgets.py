@@ -101,6 +101,12 @@ def frame(layout: QLayout, role: str = "") -> QFrame:
 def scrolling(content: QWidget | None = None) -> QScrollArea:
     area = QScrollArea(widgetResizable=True)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+
+    def allow_focus(_least: int, most: int) -> None:
+        """Text with no button below it could not be reached by keyboard otherwise."""
+        area.setFocusPolicy(Qt.FocusPolicy.TabFocus if most else Qt.FocusPolicy.NoFocus)
+
+    area.verticalScrollBar().rangeChanged.connect(allow_focus)
     if content:
         area.setWidget(content)
     return area

@@ -1,7 +1,6 @@
 """The files that a run reads: its data, its reward function, its script."""
 
 import ast
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,10 +22,6 @@ _READABLE = {".parquet", ".jsonl", ".json", ".csv"}
 _MOST_FILES = 32
 
 
-def _path(config: Config, text: str) -> Path:
-    return config.path(os.path.expanduser(text))  # noqa: PTH111 (never raises)
-
-
 def _missing(config: Config, noun: str, path: Path, option: str, kind: Kind = "access") -> Finding:
     fix = by_hand("Correct the path", f"Relative paths start at `{config.path('.')}`.")
     with suppress(OSError, ValueError):
@@ -46,7 +41,7 @@ def _missing(config: Config, noun: str, path: Path, option: str, kind: Kind = "a
 def _data(config: Config, option: str) -> Iterator[tuple[Path, Answer] | Finding]:
     for text in config.texts(option)[:_MOST_FILES]:
         name = re.sub(r"(?:@\w+|#\d+)$", "", text)  # a split, or a number of rows
-        path = _path(config, name)
+        path = config.home_path(name)
         if (
             "://" in name
             or "*" in name
@@ -199,7 +194,7 @@ def the_reward_function_exists(config: Config) -> Iterator[Finding]:
         return
     is_apart = "reward_name" in config.roles
     file, _, name = (text, "", config.text("reward_name")) if is_apart else text.partition(":")
-    path, name = _path(config, file), name or "main"
+    path, name = config.home_path(file), name or "main"
     if not exists(path):
         yield _missing(config, "reward file", path, option)
         return
@@ -254,7 +249,7 @@ def _names(tree: ast.Module) -> tuple[set[str], list[str]]:
 @RULES.rule()
 def plugins_exist(config: Config) -> Iterator[Finding]:
     for text in config.texts("plugins"):
-        if not exists(path := _path(config, text)):
+        if not exists(path := config.home_path(text)):
             yield _missing(config, "plugin", path, "plugins")
 
 
@@ -293,5 +288,5 @@ def edited_files(config: Config) -> list[Path]:
     ]
     texts += [*map(str, config.maybe("plugins") or ()), *config.settings.command[1:]]
     endings = (".py", ".yaml", ".yml", ".sh", ".jinja", ".json")
-    paths = (_path(config, text.rpartition("=")[2]) for text in texts if text.endswith(endings))
+    paths = (config.home_path(text.rpartition("=")[2]) for text in texts if text.endswith(endings))
     return [path for path in dict.fromkeys(paths) if exists(path)]

@@ -1,6 +1,5 @@
 """The model's own config against the parallel sizes and the lengths."""
 
-import os
 from collections.abc import Iterator
 
 from ...triage.findings import Finding
@@ -25,7 +24,7 @@ def the_model_is_there(config: Config) -> Iterator[Finding]:
     name = config.text("model")
     if not name or model_on_disk(config, name):
         return
-    path = config.path(os.path.expanduser(name))  # noqa: PTH111 (never raises)
+    path = config.home_path(name)
     is_path = name.startswith(("/", ".", "~")) or name.count("/") > 1
     if (
         not exists(path)

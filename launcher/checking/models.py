@@ -68,7 +68,7 @@ def _shapes() -> dict[str, list[int]]:
 
 
 def _config_files(config: Config, name: str) -> list[Path]:
-    files = [config.path(os.path.expanduser(name)) / "config.json"]  # noqa: PTH111 (never raises)
+    files = [config.home_path(name) / "config.json"]
     if _HUB_ID.fullmatch(name):
         caches = Path(config.variable("XDG_CACHE_HOME") or Path.home() / ".cache")
         home = Path(config.variable("HF_HOME") or caches / "huggingface")

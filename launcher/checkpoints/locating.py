@@ -13,6 +13,7 @@ from ...triage.errors import UserError
 from ...triage.log import Log
 from ..checking.judge import Judge
 from ..settings import Settings
+from ..small_files import exists
 from .allowing import read_on_resume
 from .sources import output_folder, resume_source
 
@@ -53,7 +54,7 @@ def _candidates(settings: Settings, log: Log, line: int) -> Iterator[Path]:
     for word in dict.fromkeys(words):
         path = Path(settings.folder, word)
         is_likely = has_checkpoint_name(word) or step_number(path) is not None
-        if is_likely and os.path.exists(path):  # noqa: PTH110 (never raises)
+        if is_likely and exists(path):
             yield path
     for folder in filter(None, [output_folder(config), Path(settings.folder)]):
         yield from _newest_first(folder)

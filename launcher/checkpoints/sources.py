@@ -102,6 +102,10 @@ def say_how_it_starts(config: Config, source: Source | None) -> Finding:
     return Finding("start", "checkpoint", "info", title, explanation, fixes=fixes)
 
 
+def is_resuming(start: Finding) -> bool:
+    return start.title.startswith("Resumes")
+
+
 def output_folder(config: Config) -> Path | None:
     def filled(name: re.Match[str]) -> str:
         if text := config.text(name[1]):

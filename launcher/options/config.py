@@ -129,6 +129,10 @@ class Config:
     def path(self, text: str) -> Path:
         return Path(self.settings.folder, text).absolute()
 
+    def home_path(self, text: str) -> Path:
+        """For an option whose `~` the frameworks expand."""
+        return self.path(os.path.expanduser(text))  # noqa: PTH111 (never raises)
+
     def variable(self, name: str) -> str | None:
         return self.settings.env.get(name, os.environ.get(name))
 

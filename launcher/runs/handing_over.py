@@ -19,7 +19,7 @@ from ..withheld import secrets_of, with_secrets
 from . import queue
 from .processes import RUN_TAG
 from .record import Run
-from .state import Ending
+from .state import SUPERVISOR_LOG, Ending
 from .store import RunStore
 
 UNREACHABLE_FILE = "unreachable"
@@ -47,7 +47,7 @@ def orders_for(run: Run, settings: Settings) -> dict[str, Any]:
             sys.executable,
             "-P",
             "-m",
-            f"{__package__}.cluster",
+            f"{__package__}.relay",
             str(run.folder / UNREACHABLE_FILE),
         ]
         return orders | {"program": sys.executable, "command": command, "env": env}
@@ -62,7 +62,7 @@ def orders_for(run: Run, settings: Settings) -> dict[str, Any]:
 def hand_over(folder: Path, orders: dict[str, Any]) -> None:
     """The orders go through a pipe, since they may hold secrets."""
     env = {name: value for name, value in os.environ.items() if name != RUN_TAG}
-    with (folder / "supervisor.log").open("a+b") as complaints:
+    with (folder / SUPERVISOR_LOG).open("a+b") as complaints:
         answer = subprocess.run(
             [sys.executable, "-m", f"{__package__}.supervisor", str(folder)],
             input=json.dumps(orders).encode(),

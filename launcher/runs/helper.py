@@ -11,13 +11,14 @@ from pathlib import Path
 from ...triage.errors import UserError
 from ...triage.findings import Finding
 from ..checking.checks import check
+from ..checkpoints.sources import is_resuming
 from . import queue
 from .diagnosing import diagnose_run
 from .helping import REFUSED
-from .history import edited_since_queueing, record_origin
 from .launch import fix_launch, start
 from .notices import add_notices
 from .notifying import notify
+from .origin import edited_since_queueing, record_origin
 from .record import Run
 from .resuming import is_saving, newest_checkpoint
 from .stacks import take_stacks
@@ -33,8 +34,8 @@ def recheck(run: Run, _secrets: dict[str, str]) -> int:
     findings = check(replace(run.settings, gpus=run.gpus))
     errors = [item for item in findings if item.severity == "error" and not run.care.is_forced]
     add_notices(run, [*errors, *edited_since_queueing(run)])
-    if said := next((item.title for item in findings if item.id == "start"), None):
-        run.amend(start=said, resumes=said.startswith("Resumes"))
+    if said := next((item for item in findings if item.id == "start"), None):
+        run.amend(start=said.title, resumes=is_resuming(said))
     record_origin(run)
     return REFUSED if errors else 0
 

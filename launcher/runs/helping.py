@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..preferences import preferences_or_defaults
+from .state import SUPERVISOR_LOG
 
 REFUSED = 3  # the helper's exit status where the checks stop a queued run
 
@@ -20,7 +21,7 @@ def start_helper(
     task: str, folder: Path, secrets: Mapping[str, str] | None = None
 ) -> "subprocess.Popen[bytes]":
     command = [sys.executable, "-m", f"{__package__}.helper", task, str(folder)]
-    with (folder / "supervisor.log").open("ab") as complaints:
+    with (folder / SUPERVISOR_LOG).open("ab") as complaints:
         helper = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,

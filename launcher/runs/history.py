@@ -1,107 +1,16 @@
-"""What a run was made from, and how that differs from another run's."""
+"""How runs differ."""
 
-import hashlib
-import subprocess
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from ...triage.errors import UserError
 from ...triage.findings import Finding
-from ...triage.secrets import Masker
-from ..checking.file_rules import edited_files
-from ..checking.judge import Judge
 from ..frameworks import framework_of
-from ..probes import packages
 from ..settings import shell_text
-from ..small_files import read_small
-from ..storage import read_record, write_record
+from .origin import origin
 from .record import Run
 from .samples import read_header
 from .store import RunStore
 
-DIFF_FILE = "uncommitted.diff"
-
-_ORIGIN_FILE = "origin.json"
-_GIT_SECONDS = 10
-_LARGEST_DIFF = 1 << 20
 _MOST_LISTED = 15
-
-
-def origin(run: Run) -> dict[str, Any]:
-    """`versions`, `commit`, and a digest of each of the `files` that steer the run."""
-    with suppress(UserError):
-        return read_record(run.folder / _ORIGIN_FILE)
-    return {}
-
-
-def record_origin(run: Run) -> None:
-    versions: dict[str, str] = {}
-    with suppress(UserError):
-        versions = {} if run.settings.ray_address else dict(packages(run.settings).versions)
-    commit = _git(run, "rev-parse", "HEAD").strip()
-    diff = (
-        Masker()(
-            _git(run, "diff", "--no-ext-diff", "--no-textconv", "--no-color", "HEAD")[
-                :_LARGEST_DIFF
-            ]
-        )
-        if commit
-        else ""
-    )
-    with suppress(OSError):
-        (run.folder / DIFF_FILE).unlink(missing_ok=True)
-        if diff:
-            (run.folder / DIFF_FILE).write_text(diff, errors="replace")
-        record = {
-            "versions": versions,
-            "commit": commit or None,
-            "diff": _digest(diff) if diff else None,
-        }
-        write_record(run.folder / _ORIGIN_FILE, record | {"files": _digests(run)})
-
-
-def _git(run: Run, *words: str) -> str:
-    with suppress(OSError, subprocess.SubprocessError):
-        command = [
-            "git",
-            "--no-optional-locks",
-            "-c",
-            "core.fsmonitor=",
-            "-C",
-            run.settings.folder,
-            *words,
-        ]
-        return subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECONDS, check=True
-        ).stdout.decode(errors="replace")
-    return ""
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
-
-
-def _digests(run: Run) -> dict[str, str]:
-    return {
-        str(path): _digest(read_small(path))
-        for path in edited_files(Judge("options").config(run.settings))
-    }
-
-
-def edited_since_queueing(run: Run) -> list[Finding]:
-    edited = [
-        name
-        for name, old in origin(run).get("files", {}).items()
-        if _digest(read_small(Path(name))) != old
-    ]
-    title = f"{', '.join(Path(name).name for name in edited)} changed while the run was queued"
-    explanation = f"It starts with the new content of {', '.join(f'`{name}`' for name in edited)}."
-    return (
-        [Finding("edited-since-queueing", "config", "warning", title, explanation)]
-        if edited
-        else []
-    )
 
 
 def facts(run: Run) -> dict[str, str]:

@@ -17,7 +17,13 @@ from ...triage.findings import Finding, Fix
 from ...triage.numbers import count
 from ..checking.gpu_rules import gpus_wanted
 from ..checking.judge import Judge
-from ..checkpoints.sources import habits, output_folder, resume_source, say_how_it_starts
+from ..checkpoints.sources import (
+    habits,
+    is_resuming,
+    output_folder,
+    resume_source,
+    say_how_it_starts,
+)
 from ..environment import activated, additions, free_port, require_startable
 from ..fixes import applied
 from ..frameworks import framework_of
@@ -102,7 +108,7 @@ def cloned(settings: Settings, suffix: str | None = None) -> Settings:
 
 def start(launch: Launch, typed_secrets: Mapping[str, str] | None = None) -> Run:
     """Returns once the run has started or is queued. Raises MissingSecret to be called again."""
-    from .history import record_origin  # slow to load
+    from .origin import record_origin  # slow to load
 
     if sys.platform != "linux":
         raise UserError("Runs can be launched on Linux only. Diagnosing logs works everywhere.")
@@ -191,7 +197,7 @@ def _create(launch: Launch, settings: Settings) -> Run:
         if settings.ray_address
         else additions(settings, "", str(free_port()), activated(settings))
     )
-    output, said = output_folder(config), say_how_it_starts(config, resume_source(config)).title
+    output, said = output_folder(config), say_how_it_starts(config, resume_source(config))
     # Filled under a hidden name, so that no reader meets half a run.
     draft = Path(tempfile.mkdtemp(prefix=".", dir=store.folder))
     try:
@@ -208,8 +214,8 @@ def _create(launch: Launch, settings: Settings) -> Run:
             state=State(ProcessId.own(), is_queued=care.is_queued),
             status="queued" if care.is_queued else "running",
             output=output and str(output),
-            start=said,
-            resumes=said.startswith("Resumes"),
+            start=said.title,
+            resumes=is_resuming(said),
             care=care,
         )
         run.save(draft)

@@ -51,6 +51,9 @@ class ProcessId:
             if self.is_alive():
                 os.kill(self.pid, number)
 
+    def is_supervisor(self) -> bool:
+        return ".runs.supervisor " in self.command()
+
     def command(self) -> str:
         return _read(self.pid, "cmdline").replace(b"\0", b" ").decode(errors="replace").strip()
 
@@ -96,18 +99,14 @@ def members(
     folder: Path, supervisor: ProcessId, known: Iterable[ProcessId | None] = ()
 ) -> set[ProcessId]:
     """The supervisor adopts orphans. Without it, its last list and the tag still find them."""
-    is_real = ".supervisor " in supervisor.command()  # at first, the launching process stands in
+    is_real = supervisor.is_supervisor()  # at first, the launching process stands in
     roots = {*filter(None, known), *recorded_members(folder), *([supervisor] if is_real else [])}
     found = family(roots, folder.name) - {supervisor}
     helpers = [
         item for item in found if item.pid == os.getpid() or ".runs.helper " in item.command()
     ]
     # A helper may have launched a retry, which is a run of its own.
-    retries = [
-        item
-        for item in found
-        if ".runs.supervisor " in item.command() and str(folder) not in item.command()
-    ]
+    retries = [item for item in found if item.is_supervisor() and str(folder) not in item.command()]
     return found - family(retries) - set(helpers) if retries else found - set(helpers)
 
 

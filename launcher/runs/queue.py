@@ -48,6 +48,7 @@ class Queue:
                 Entry(**item | {"supervisor": ProcessId(**item["supervisor"])})
                 for item in record["entries"]
             ]
+            entries = [item for item in entries if item.supervisor.is_of_this_boot()]
             return Queue(entries, record["paused"], record["free_since"], record["looked"])
         return Queue()
 

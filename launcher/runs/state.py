@@ -13,6 +13,7 @@ Status = Literal["queued", "running", "succeeded", "failed", "stopped", "lost"]
 
 LOG_FILE = "output.log"
 STATE_FILE = "state.json"
+SUPERVISOR_LOG = "supervisor.log"  # also the lock that the one supervisor holds
 STOP_FILE = "stop-requested"
 STOP_LATER_FILE = "stop-after-checkpoint"
 

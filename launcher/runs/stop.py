@@ -32,7 +32,7 @@ def stop(run: Run) -> Run:
             deadline = time.monotonic() + _SUPERVISOR_SECONDS
         except OSError:  # a full disk must not keep a run from being stopped
             deadline = 0
-        if ".runs.supervisor " in run.state.supervisor.command():
+        if run.state.supervisor.is_supervisor():
             run.state.supervisor.send(signal.SIGUSR1)
         while (
             not run.state.ending and run.state.supervisor.is_alive() and time.monotonic() < deadline

@@ -57,12 +57,12 @@ class RunStore:
         runs: list[Run] = []
         for marker in sorted(self._live.glob("*")):
             with suppress(UserError):
-                run = Run.load(self.folder / marker.name)
-                is_on_a_cluster = run.settings.ray_address and not run.state.ending
-                if run.is_live or run.state.supervisor.is_alive() or is_on_a_cluster:
-                    runs.append(run)
-                else:
+                if not _is_attended(run := Run.load(self.folder / marker.name)):
                     marker.unlink(missing_ok=True)
+                    if not _is_attended(run := Run.load(run.folder)):
+                        continue
+                    marker.touch()  # its supervisor took over just then
+                runs.append(run)
         return runs
 
     def live(self) -> list[Run]:
@@ -107,6 +107,11 @@ class RunStore:
         ray_folder = Path(run.added_env.get("RAY_TMPDIR", ""))
         if ray_folder.match("/tmp/tm-*"):
             shutil.rmtree(ray_folder, ignore_errors=True)
+
+
+def _is_attended(run: Run) -> bool:
+    is_on_a_cluster = bool(run.settings.ray_address) and not run.state.ending
+    return run.is_live or run.state.supervisor.is_alive() or is_on_a_cluster
 
 
 def _changed(folder: Path) -> int:

@@ -5,6 +5,7 @@ needs much code or memory is left to a helper process.
 """
 
 import ctypes
+import fcntl
 import json
 import os
 import shutil
@@ -27,7 +28,8 @@ from .record import Run
 from .sampler import Sampler
 from .spawning import spawn
 from .stalls import StallWatch
-from .state import STOP_FILE, Ending
+from .state import STOP_FILE, SUPERVISOR_LOG, Ending
+from .store import RunStore
 
 _PR_SET_CHILD_SUBREAPER = 36
 _WAKERS = {signal.SIGCHLD, signal.SIGUSR1}
@@ -48,11 +50,14 @@ class Supervisor:
         self._was_disk_full = False
 
     def supervise(self) -> None:
+        if self._state.ending:
+            return _release_launcher()
         is_adopting = bool(self._state.trainer and not self._run.settings.ray_address)
         if self._state.is_queued:
             self._state = replace(self._state, gpus=None)
         self._state.save(self._folder)
         with suppress(OSError):
+            RunStore().mark_live(self._run.id)  # if its launcher was killed, it has looked lost
             (self._folder / _RESERVE_FILE).write_bytes(bytes(_RESERVE_BYTES))
         if self._state.is_queued:
             _release_launcher()
@@ -198,15 +203,21 @@ def _tidy(ray_folder: Path, *, keep_logs: bool) -> None:
 def main() -> None:
     orders = json.load(sys.stdin)
     if os.fork():  # so that it is no child of the window, which would have to reap it
-        return
+        return None
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     # A logout's or a shutdown's signals must leave it to record the ending.
     signal.pthread_sigmask(
         signal.SIG_BLOCK, {*_WAKERS, signal.SIGHUP, signal.SIGTERM, signal.SIGINT}
     )
+    folder = Path(sys.argv[1])
     try:
-        Supervisor(Path(sys.argv[1]), orders).supervise()
+        # That of a launcher that was killed may still be starting when a second one is sent.
+        fcntl.flock(os.open(folder / SUPERVISOR_LOG, os.O_WRONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return _release_launcher()
+    try:
+        Supervisor(folder, orders).supervise()
     except UserError as error:
         sys.exit(str(error))
 

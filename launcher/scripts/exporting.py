@@ -14,7 +14,7 @@ def as_script(settings: Settings) -> str:
     """Secrets are taken from the environment of whoever runs it."""
     shown = without_secrets(settings)
     rows = ["#!/usr/bin/env bash", "set -e", f"cd {shlex.quote(shown.folder)}"]
-    if "/" in (shown.interpreter or "") and shown.interpreter != shown.command[0]:
+    if "/" in (shown.interpreter or "") and (shown.interpreter,) != shown.command[:1]:
         rows.append(f'export PATH={shlex.quote(str(shown.interpreter).rpartition("/")[0])}:"$PATH"')
     variables = {**shown.env, **implied(shown)}
     rows += [

@@ -8,8 +8,8 @@ import pytest
 from trainmedic.launcher.metrics.collecting import Collector
 from trainmedic.launcher.preferences import Preferences, stored_preferences
 from trainmedic.launcher.presets import kept_draft, saved_presets
-from trainmedic.launcher.runs.history import origin
 from trainmedic.launcher.runs.notices import notices
+from trainmedic.launcher.runs.origin import origin
 from trainmedic.launcher.runs.processes import recorded_members
 from trainmedic.launcher.runs.queue import Queue
 from trainmedic.launcher.runs.record import Care

@@ -7,7 +7,8 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QDialog, QInputDialog, QMessageBox, QPlainTextEdit, QWidget
 
-from ....launcher.runs.history import DIFF_FILE, facts
+from ....launcher.runs.history import facts
+from ....launcher.runs.origin import DIFF_FILE
 from ....launcher.runs.record import Run
 from ....launcher.runs.resuming import is_saving
 from ....launcher.runs.stacks import as_text, take_stacks

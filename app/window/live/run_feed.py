@@ -14,6 +14,7 @@ from ....launcher.metrics.collecting import Collector, Metrics
 from ....launcher.metrics.health import Alert, alerts
 from ....launcher.metrics.progress import Progress, progress_of
 from ....launcher.metrics.readings import Readings
+from ....launcher.runs.conditions import LEFTOVERS
 from ....launcher.runs.diagnosing import diagnose_run
 from ....launcher.runs.queue import Queue
 from ....launcher.runs.record import Run
@@ -102,7 +103,7 @@ class RunFeed:
         now, log = time.monotonic(), self._log.log
         metrics, readings = collector.read(run)
         has_changed = run.status != self._diagnosed[0]
-        is_passing = run.is_live or any(item.id == "leftovers" for item in self._diagnosis)
+        is_passing = run.is_live or any(item.id == LEFTOVERS for item in self._diagnosis)
         if has_changed or (is_passing and now - self._diagnosed[1] > _LEFTOVERS_SECONDS):
             self._diagnosis, self._diagnosed = diagnose_run(run), (run.status, now)
         if has_changed or log.size != self._size:

@@ -77,11 +77,12 @@ class Verl(Framework):
         apply_overrides(config, words, self.data["renamed"])
 
     def findings(self, config: Config) -> Iterable[Finding]:
-        from . import batch_rules, option_rules, rollout_rules
+        from . import batch_rules, micro_batch_rules, option_rules, rollout_rules
 
         yield from option_rules.findings(config, self.data["renamed"])
         yield from rollout_rules.RULES.findings(config)
         yield from batch_rules.RULES.findings(config)
+        yield from micro_batch_rules.RULES.findings(config)
 
     def modules(self, config: Config) -> list[str]:
         return ["verl", *(["transfer_queue"] if config.maybe("trainer.use_v1") else [])]

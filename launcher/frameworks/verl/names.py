@@ -6,6 +6,11 @@ from ...options.config import Config
 ACTOR, MODEL, REF, ROLLOUT = (
     f"actor_rollout_ref.{part}" for part in ("actor", "model", "ref", "rollout")
 )
+WHO = {ACTOR: "actor", "critic": "critic", REF: "reference model", ROLLOUT: "log-prob pass"}
+
+
+def mini_option(section: str) -> str:
+    return f"{section}.ppo_mini_batch_size"
 
 
 def has_critic(config: Config) -> bool:

@@ -4,6 +4,7 @@ import subprocess
 import tomllib
 from pathlib import Path
 
+import pytest
 from support.command_line import EXECUTABLE, trainmedic
 
 CHECKOUT = Path(__file__).parents[3]
@@ -29,6 +30,18 @@ def test_the_desktop_entry_starts_this_installation(tmp_path):
     entry.read(tmp_path / "applications/trainmedic.desktop")
     assert entry["Desktop Entry"]["Exec"] == f'"{EXECUTABLE}" window %f'
     assert (tmp_path / "icons/hicolor/scalable/apps/trainmedic.svg").is_file()
+
+
+@pytest.mark.parametrize(
+    ("display", "complaint"), [("", "no display to open"), (":4093", "window cannot be opened")]
+)
+def test_without_a_display_it_points_to_the_subcommands(display, complaint):
+    platform = "xcb" if display else ""
+    env = {"DISPLAY": display, "WAYLAND_DISPLAY": "", "QT_QPA_PLATFORM": platform}
+    result = trainmedic(env=env)
+    assert (result.status, result.out) == (2, "")
+    assert complaint in result.err
+    assert "trainmedic --help" in result.err
 
 
 def test_every_package_goes_into_the_wheel():

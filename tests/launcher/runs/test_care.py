@@ -19,8 +19,8 @@ from trainmedic.launcher.gpus import Reading
 from trainmedic.launcher.preferences import Preferences
 from trainmedic.launcher.runs.diagnosing import diagnose_run
 from trainmedic.launcher.runs.handing_over import reattach
-from trainmedic.launcher.runs.history import DIFF_FILE, origin
 from trainmedic.launcher.runs.launch import Launch, cloned, resume_launch, start
+from trainmedic.launcher.runs.origin import DIFF_FILE, origin
 from trainmedic.launcher.runs.processes import ProcessId
 from trainmedic.launcher.runs.record import Care, Run
 from trainmedic.launcher.runs.resuming import is_saving, resume_changes

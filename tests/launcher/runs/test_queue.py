@@ -10,8 +10,9 @@ from support.stand_in_driver import compile_driver
 
 from trainmedic.launcher.runs import queue
 from trainmedic.launcher.runs.diagnosing import diagnose_run
-from trainmedic.launcher.runs.handing_over import reattach
+from trainmedic.launcher.runs.handing_over import hand_over, orders_for, reattach
 from trainmedic.launcher.runs.launch import Launch, resume_launch, start
+from trainmedic.launcher.runs.processes import ProcessId
 from trainmedic.launcher.runs.record import Care, Run
 from trainmedic.launcher.runs.stop import stop
 from trainmedic.launcher.runs.store import RunStore
@@ -165,6 +166,35 @@ def test_a_sweep_with_a_member_that_would_fail_queues_nothing():
         True,
     )
     assert RunStore().listing().runs == []
+
+
+def test_a_second_supervisor_for_one_run_gives_way(tmp_path):
+    """A killed launcher's supervisor may still be starting when another is sent."""
+    blocker = start_cared_for(HOLD, tmp_path, is_queued=True)
+    run = start_cared_for("echo once; sleep 2", tmp_path, is_queued=True)
+    hand_over(run.folder, orders_for(run, run.settings))
+    assert Run.load(run.folder).state.supervisor == run.state.supervisor
+    (tmp_path / "go").touch()
+    assert [ended(each).status for each in (blocker, run)] == ["succeeded"] * 2
+    eventually(lambda: not run.state.supervisor.is_alive())
+    hand_over(run.folder, orders_for(run, run.settings))
+    assert Run.load(run.folder).state.supervisor == run.state.supervisor
+    assert run.log.read_text() == "once\n"
+
+
+def test_a_run_that_was_taken_for_lost_as_it_started_is_booked_again(tmp_path, home):
+    run = start_cared_for(HOLD, tmp_path)
+    run.state.supervisor.send(signal.SIGKILL)
+    eventually(lambda: not run.state.supervisor.is_alive())
+    (home / "live" / run.id).unlink()
+    hand_over(run.folder, orders_for(run, run.settings))
+    assert [item.id for item in RunStore().live()] == [run.id]
+
+
+def test_entries_from_before_a_reboot_hold_no_place(tmp_path):
+    with queue.editing() as waiting:
+        waiting.entries.append(queue.Entry("gone", ProcessId("earlier", 1, 1), None, 1, None))
+    assert queue.Queue.load().entries == []
 
 
 def test_random_kills_leave_no_wrong_status_lost_line_orphan_or_double_booking(tmp_path):

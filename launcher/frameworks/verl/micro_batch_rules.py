@@ -1,0 +1,221 @@
+"""How verl cuts a GPU's share into micro-batches: by a size, or by a budget of tokens."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ....triage.findings import Finding, Fix
+from ....triage.numbers import count
+from ...checking.rules import (
+    Rules,
+    fault,
+    fitting,
+    gpu_total,
+    longest_sequence,
+    setting,
+)
+from ...options.config import Config
+from .names import (
+    ACTOR,
+    REF,
+    ROLLOUT,
+    WHO,
+    data_parallel,
+    has_reference,
+    is_megatron,
+    is_static,
+    mini_option,
+    pads_batches,
+    sequence_parallel_option,
+    trained_sections,
+)
+
+RULES = Rules("verl")
+
+_USUAL_MICRO_BATCH = 4
+
+
+def _micro_names(section: str) -> tuple[str, str]:
+    """The deprecated size over all GPUs, and the size for each."""
+    name = f"{section}.{'log_prob' if section in {REF, ROLLOUT} else 'ppo'}_micro_batch_size"
+    return name, f"{name}_per_gpu"
+
+
+def _passes(config: Config) -> list[str]:
+    return [*trained_sections(config), *([REF] if has_reference(config) else []), ROLLOUT]
+
+
+def _rows_a_gpu(config: Config, section: str) -> int:
+    """What one GPU cuts into micro-batches; 0 if that is no whole number."""
+    is_update = section not in {REF, ROLLOUT}
+    prompts = config.size(mini_option(section) if is_update else "train_batch")
+    if not is_update and pads_batches(config):
+        mini = config.size("mini_batch")
+        prompts = math.ceil(prompts / mini) * mini
+    is_by_prompt = section == "critic" and config.schema.is_before(0, 4)
+    rows = prompts * (1 if is_by_prompt else config.size("samples_per_prompt"))
+    ranks = data_parallel(config, ACTOR if section == ROLLOUT else section)
+    return rows // ranks if ranks and rows % ranks == 0 else 0
+
+
+def _per_gpu_fixes(config: Config, section: str) -> list[Fix]:
+    overall, per_gpu = _micro_names(section)
+    if config.is_given(per_gpu) and config.get(per_gpu) is not None:
+        return [setting(config, overall, None if config.is_given(overall) else "null")]
+    wanted = config.size_or("micro_batch", _USUAL_MICRO_BATCH)
+    if config.is_on(overall):
+        wanted = max(1, config.size(overall) // (data_parallel(config) or 1))
+    size = fitting(_rows_a_gpu(config, section) or wanted, wanted + 1)[0]
+    fix = setting(config, per_gpu, size)
+    if config.is_on(overall):
+        fix = replace(
+            fix, changes={overall: None if config.is_given(overall) else "null", **fix.changes}
+        )
+    return [fix]
+
+
+@RULES.rule()
+def one_micro_batch_size_each(config: Config) -> Iterator[Finding]:
+    for section in _passes(config):
+        if not is_static(config, section if section == "critic" else ACTOR):
+            continue
+        overall, per_gpu = _micro_names(section)
+        given = [name for name in (overall, per_gpu) if config.get(name) is not None]
+        if not given:
+            title = f"The {WHO[section]} has no micro-batch size"
+            explanation = f"Without dynamic batching, verl needs `{per_gpu}`."
+        elif len(given) == 2:
+            title = f"The {WHO[section]} has two micro-batch sizes"
+            explanation = f"verl takes `{per_gpu}` or the deprecated `{overall}`, and not both."
+            if not config.is_given(per_gpu):
+                explanation += " The first follows the second unless it is set."
+        else:
+            continue
+        fixes = _per_gpu_fixes(config, section)
+        yield fault(
+            config,
+            "micro-batch-choice",
+            "batch-size",
+            title,
+            explanation,
+            (per_gpu, overall),
+            fixes,
+        )
+
+
+def _overall_only(config: Config) -> Iterator[tuple[str, str]]:
+    for section in _passes(config):
+        overall, per_gpu = _micro_names(section)
+        if is_static(config, section) and config.is_on(overall) and config.get(per_gpu) is None:
+            yield section, overall
+
+
+@RULES.rule(since=(0, 9))
+def workers_need_sizes_per_gpu(config: Config) -> Iterator[Finding]:
+    for section, overall in _overall_only(config):
+        title = f"The {WHO[section]} needs its micro-batch size per GPU"
+        explanation = (
+            f"`{overall}` passes validation, but the workers read only `{overall}_per_gpu`."
+        )
+        fixes = _per_gpu_fixes(config, section)
+        yield fault(
+            config, "overall-micro-batch", "batch-size", title, explanation, [overall], fixes
+        )
+
+
+@RULES.rule()
+def overall_micro_batch_fits(config: Config) -> Iterator[Finding]:
+    for section, overall in _overall_only(config):
+        if section in {REF, ROLLOUT}:
+            continue
+        size, mini, gpus = (
+            config.size(overall),
+            config.size(mini_option(section)),
+            gpu_total(config),
+        )
+        if (
+            mini % size
+            or size * config.size_or(sequence_parallel_option(config, section), 1) < gpus
+        ):
+            title = f"The {WHO[section]}'s overall micro-batch of {size} does not fit"
+            explanation = (
+                f"It must divide the mini-batch of {mini}, and give each of {count(gpus, 'GPU')} a "
+                "sequence."
+            )
+            fixes = _per_gpu_fixes(config, section)
+            yield fault(
+                config, "overall-micro-fit", "batch-size", title, explanation, [overall], fixes
+            )
+
+
+def _uneven_micro_batches(config: Config, sections: list[str]) -> Iterator[Finding]:
+    for section in sections:
+        per_gpu = _micro_names(section)[1]
+        if is_static(config, section) and config.is_on(per_gpu):
+            rows, size = _rows_a_gpu(config, section), config.size(per_gpu)
+            if rows % size:
+                title = (
+                    f"The {WHO[section]}'s micro-batch of {size} does not divide "
+                    f"{count(rows, 'sequence')}"
+                )
+                explanation = (
+                    "That is one GPU's share. Validation lets it through, and a worker fails."
+                )
+                fixes = [setting(config, per_gpu, n) for n in fitting(rows, size)]
+                yield fault(
+                    config, "uneven-micro-batch", "batch-size", title, explanation, [per_gpu], fixes
+                )
+
+
+@RULES.rule(since=(0, 4))
+def update_micro_batches_divide(config: Config) -> Iterator[Finding]:
+    yield from _uneven_micro_batches(config, trained_sections(config))
+
+
+@RULES.rule(since=(0, 8))
+def log_prob_micro_batches_divide(config: Config) -> Iterator[Finding]:
+    yield from _uneven_micro_batches(config, [s for s in _passes(config) if s in {REF, ROLLOUT}])
+
+
+@RULES.rule(since=(0, 9))
+def actor_and_rollout_batch_alike(config: Config) -> Iterator[Finding]:
+    name = f"{ROLLOUT}.log_prob_use_dynamic_bsz"
+    if is_static(config) != is_static(config, ROLLOUT):
+        title = "The actor and the log-prob pass disagree on dynamic batching"
+        fixes = [setting(config, name, not is_static(config))]
+        explanation = "A worker asserts that they agree, and gives no message."
+        yield fault(config, "dynamic-mismatch", "batch-size", title, explanation, [name], fixes)
+
+
+@RULES.rule()
+def token_budgets_hold_a_sequence(config: Config) -> Iterator[Finding]:
+    longest = longest_sequence(config)
+    for section in _passes(config):
+        name = (
+            f"{section}.{'log_prob' if section in {REF, ROLLOUT} else 'ppo'}_max_token_len_per_gpu"
+        )
+        is_own = section not in {REF, ROLLOUT} or config.is_given(name)
+        if is_own and not is_static(config, section) and (ranks := data_parallel(config)):
+            context = config.size_or(f"{ACTOR}.megatron.context_parallel_size", 1)
+            split = context if is_megatron(config) else gpu_total(config) // ranks
+            if (budget := config.size(name)) * split < longest:
+                title = (
+                    f"The {WHO[section]}'s budget of {budget:,} tokens is below the longest "
+                    "sequence"
+                )
+                explanation = (
+                    f"A step fails as soon as a sequence exceeds it, and they may have {longest:,}."
+                )
+                fixes = [setting(config, name, math.ceil(longest / split))]
+                # Newer workers measure the sequences that came, not the limit.
+                severity = "error" if config.schema.is_before(0, 8) else "warning"
+                yield fault(
+                    config,
+                    "token-budget",
+                    "sequence-length",
+                    title,
+                    explanation,
+                    [name],
+                    fixes,
+                    severity,
+                )
