@@ -47,6 +47,7 @@ for tick in range(1000):
 """
 STAMPS = "import time\ntime.sleep(3)\nfor _ in range(60): print(time.time()); time.sleep(0.137)"
 NEEDLE = "one in a gigabyte"
+_MOST_SECONDS = 300
 
 
 class Bench:
@@ -68,10 +69,12 @@ class Bench:
         loop, start = QEventLoop(), time.perf_counter()
         timer = QTimer(interval=every_ms)
         timer.timeout.connect(
-            lambda: (condition() or time.perf_counter() - start > 300) and loop.quit()
+            lambda: (condition() or time.perf_counter() - start > _MOST_SECONDS) and loop.quit()
         )
         timer.start()
         loop.exec()
+        if time.perf_counter() - start > _MOST_SECONDS:
+            raise TimeoutError
         return time.perf_counter() - start
 
     def pause(self, seconds: float) -> None:

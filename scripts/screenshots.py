@@ -19,6 +19,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from trainmedic.app.window import application, theme
 from trainmedic.app.window.main_window import MainWindow
+from trainmedic.launcher.fixes import applied
 from trainmedic.launcher.frameworks import frameworks
 from trainmedic.launcher.metrics.progress import latest_step
 from trainmedic.launcher.runs.launch import Launch, cloned, start
@@ -26,6 +27,7 @@ from trainmedic.launcher.runs.stop import stop
 from trainmedic.launcher.runs.store import RunStore
 from trainmedic.launcher.runs.sweeps import members_of
 from trainmedic.launcher.settings import Settings
+from trainmedic.triage.findings import Fix
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(CHECKOUT / "tests"))
@@ -97,8 +99,13 @@ def _verl_with_faults() -> Settings:
     write_files(
         checkout := write_verl(Path("verl").absolute()), {"rows.jsonl": '{"prompt": 1}\n' * 99}
     )
-    faults = "trainer.n_gpus_per_node=1 data.train_batch_size=16 @model.path=Qwen/Qwen2.5-1.5B"
-    return verl(checkout, f"{faults} data.train_files=rows.jsonl", gpus=(0,))
+    changes = {
+        "trainer.n_gpus_per_node": "1",
+        "data.train_batch_size": "16",
+        "actor_rollout_ref.model.path": "Qwen/Qwen2.5-1.5B",
+        "data.train_files": "rows.jsonl",
+    }
+    return applied(verl(checkout, gpus=(0,)), Fix("", "", "safe", changes))
 
 
 def tour(app: QApplication, window: MainWindow, out: Path) -> None:

@@ -65,10 +65,7 @@ def alerts(
     for id, role, at, title, advice in _about_metrics(series):
         own = series[role]
         shown = ", ".join(f"{value:.4g}" for value in own.values[max(0, at - 2) : at + 3])
-        explanation = (
-            f"From step {own.steps[at]:,.0f}. Around it, `{named[role]}` was {shown}; now it is "
-            f"{own.values[-1]:.4g}."
-        )
+        explanation = f"From step {own.steps[at]:,.0f}. Around it, `{named[role]}` was {shown}."
         found.append(
             alert(id, "training-health", title, explanation, advice, own.times[at], own.offsets[at])
         )
@@ -134,7 +131,8 @@ def _about_metrics(series: dict[str, Series]) -> Iterator[tuple[str, str, int, s
                 "Resume from before that step with a lower learning rate, and prefer bf16 to fp16.",
             )
             break
-    for role, floor in (("Gradient norm", 0.0), ("KL", 1.0)):
+    # A policy that learns must move away from its reference.
+    for role, floor in (("Gradient norm", 0.0), ("KL", 10.0 if _is_learning(values) else 1.0)):
         own = np.abs(values.get(role, np.empty(0)))
         if len(own) >= _LEAST_HISTORY and len(
             early := own[: len(own) // 2][own[: len(own) // 2] > 0]
@@ -188,6 +186,12 @@ def _about_metrics(series: dict[str, Series]) -> Iterator[tuple[str, str, int, s
             "Most responses are cut at the limit",
             "Raise the response limit, or see that the model ends its answers with the stop token.",
         )
+
+
+def _is_learning(values: dict[str, Numbers]) -> bool:
+    reward = values.get("Reward", np.empty(0))
+    earlier = reward[: len(reward) // 2]
+    return len(earlier) > 0 and bool(np.median(reward[-_RECENT:]) > np.percentile(earlier, 75))
 
 
 def _is_solved(values: dict[str, Numbers]) -> bool:

@@ -19,7 +19,7 @@ def facts(run: Run) -> dict[str, str]:
     framework = framework_of(settings.command)
     start, syntax = framework.options_start(settings.command), framework.syntax(settings.command)
     arguments = syntax.split(settings.command[start:])
-    header = read_header(run.folder)
+    cards = header.cards if (header := read_header(run.folder)) else []
     found = {
         "program": shell_text(settings.command[:start]),
         **{item.name.lstrip("+"): item.value or "" for item in arguments if item.name},
@@ -30,7 +30,8 @@ def facts(run: Run) -> dict[str, str]:
         "folder": settings.folder,
         "interpreter": settings.python or "",
         "set-up": settings.setup,
-        "GPUs": ", ".join(f"{card.index} ({card.name})" for card in header.cards) if header else "",
+        "GPUs": ",".join(str(card.index) for card in cards),
+        "GPU model": ", ".join(dict.fromkeys(card.name or "unknown" for card in cards)),
         "git commit": (made.get("commit") or "")[:12],
         "uncommitted changes": made.get("diff") or "",
         **{f"{name} version": version for name, version in made.get("versions", {}).items()},

@@ -93,6 +93,17 @@ class LogView(QPlainTextEdit):
             self._load_end()
         elif self.page.has_end and not self.textCursor().hasSelection():
             self._load_around(self.visible_span[0])
+        elif (log := self.log) and any(row.number is None for row in self.page.rows):
+            self._is_stale = False
+            self._loader.run(partial(_numbered, self.page, log), self._take_numbers)
+
+    def _take_numbers(self, numbered: Page) -> None:
+        """A search or a jump can get ahead of the index."""
+        self.page = numbered
+        self._place_gutter()
+        self._gutter.update()
+        if self._is_stale:
+            self.grew()
 
     def follow(self) -> None:
         self._set_following(True)
@@ -127,8 +138,8 @@ class LogView(QPlainTextEdit):
                 self._read_to = result[1]
                 show(result[0])
                 self.moved.emit()
-            if self._is_stale and self.is_following:
-                self._load_end()
+            if self._is_stale:
+                self.grew()
 
         log, is_wanted, self._is_stale = self.log, self._loader.next_job_is_wanted(), False
         self._loader.run(work, done)
@@ -179,6 +190,8 @@ class LogView(QPlainTextEdit):
 
     def _fill(self, found: Page, *, top: int = 0, at: int | None = None) -> None:
         self._is_filling = True
+        if at is None and not self.is_following and (current := self.current_row):
+            at = next((n for n, row in enumerate(found.rows) if row.offset == current.offset), None)
         pairs = enumerate(zip(self.page.rows, found.rows, strict=False))
         same = next(
             (n for n, (old, new) in pairs if old.spans != new.spans),
@@ -304,6 +317,11 @@ class LogView(QPlainTextEdit):
             shown, top = self.page, self.firstVisibleBlock().blockNumber()
             self.page = shown._replace(rows=[])
             self._fill(shown, top=top)
+
+
+def _numbered(shown: Page, log: LogFile) -> Page:
+    rows = [row._replace(number=row.number or log.number_at(row.offset)) for row in shown.rows]
+    return shown._replace(rows=rows)
 
 
 def _formats() -> dict[str, QTextCharFormat]:

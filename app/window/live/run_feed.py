@@ -46,6 +46,7 @@ class News:
     findings: tuple[Finding, ...]
     marks: list[tuple[int, Literal["warning", "bad"]]]  # in the log
     moments: list[Moment]
+    can_resume: bool
 
 
 class RunFeed:
@@ -65,6 +66,7 @@ class RunFeed:
         self._alerts: list[Alert] = []
         self._saves: list[Moment] = []
         self._progress: Progress | None = None
+        self._can_resume = False
         self._looked, self._size, self._stamped = 0.0, -1, 0
         threading.Thread(target=self._follow, daemon=True).start()
 
@@ -106,6 +108,8 @@ class RunFeed:
         is_passing = run.is_live or any(item.id == LEFTOVERS for item in self._diagnosis)
         if has_changed or (is_passing and now - self._diagnosed[1] > _LEFTOVERS_SECONDS):
             self._diagnosis, self._diagnosed = diagnose_run(run), (run.status, now)
+        if has_changed and run.status in {"failed", "stopped", "lost"}:
+            self._can_resume = run.state.is_queued or bool(step_folders(run))
         if has_changed or log.size != self._size:
             self._size, self._progress = log.size, progress_of(run)
         if has_changed or (run.is_live and now - self._looked > _SELDOM_SECONDS):
@@ -130,7 +134,17 @@ class RunFeed:
                 Moment(float(readings.times_at(np.array([place]))[0]), "bad", findings[0].title)
             )
         waiting = Queue.load().why_waiting(run.id) if run.status == "queued" else ""
-        return News(run, self._progress, waiting, metrics, readings, findings, marks, moments)
+        return News(
+            run,
+            self._progress,
+            waiting,
+            metrics,
+            readings,
+            findings,
+            marks,
+            moments,
+            self._can_resume,
+        )
 
     def _deliver(self, news: News) -> None:
         if not self._is_closed:

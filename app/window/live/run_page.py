@@ -220,9 +220,7 @@ class RunPage(QWidget):
         self._stop.setVisible(run.is_live)
         self._stop.setEnabled(not is_stopping)
         self._stacks.setVisible(run.status == "running" and not run.settings.ray_address)
-        self._resume.setVisible(
-            run.status in {"failed", "stopped", "lost"} and bool(run.output or run.state.is_queued)
-        )
+        self._resume.setVisible(bool(news and news.can_resume))
 
     def _show_findings(self, run: Run, findings: tuple[Finding, ...]) -> None:
         if run.fix and (outcome := fix_outcome(run, findings)):

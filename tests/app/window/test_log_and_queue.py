@@ -21,6 +21,8 @@ from support.command_line import trainmedic
 from support.logs import traceback
 from support.stand_in_driver import compile_driver
 
+from trainmedic.app.window.live.log_view import LogView
+from trainmedic.launcher.logs.log_file import LogFile
 from trainmedic.launcher.runs.store import RunStore
 
 LINES = "for n in range(1, 20001): print(f'[rank{n % 2}]:', 'WARNING' if n % 5000 == 1 else 'line', n)\n"
@@ -62,6 +64,28 @@ def test_it_holds_still_when_scrolled_up_and_follows_again_on_request(window, pa
     assert pane.view.visible_span == span
     click(pane, "Follow the end")
     wait_until(lambda: pane.view.toPlainText().endswith("later"))
+
+
+def test_a_line_that_is_reached_before_the_index_gets_its_number_later(qtbot):
+    log, view = LogFile(b"line\n" * 3_000_000), LogView()
+    qtbot.addWidget(view)
+    log.refresh()
+    view.show_log(log)
+    view.go_to(lambda _: 5 * 2_000_000)
+    wait_until(lambda: view.current_row and view.current_row.offset == 5 * 2_000_000)
+    assert view.current_row.number is None
+    while log.index_some():
+        pass
+    view.grew()
+    wait_until(lambda: view.current_row.number == 2_000_001)
+
+
+def test_the_current_line_stays_while_the_log_grows(pane, tmp_path):
+    pane.go_to_line(19_900)
+    wait_until(lambda: pane.view.current_row.number == 19_900)
+    (tmp_path / "go").touch()
+    wait_until(lambda: pane.view.toPlainText().endswith("later"))
+    assert pane.view.current_row.number == 19_900
 
 
 def test_a_log_that_is_written_elsewhere_is_followed_and_diagnosed(window, tmp_path):

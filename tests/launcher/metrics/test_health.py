@@ -50,6 +50,14 @@ def test_healthy_noisy_runs_stay_quiet_at_every_step():
     ] == []
 
 
+def test_a_kl_that_takes_off_is_a_warning_only_without_the_reward():
+    rise = 1 / (1 + np.exp((100 - STEPS) / 6))
+    learning = {"actor/kl": 0.01 + 2.3 * rise, "reward/mean": 0.1 + 0.9 * rise}
+    assert [item for until in range(1, 201) for item in found(learning, until=until)] == []
+    drifting = learning | {"reward/mean": np.full(200, 0.1)}
+    assert [item.id for item in found(drifting, until=120)] == ["exploding"]
+
+
 def test_a_solved_task_is_no_collapse():
     solved = {
         "reward/mean": np.minimum(STEPS / 100, 1),
