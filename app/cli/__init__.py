@@ -1,5 +1,6 @@
 """The command line. Only opening the window imports Qt."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,15 @@ from .arguments import parse
 from .output import CANNOT_DO_THE_JOB, Output
 
 _INTERRUPTED = 130
+_NEW_OBJECTS_A_COLLECTION = 20_000
+
+
+def run() -> int:
+    """The program's entry. Most subcommands end sooner than collecting garbage would pay."""
+    gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

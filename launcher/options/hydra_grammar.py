@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from .values import guessed
 
 # Hydra's parser takes a fifth of a second to load, so the plainest overrides go without it.
-_NUMBER = r"(?:0|[1-9]\d{0,15})(?:\.\d{1,15})?(?:e-?[1-9]\d?)?"
-_ITEM = rf"""-?{_NUMBER}|(?!(?i:inf|nan)\b)[A-Za-z/][\w/.:@-]*|'[\w/.:@~ -]*'|"[\w/.:@~ -]*\""""
+_NUMBER = r"(?:0|[1-9]\d{0,15})(?:\.\d{1,15})?(?:e-?\d{1,2})?"
+_BARE = r"(?:(?!(?i:inf|nan)\b)[A-Za-z/]|\.\.?/)[\w/.:@-]*"
+_ITEM = rf"""-?{_NUMBER}|{_BARE}|'[\w/.:@~ -]*'|"[\w/.:@~ -]*\""""
 _PLAIN = re.compile(
     rf"(\+{{0,2}})([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)=({_ITEM}|\[(?:{_ITEM})(?:, ?(?:{_ITEM}))*\])",
     re.ASCII,
