@@ -1,4 +1,4 @@
-"""Speed and memory of `trainmedic diagnose`, beside ripgrep. Needs `rg` and 1 GiB of disk."""
+"""Speed and memory of `trainmedic diagnose`, beside ripgrep. Needs `rg` and 10 GiB of disk."""
 
 import json
 import random
@@ -59,12 +59,14 @@ def main(folder: Path) -> None:
     cause = traceback(OUT_OF_MEMORY, 20, "\x1b[36m(WorkerDict pid=9001)\x1b[0m ")
     report("a paste of 42 lines", log, [[cause]], repeats=15)
 
-    halves = chatter(512, steps=True), [cause], chatter(512, steps=False)
-    report("1 GiB, the cause in its middle", log, halves)
     anchors = sorted(built_in().anchors)
     literals.write_text("\n".join(anchors))
-    peer = measure(["rg", "-c", "-F", "-f", literals, log])
-    print(f"{f'  rg -c -F -f, {len(anchors)} literals':40} {peer.seconds:6.2f} s")
+    for gibibytes, repeats in ((1, 5), (10, 1)):
+        half = 512 * gibibytes
+        halves = chatter(half, steps=True), [cause], chatter(half, steps=False)
+        report(f"{gibibytes} GiB, the cause in its middle", log, halves, repeats)
+        peer = measure(["rg", "-c", "-F", "-f", literals, log], repeats)
+        print(f"{f'  rg -c -F -f, {len(anchors)} literals':40} {peer.seconds:6.2f} s")
 
     for megabytes in (10, 100):
         half = ["word 0.5 " * (10**6 // 18)] * megabytes

@@ -122,7 +122,7 @@ def big_log(scale: int) -> None:
         f"a log of {scale} GiB",
         f"first screen {first:.2f} s; indexed and searched {searched:.1f} s; {megabytes:.0f} MB",
     )
-    if shutil.which("lnav"):
+    if scale == 1 and shutil.which("lnav"):  # its memory grows with the log
         start = time.perf_counter()
         subprocess.run(
             ["lnav", "-n", "-q", "-c", f"/{NEEDLE}", run.log],
