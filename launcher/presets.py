@@ -51,7 +51,7 @@ def delete_preset(name: str) -> None:
 
 
 def keep_draft(settings: Settings | None) -> None:
-    """What an unfinished form held when the window was closed."""
+    """What an unfinished form holds, for the next window."""
     with suppress(OSError):
         if settings:
             write_record(home() / _DRAFT, {"settings": to_record(without_secrets(settings))})

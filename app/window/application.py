@@ -16,6 +16,7 @@ from ...resources import FOLDER
 from .main_window import MainWindow
 from .theme import follow_system_theme
 
+_TITLE_BAR = 40  # its real height is known only once the window shows
 _COLLECT_MS = 1000
 _SWITCH_SECONDS = 0.0005  # each call from Qt into Python waits that long for a busy thread
 
@@ -36,7 +37,10 @@ def run_window(file: Path | None, give_up: Callable[[str], None]) -> int:
     window = MainWindow()
     sys.excepthook = _show_internal_error
     signal.signal(signal.SIGINT, lambda _number, _frame: application.quit())
-    window.show()
+    if window.screen().availableSize().height() < window.height() + _TITLE_BAR:
+        window.showMaximized()
+    else:
+        window.show()
     if file:
         window.open_file(file)
     return application.exec()

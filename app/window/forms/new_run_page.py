@@ -39,6 +39,7 @@ from .try_it import TryIt
 
 _TYPING_PAUSE_MS = 150
 _SLOW_CHECK_MS = 600
+_DRAFT_MS = 1000  # a window that is killed has no time to keep its form
 
 
 class NewRunPage(QWidget):
@@ -99,6 +100,9 @@ class NewRunPage(QWidget):
         slow = QTimer(self, singleShot=True, interval=_SLOW_CHECK_MS)
         slow.timeout.connect(lambda: self._checker.is_busy and self.panel.say_busy())
         self._pause.timeout.connect(slow.start)
+        draft = QTimer(self, singleShot=True, interval=_DRAFT_MS)
+        draft.timeout.connect(self.keep_draft)
+        self._pause.timeout.connect(draft.start)
         QShortcut(QKeySequence("Ctrl+Return"), self, self.launch_button.click)
         QShortcut(QKeySequence("Ctrl+I"), self, self.importer.choose_file)
         QShortcut(QKeySequence.StandardKey.Find, self, self.search.setFocus)
