@@ -59,10 +59,10 @@ class MainWindow(QMainWindow):
         )
         self._buttons: dict[str, QPushButton] = {}
         for name, (title, keys) in _PAGES.items():
-            opener = self._buttons[name] = button(title, partial(self._show_page, name), "page")
+            opener = self._buttons[name] = button(
+                title, partial(self._show_page, name), "page", keys=keys
+            )
             opener.setCheckable(True)
-            opener.setShortcut(QKeySequence(keys))
-            opener.setToolTip(keys)
         QShortcut(QKeySequence.StandardKey.Open, self, self._choose_file)
         QShortcut(QKeySequence("Ctrl+R"), self, self.run_list.tree.setFocus)
         QShortcut(QKeySequence("Ctrl+Q"), self, self.close)

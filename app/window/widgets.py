@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from PySide6.QtCore import QMimeData, Qt, QTimer
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
@@ -35,11 +36,14 @@ def label(text: str = "", role: str = "", *, wrap: bool = True) -> QLabel:
     return made
 
 
-def button(text: str, action: Callable[[], object], role: str = "") -> QPushButton:
+def button(text: str, action: Callable[[], object], role: str = "", keys: str = "") -> QPushButton:
     made = QPushButton(text.replace("&", "&&"))
     made.setProperty("role", role)
     made.setCursor(Qt.CursorShape.PointingHandCursor)
     made.clicked.connect(lambda: action())
+    if keys:
+        QShortcut(QKeySequence(keys), made, made.click)  # a button's own is lost with its text
+        made.setToolTip(keys)
     return made
 
 

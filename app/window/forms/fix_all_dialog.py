@@ -71,6 +71,8 @@ class FixAllDialog(QDialog):
         self._ticks = []
         replace_content(self._steps, frame(column(*map(self._step, plan.steps), None)))
         self._apply.setEnabled(bool(plan.steps))
+        if self._ticks:
+            self._ticks[0][0].setFocus()
 
     def _step(self, fix: Fix) -> QFrame:
         tick = QCheckBox(masked(fix.title).replace("&", "&&"))

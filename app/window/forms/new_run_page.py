@@ -73,8 +73,10 @@ class NewRunPage(QWidget):
         self.loaded, self.problem = Notice(), Notice()
         self._try_it = TryIt(starter)
         self._start = label(role="strong")
-        self.launch_button = button("Launch", self._launch, "primary")
-        self.queue_button = button("Add to the queue", partial(self._launch, is_queued=True))
+        self.launch_button = button("Launch", self._launch, "primary", keys="Ctrl+Return")
+        self.queue_button = button(
+            "Add to the queue", partial(self._launch, is_queued=True), keys="Ctrl+Shift+Return"
+        )
         self._connect()
         self._lay_out()
         self._switched()
@@ -103,13 +105,11 @@ class NewRunPage(QWidget):
         draft = QTimer(self, singleShot=True, interval=_DRAFT_MS)
         draft.timeout.connect(self.keep_draft)
         self._pause.timeout.connect(draft.start)
-        QShortcut(QKeySequence("Ctrl+Return"), self, self.launch_button.click)
-        QShortcut(QKeySequence("Ctrl+I"), self, self.importer.choose_file)
         QShortcut(QKeySequence.StandardKey.Find, self, self.search.setFocus)
 
     def _lay_out(self) -> None:
         importing = (
-            button("Import a script…", self.importer.choose_file),
+            button("Import a script…", self.importer.choose_file, keys="Ctrl+I"),
             button("Paste…", self.importer.ask_for_text),
         )
         top = row(self.tabs, *importing)

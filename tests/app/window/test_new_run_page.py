@@ -2,7 +2,9 @@ import shlex
 import sys
 
 import pytest
-from PySide6.QtWidgets import QApplication, QComboBox, QLineEdit
+from PySide6.QtGui import QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit
 from support.checking import verl, write_verl
 from support.clicking import (
     choose_form,
@@ -180,6 +182,26 @@ def test_fix_all_changes_training_only_with_a_tick_and_leaves_locked_fields(wind
         wait_until(lambda: not QApplication.activeModalWidget())
         assert lines["data.train_batch_size"].text() == batch
     assert lines["actor_rollout_ref.rollout.tensor_model_parallel_size"].text() == "1"
+
+
+def test_fixing_all_and_queueing_take_a_few_keys(window):
+    def press(keys):
+        focused = wait_until(QApplication.activeWindow)
+        QTest.keySequence(focused.focusWidget() or focused, QKeySequence(keys))
+
+    line = choose_form(window, "demo").options.lines["tensor-parallel-size"]
+    type_into(line, "3")
+    wait_until(lambda: find_button(window, "Fix all"))
+    window.activateWindow()
+    press("Ctrl+E")
+    wait_until(lambda: isinstance(QApplication.focusWidget(), QCheckBox))
+    press("Return")
+    wait_until(lambda: line.text() != "3" and not QApplication.activeModalWidget())
+    window.activateWindow()
+    wait_until(window.isActiveWindow)
+    press("Ctrl+Shift+Return")
+    (run,) = wait_until(lambda: RunStore().listing().runs)
+    assert run.care.is_queued
 
 
 def test_an_imported_script_fills_the_form_and_keeps_every_option(window, tmp_path):
