@@ -13,7 +13,7 @@ ABOUT = {
     "allowed_gpus": "The GPUs that the queue may use, such as 0,1. Empty allows all.",
     "free_seconds": "How long a GPU must have been free before the queue takes it.",
     "quiet_seconds": "The shortest silence that can count as a stall.",
-    "desktop_notifications": "Whether ends, failures and stalls show on the desktop.",
+    "desktop_notifications": "Show ends, failures and stalls on the desktop.",
     "notify_command": "A shell command for those, given the Run as JSON on standard input.",
 }
 

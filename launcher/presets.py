@@ -54,14 +54,17 @@ def keep_draft(settings: Settings | None) -> None:
     """What an unfinished form holds, for the next window."""
     with suppress(OSError):
         if settings:
-            write_record(home() / _DRAFT, {"settings": to_record(without_secrets(settings))})
+            record = to_record(without_secrets(settings))
+            write_record(home() / _DRAFT, {"settings": record, "trusted": settings.trusted})
         else:
             (home_path() / _DRAFT).unlink()
 
 
 def kept_draft() -> Settings | None:
     with suppress(UserError, KeyError, TypeError, ValueError):
-        return replace(from_record(read_record(home_path() / _DRAFT)["settings"]), trusted="none")
+        record = read_record(home_path() / _DRAFT)
+        trusted = record["trusted"] if record.get("trusted") in {"all", "interpreter"} else "none"
+        return replace(from_record(record["settings"]), trusted=trusted)
     return None
 
 

@@ -35,13 +35,13 @@ Page = TypeVar("Page", bound=QWidget)
 _SIDEBAR_WIDTH = 232
 _SCRIPT_ENDINGS = {".sh", ".bash", ".slurm", ".sbatch"}
 _PAGES = {
-    "new_run": ("New run", "Ctrl+N"),
-    "diagnose": ("Diagnose", "Ctrl+D"),
-    "checkpoints": ("Checkpoints", "Ctrl+K"),
-    "gpus": ("GPUs", "Ctrl+G"),
-    "queue": ("Queue", "Ctrl+U"),
-    "compare": ("Compare", "Ctrl+M"),
-    "catalogue": ("Catalogue", "Ctrl+L"),
+    "new_run": "New run",
+    "diagnose": "Diagnose",
+    "checkpoints": "Checkpoints",
+    "gpus": "GPUs",
+    "queue": "Queue",
+    "compare": "Compare",
+    "catalogue": "Catalogue",
 }
 
 
@@ -58,9 +58,10 @@ class MainWindow(QMainWindow):
             lambda: self._is_built("run_page") and self.run_page.show_children(self.run_list.runs)
         )
         self._buttons: dict[str, QPushButton] = {}
-        for name, (title, keys) in _PAGES.items():
+        # Digits, since a text field keeps Ctrl+D, Ctrl+E, Ctrl+K and Ctrl+U for itself on Linux.
+        for digit, (name, title) in enumerate(_PAGES.items(), 1):
             opener = self._buttons[name] = button(
-                title, partial(self._show_page, name), "page", keys=keys
+                title, partial(self._show_page, name), "page", keys=f"Ctrl+{digit}"
             )
             opener.setCheckable(True)
         QShortcut(QKeySequence.StandardKey.Open, self, self._choose_file)

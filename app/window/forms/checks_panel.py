@@ -39,7 +39,7 @@ class ChecksPanel(QWidget):
         self.command.setFont(monospace())
         self._added = label(role="muted")
         self._tally = label(role="muted", wrap=False)
-        self._fix_all = button("Fix all…", self.fix_all_requested.emit, keys="Ctrl+E")
+        self._fix_all = button("Fix all…", self.fix_all_requested.emit, keys="Ctrl+Shift+F")
         self._fix_all.hide()
         self._checks = scrolling()
         self._shown: object = None

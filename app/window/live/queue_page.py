@@ -6,9 +6,9 @@ from functools import partial
 
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
-from ....launcher.preferences import ABOUT, preferences_or_defaults
+from ....launcher.preferences import ABOUT, Preferences, preferences_or_defaults
 from ....launcher.runs import queue
 from ....launcher.runs.record import Run
 from ....launcher.runs.stop import stop
@@ -53,14 +53,14 @@ class QueuePage(QWidget):
             None,
         )
         self._list = frame(column(self.table, actions, margin=10), "card")
-        self.lines = {name: QLineEdit(placeholderText=about) for name, about in ABOUT.items()}
-        for name, line in self.lines.items():
-            line.editingFinished.connect(partial(self._set, name))
+        self.editors = {
+            name: self._editor_of(name, default) for name, default in asdict(Preferences()).items()
+        }
         preferences = group_card(
             "Preferences",
             *(
-                captioned(_CAPTIONS[name], ABOUT[name], line)[1]
-                for name, line in self.lines.items()
+                captioned(_CAPTIONS[name], ABOUT[name], editor)[1]
+                for name, editor in self.editors.items()
             ),
         )
         layout = column(
@@ -82,15 +82,22 @@ class QueuePage(QWidget):
         )
         timer.start()
 
+    def _editor_of(self, name: str, default: object) -> QCheckBox | QLineEdit:
+        if isinstance(default, bool):
+            box = QCheckBox(ABOUT[name])
+            box.clicked.connect(lambda: self._set(name, str(box.isChecked())))
+            return box
+        line = QLineEdit(placeholderText=ABOUT[name])
+        line.editingFinished.connect(lambda: self._set(name, line.text()))
+        return line
+
     def showEvent(self, event: QShowEvent, /) -> None:
         for name, value in asdict(preferences_or_defaults()).items():
-            self.lines[name].setText(
-                f"{value:g}"
-                if type(value) in {int, float}
-                else str(value).lower()
-                if type(value) is bool
-                else value
-            )
+            editor = self.editors[name]
+            if isinstance(editor, QCheckBox):
+                editor.setChecked(value)
+            else:
+                editor.setText(value if isinstance(value, str) else f"{value:g}")
         self._read()
 
     def _read(self) -> None:
@@ -126,9 +133,9 @@ class QueuePage(QWidget):
         if run := next((run for run in self._runs if run.id == self._chosen), None):
             self._editor.run(partial(action, run), lambda _: self._read(), self.notice.complain)
 
-    def _set(self, name: str) -> None:
+    def _set(self, name: str, text: str) -> None:
         try:
-            preferences_or_defaults().with_text(name, self.lines[name].text()).save()
+            preferences_or_defaults().with_text(name, text).save()
             self.notice.hide()
         except UserError as error:
             self.notice.complain(error)

@@ -2,10 +2,12 @@ import json
 import subprocess
 import sys
 
+import pytest
 from support.clicking import choose_form, click, type_into, wait_until
 
-from trainmedic.launcher.presets import kept_draft
+from trainmedic.launcher.presets import keep_draft, kept_draft
 from trainmedic.launcher.runs.store import RunStore
+from trainmedic.launcher.settings import Settings
 
 # The real start-up, with a slot that raises.
 FAULTY_WINDOW = """
@@ -60,3 +62,10 @@ def test_the_form_of_a_window_that_never_closed_can_be_taken_up_again(open_windo
     second = open_window()
     click(second, "Take it up again")
     assert second.new_run.form.options.lines["steps"].text() == "7"
+
+
+@pytest.mark.parametrize("trusted", ["all", "interpreter", "none"])
+def test_a_draft_comes_back_as_trusted_as_it_was_left(trusted):
+    settings = Settings(("python3", "train.py"), "/", trusted=trusted)
+    keep_draft(settings)
+    assert kept_draft() == settings

@@ -193,7 +193,7 @@ def test_fixing_all_and_queueing_take_a_few_keys(window):
     type_into(line, "3")
     wait_until(lambda: find_button(window, "Fix all"))
     window.activateWindow()
-    press("Ctrl+E")
+    press("Ctrl+Shift+F")
     wait_until(lambda: isinstance(QApplication.focusWidget(), QCheckBox))
     press("Return")
     wait_until(lambda: line.text() != "3" and not QApplication.activeModalWidget())
