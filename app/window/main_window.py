@@ -19,6 +19,7 @@ from .background import Background
 from .forms.new_run_page import NewRunPage
 from .live.run_list import RunList
 from .starter import Starter
+from .tab_order import focus_next
 from .widgets import button, column, dropped_file, frame, label, row
 
 if TYPE_CHECKING:
@@ -210,6 +211,9 @@ class MainWindow(QMainWindow):
     def dropEvent(self, event: QDropEvent, /) -> None:
         if path := dropped_file(event.mimeData()):
             (self.checkpoints if self._buttons["checkpoints"].isChecked() else self).open_file(path)
+
+    def focusNextPrevChild(self, forward: bool, /) -> bool:
+        return focus_next(self, forward=forward) or super().focusNextPrevChild(forward)
 
     def closeEvent(self, event: QCloseEvent, /) -> None:
         self.run_list.stop_listing()

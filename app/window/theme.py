@@ -110,6 +110,10 @@ QLineEdit:focus, QComboBox:focus, QPlainTextEdit:focus {{ border-color: {accent}
 QLineEdit[note=bad], QComboBox[note=bad] {{ border-color: {bad}; }}
 QLineEdit[note=warning], QComboBox[note=warning] {{ border-color: {warning}; }}
 QLineEdit, QComboBox {{ min-height: 20px; }}
+QCheckBox::indicator:unchecked {{
+    background: {panel}; border: 1px solid {muted}; border-radius: 2px; width: 12px; height: 12px;
+}}
+QCheckBox::indicator:unchecked:focus {{ background: {accent_tint}; border-color: {accent}; }}
 QComboBox::drop-down {{ border: none; width: 24px; }}
 QComboBox QLineEdit {{ border: none; padding: 0; }}
 QTreeView {{ background: transparent; border: none; }}

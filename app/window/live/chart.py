@@ -20,6 +20,7 @@ _LEAST_HEIGHT = 84
 _DRAG_PIXELS = 4
 _ZOOM = 1.3
 _NEAR_PIXELS = 5
+_DENSE_SCREEN = 1.5
 _MOST_SMOOTHED = 150  # points; antialiasing is slow
 
 _pg: Any = pyqtgraph  # it has no type annotations
@@ -191,6 +192,9 @@ class _Canvas(_pg.PlotWidget):
         painter.setClipRect(area.adjusted(0, -1, 0, 1))
         painter.translate(area.bottomLeft())
         painter.scale(area.width(), -area.height())
+        # A wide pen is slow, so a dense screen gets copies, one of its pixels aside.
+        ratio = self.devicePixelRatioF()
+        aside = QPointF(1 / ratio / max(1, area.width()), 1 / ratio / max(1, area.height()))
         for path, curve in chart.paths:
             colour = QColor(series_colour(curve.colour))
             colour.setAlpha(60 if curve.is_faint else 255)
@@ -199,6 +203,9 @@ class _Canvas(_pg.PlotWidget):
             )
             painter.setPen(_pg.mkPen(colour))
             painter.drawPath(path)
+            if ratio >= _DENSE_SCREEN:
+                painter.drawPath(path.translated(aside.x(), 0))
+                painter.drawPath(path.translated(0, aside.y()))
         painter.restore()
         for x, tone, _ in (
             *chart.marks,

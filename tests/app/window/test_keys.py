@@ -1,7 +1,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtTest import QTest
-from support.clicking import click, wait_until
+from support.clicking import choose_form, click, wait_until
 
 from trainmedic.launcher.preferences import stored_preferences
 
@@ -29,3 +29,24 @@ def test_the_queues_preferences_are_saved_by_key(window):
     QTest.keyClicks(editors["allowed_gpus"], "0,1\r")
     stored = stored_preferences()
     assert (stored.desktop_notifications, stored.allowed_gpus) == (False, "0,1")
+
+
+def test_tab_goes_from_the_search_through_the_form_to_launch_and_back(window):
+    form, page = choose_form(window, "verl"), window.new_run
+    window.activateWindow()
+    wait_until(window.isActiveWindow)
+    page.search.setFocus()
+    stops = [page.search]
+    while stops[-1] is not page.launch_button and len(stops) < 500:
+        QTest.keyClick(stops[-1], Qt.Key.Key_Tab)
+        stops.append(window.focusWidget())
+    assert stops[-1] is page.launch_button
+    assert stops.index(page.presets) == 1
+    assert (
+        stops.index(form.name)
+        < stops.index(form.options.lines["data.train_batch_size"])
+        < stops.index(page.command)
+    )
+    for earlier in reversed(stops[:-1]):
+        QTest.keyClick(window.focusWidget(), Qt.Key.Key_Backtab)
+        assert window.focusWidget() is earlier
