@@ -19,7 +19,7 @@ from .background import Background
 from .forms.new_run_page import NewRunPage
 from .live.run_list import RunList
 from .starter import Starter
-from .tab_order import focus_next
+from .tab_order import focus_first, focus_next
 from .widgets import button, column, dropped_file, frame, label, row
 
 if TYPE_CHECKING:
@@ -203,6 +203,8 @@ class MainWindow(QMainWindow):
             opener.setChecked(owner == name)
         if page.focusProxy():
             page.setFocus()
+        elif not run and name != "compare":  # those two follow the arrows in the list of runs
+            focus_first(page)
 
     def dragEnterEvent(self, event: QDragEnterEvent, /) -> None:
         if dropped_file(event.mimeData()):

@@ -8,6 +8,11 @@ from PySide6.QtWidgets import QLayout, QWidget
 _DIRECT = Qt.FindChildOption.FindDirectChildrenOnly
 
 
+def focus_first(page: QWidget) -> None:
+    if first := next(_stops(page), None):
+        first.setFocus()
+
+
 def focus_next(window: QWidget, *, forward: bool) -> bool:
     """False if the focus is on nothing that Tab reaches."""
     stops, focused = list(_stops(window)), window.focusWidget()

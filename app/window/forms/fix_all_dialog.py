@@ -61,7 +61,7 @@ class FixAllDialog(QDialog):
         )
 
     def _show(self, plan: Plan) -> None:
-        left = [item.title for item in plan.left if item.severity == "error"]
+        left = dict.fromkeys(item.title for item in plan.left if item.severity == "error")
         text = (
             "These are the fewest changes that leave no error."
             if not left

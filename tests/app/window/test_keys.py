@@ -16,6 +16,8 @@ def test_each_page_has_a_key_and_none_is_one_that_edits_text(window):
     for digit, name in enumerate(names, 1):
         QTest.keySequence(window.focusWidget() or window, QKeySequence(f"Ctrl+{digit}"))
         assert window.pages.currentWidget() is getattr(window, name)
+        if name in {"new_run", "diagnose", "queue"}:
+            assert window.pages.currentWidget().isAncestorOf(window.focusWidget())
     assert window.run_page
     taken = {key.toString() for each in window.findChildren(QShortcut) for key in each.keys()}  # noqa: SIM118
     assert "Ctrl+Shift+F" in taken
