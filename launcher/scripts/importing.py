@@ -121,8 +121,8 @@ def import_text(
         tuple(shlex.join(c.command) for c in sourced),
         text,
         call,
-        tuple(walk.written),
-        walk.computed,
+        tuple(walk.assigner.written),
+        walk.assigner.computed,
     )
 
 
@@ -229,7 +229,7 @@ def _about_the_way(call: Call, walk: Walk, broken: int | None) -> list[Finding]:
                 "The run inherits that all the same, unless its set-up snippet unsets it.",
             )
         )
-    if walk.computed and any(UNKNOWN_START in word for word in call.command):
-        title = f"The script computes {', '.join(walk.computed)} by running commands"
+    if walk.assigner.computed and any(UNKNOWN_START in word for word in call.command):
+        title = f"The script computes {', '.join(walk.assigner.computed)} by running commands"
         notes.append((title, "Give such a variable a value, and what depends on it is filled in."))
     return [Finding("import-doubt", "config", "warning", title, text) for title, text in notes]

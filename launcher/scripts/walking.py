@@ -10,16 +10,15 @@ from tree_sitter import Node
 
 from ...triage.errors import UserError
 from ..settings import UNKNOWN_START
+from .assigning import ASSIGNMENT, DECLARING, Assigner
 from .conditions import holds
-from .expansion import calculate, expand_pattern, expand_text, expand_word, subscript
+from .expansion import calculate, expand_pattern, expand_text, expand_word
 from .grammar import Word, encoded, parse, text_between, text_of, words_of, written_words
 from .patterns import matches
-from .state import State, Undecidable, array, known, marked
+from .state import State, Undecidable, known, marked
 
 Outcome = bool | None  # whether a statement succeeds; None where that cannot be known
 
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(?:\[([^\]]*)\])?(\+?)=(.*)", re.DOTALL | re.ASCII)
-_DECLARING = {"export", "declare", "typeset", "readonly", "local"}
 _SILENT = {":", "true", "echo", "printf", "shopt", "wait"}
 _MOST_STEPS = 20_000
 _MOST_ROUNDS = 200
@@ -44,16 +43,11 @@ class _Leave(Exception):
 
 class Walk:
     def __init__(self, state: State, given: Mapping[str, str]) -> None:
-        """`given` has values for variables that the script would compute by running something."""
-        self.state, self._given = state, given
-        self.computed: dict[str, str] = {}  # such variables, and how the script sets each
+        self.state, self.assigner = state, Assigner(given)
         self.calls: list[Call] = []
-        self.written: list[Word] = []  # every array item and assignment that was reached
         self.exits: list[tuple[int, str]] = []
         self._functions: dict[str, Node] = {}
-        self._locals: list[dict[str, dict[str, str] | None]] = []
         self._doubts: list[str] = []
-        self._exports_all = False
         self._steps = 0
 
     def script(self, root: Node) -> None:
@@ -263,10 +257,11 @@ class Walk:
         source = text_between(outer or node, node.start_byte, end)
         line, written = node.start_point.row + 1, written_words(source, node.start_byte)
         assignments: list[Word] = []
-        while written and _ASSIGNMENT.fullmatch(written[0].source):
+        while written and ASSIGNMENT.fullmatch(written[0].source):
             assignments.append(written.pop(0))
-        if written and written[0].source in _DECLARING:
-            return self._declare(written)
+        if written and written[0].source in DECLARING:
+            self.assigner.declare(written, self.state)
+            return True
         words = tuple(
             Word(word.source, word.start, tuple(expand_word(word.source, self.state)))
             for word in written
@@ -275,7 +270,7 @@ class Walk:
         outside = self.state
         self.state = outside.copy() if command and assignments else outside
         for word in assignments:
-            name = self._assign(word)
+            name = self.assigner.assign(word, self.state)
             self.state.exported |= {name} if command else set()
         env = {
             name: text for name in self.state.exported if (text := self.state.get(name)) is not None
@@ -285,55 +280,6 @@ class Walk:
         outside.complaints.clear()
         call = Call(line, words, env, outside.folder, self._doubts[-1] if self._doubts else None)
         return self._command(command, call) if command else True
-
-    def _assign(self, word: Word) -> str:
-        state, parsed = self.state, _ASSIGNMENT.fullmatch(word.source)
-        assert parsed
-        name, index, plus, text = parsed.groups()
-        if text.startswith("(") and text.endswith(")"):
-            value = dict(state.variables.get(name, {})) if plus else {}
-            offset = word.start + len(encoded(word.source)) - len(encoded(text)) + 1
-            for item in written_words(text[1:-1], offset):
-                if keyed := re.fullmatch(r"\[([^\]]*)\]=(.*)", item.source, re.DOTALL):
-                    value[expand_text(keyed[1], state)] = expand_text(keyed[2], state)
-                else:
-                    values = expand_word(item.source, state)
-                    self.written.append(Word(item.source, item.start, tuple(values)))
-                    value = array([*value.values(), *values])
-            state.variables[name] = value
-        else:
-            new = expand_text(text, state)
-            if UNKNOWN_START in new and re.search(r"\$\((?!\()|`", text):
-                self.computed[name], new = text, self._given.get(name, new)
-            self.written.append(Word(word.source, word.start, (f"{name}={new}",)))
-            try:
-                key = subscript(name, index, state) if index else "0"
-            except Undecidable:
-                key, new = "0", marked(word.source)
-            state.set(name, state.variables.get(name, {}).get(key, "") + new if plus else new, key)
-        if self._exports_all:
-            state.exported.add(name)
-        return name
-
-    def _declare(self, words: list[Word]) -> Outcome:
-        builtin = words[0].source
-        flags = "".join(word.source for word in words if word.source.startswith("-"))
-        for word in (word for word in words[1:] if not word.source.startswith("-")):
-            if not _ASSIGNMENT.fullmatch(word.source) and "=" in (
-                text := expand_text(word.source, self.state)
-            ):
-                name, _, text = text.partition("=")  # as in `export "A=b"`
-                self.state.set(name, text)
-            else:
-                name = re.split(r"[\[+=]", word.source)[0]
-                if self._locals and builtin in {"local", "declare"}:
-                    self._locals[-1].setdefault(name, self.state.variables.get(name))
-                self.state.associative |= {name} if "A" in flags else set()
-                if _ASSIGNMENT.fullmatch(word.source):
-                    self._assign(word)
-            if builtin == "export" or "x" in flags:
-                self.state.exported.add(name)
-        return True
 
     def _command(self, command: list[str], call: Call) -> Outcome:
         state, (name, *rest) = self.state, command
@@ -363,7 +309,8 @@ class Walk:
         elif name == "set":
             state.arguments = rest[rest.index("--") + 1 :] if "--" in rest else state.arguments
             switch = next((word for word in rest if re.fullmatch(r"[-+][a-z]*a[a-z]*", word)), None)
-            self._exports_all = switch[0] == "-" if switch else self._exports_all
+            if switch:
+                self.assigner.exports_all = switch[0] == "-"
         elif name == "unset":
             for variable in rest:
                 state.variables.pop(variable, None)
@@ -381,7 +328,7 @@ class Walk:
 
     def _function(self, body: Node, arguments: list[str]) -> Outcome:
         outer, self.state.arguments = self.state.arguments, arguments
-        self._locals.append({})
+        self.assigner.enter_function()
         try:
             return self._run(body)
         except _Leave as leave:
@@ -390,17 +337,16 @@ class Walk:
             return None
         finally:
             self.state.arguments = outer
-            for name, value in self._locals.pop().items():
-                self.state.variables[name] = value or {}
+            self.assigner.leave_function(self.state)
 
     def _evaluated(self, source: str, call: Call) -> Outcome:
         if UNKNOWN_START in source:
             self.calls.append(call)
             return None
         # Its words have no place in the script's text, so no patch may touch them.
-        first, written = len(self.calls), len(self.written)
+        first, written = len(self.calls), len(self.assigner.written)
         outcome = self._run(parse(encoded(source)))
-        del self.written[written:]
+        del self.assigner.written[written:]
         for at, inner in enumerate(self.calls[first:], first):
             words = tuple(Word(word.source, -1, word.values) for word in inner.words)
             self.calls[at] = Call(call.line, words, inner.env, inner.folder, inner.doubt)
