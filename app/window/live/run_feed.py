@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -108,16 +109,16 @@ class RunFeed:
         is_passing = run.is_live or any(item.id == LEFTOVERS for item in self._diagnosis)
         if has_changed or (is_passing and now - self._diagnosed[1] > _LEFTOVERS_SECONDS):
             self._diagnosis, self._diagnosed = diagnose_run(run), (run.status, now)
-        if has_changed and run.status in {"failed", "stopped", "lost"}:
-            self._can_resume = run.state.is_queued or bool(step_folders(run))
         if has_changed or log.size != self._size:
             self._size, self._progress = log.size, progress_of(run)
         if has_changed or (run.is_live and now - self._looked > _SELDOM_SECONDS):
-            self._looked, self._alerts, self._saves = (
-                now,
-                alerts(metrics, readings, log.evidence_at),
-                _saves(run),
-            )
+            folders: list[Path] = []
+            with suppress(OSError):
+                folders = step_folders(run)
+            self._looked, self._saves = now, _saves(run, folders)
+            self._alerts = alerts(metrics, readings, log.evidence_at)
+            if run.status in {"failed", "stopped", "lost"}:
+                self._can_resume = run.state.is_queued or bool(folders)
         findings = (*self._diagnosis, *(alert.finding for alert in self._alerts))
         marks: list[tuple[int, Literal["warning", "bad"]]] = [
             (log.offset_of(item.evidence.line), "bad" if item.severity == "error" else "warning")
@@ -157,11 +158,9 @@ class RunFeed:
             self._on_error(error)
 
 
-def _saves(run: Run) -> list[Moment]:
+def _saves(run: Run, folders: list[Path]) -> list[Moment]:
     end = run.state.ending.time + 1 if run.state.ending else time.time() + 1
     with suppress(OSError):
-        moments = (
-            Moment(path.stat().st_mtime, "good", f"saved {path.name}") for path in step_folders(run)
-        )
+        moments = (Moment(path.stat().st_mtime, "good", f"saved {path.name}") for path in folders)
         return [moment for moment in moments if run.started <= moment.time <= end]
     return []
