@@ -18,7 +18,7 @@ if TYPE_CHECKING:  # `inspect` must not wait for these to load
     from ..launcher.metrics.progress import Progress
     from ..launcher.runs.record import FixOutcome, Run
 
-SAFETY: dict[Safety, str] = {
+_SAFETY: dict[Safety, str] = {
     "safe": "Safe",
     "changes-training": "Changes training",
     "needs-trust": "Needs trust",
@@ -37,6 +37,11 @@ class Change(NamedTuple):
     name: str
     before: str
     after: str
+
+
+def safety(fix: Fix) -> str:
+    """Returns the words on a fix's badge."""
+    return "Deletes checkpoints" if fix.deletes_checkpoints else _SAFETY[fix.safety]
 
 
 def changes(before: Mapping[str, str | None], after: Mapping[str, str | None]) -> list[Change]:

@@ -55,6 +55,7 @@ def fix_json(fix: Fix) -> Json:
         "title": _mask(fix.title),
         "detail": _mask(fix.detail),
         "safety": fix.safety,
+        "deletes_checkpoints": fix.deletes_checkpoints,
         "changes": dict(fix.changes),
         "env": dict(fix.env),
         "before": dict(fix.before),

@@ -35,6 +35,7 @@ Severity = Literal["error", "warning", "info"]
 Safety = Literal["safe", "changes-training", "needs-trust", "manual"]
 
 EVIDENCE_LIMIT = 600
+DELETES_CHECKPOINTS = "The trainer then deletes older checkpoints, and they cannot be restored."
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Fix:
     command: tuple[str, ...] | None = None
     remaining: tuple[Finding, ...] = ()
     patch: str | None = None  # the same change to the script that the settings came from
+    deletes_checkpoints: bool = False  # such a fix is never safe
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from . import pickle_globals
-from .findings import Finding, Fix
+from .findings import DELETES_CHECKPOINTS, Finding, Fix
 from .frames import library_of, place, users_frame
 from .log import Hit, Log
 from .numbers import count, largest_divisor, power_of_two_dividing, round_up, size
@@ -72,6 +72,9 @@ class Wording:
         env = {name: value for name, value in env.items() if self._setup.env.get(name) != value}
         if (values or remedy.env) and not (changes or env):
             return None
+        if "checkpoints_kept" in values and remedy.safety in {"safe", "changes-training"}:
+            detail = f"{detail} {DELETES_CHECKPOINTS}".strip()
+            return Fix(title, detail, "changes-training", changes, env, deletes_checkpoints=True)
         return Fix(title, detail, remedy.safety, changes, env)
 
     def _value(self, source: str) -> object:

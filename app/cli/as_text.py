@@ -35,7 +35,7 @@ def _finding_text(finding: Finding, numbers: Iterator[int], command_of: CommandO
 
 
 def fix_text(fix: Fix, command_of: CommandOf | None = None) -> str:
-    rows = [f"{fix.title} ({wording.SAFETY[fix.safety].lower()})", _paragraphs(fix.detail, 4)]
+    rows = [f"{fix.title} ({wording.safety(fix).lower()})", _paragraphs(fix.detail, 4)]
     rows += [f"      {name}: {old} -> {new}" for name, old, new in wording.changes_of(fix)]
     rows += [_paragraphs(f"Next: {item.title}. {item.explanation}", 4) for item in fix.remaining]
     if fix.patch:

@@ -93,7 +93,7 @@ def _elided(text: str) -> str:
 
 
 def _fix_panel(fix: Fix, buttons: Sequence[QPushButton]) -> QFrame:
-    badge = Badge(wording.SAFETY[fix.safety], _SAFETY_TONES[fix.safety])
+    badge = Badge(wording.safety(fix), _SAFETY_TONES[fix.safety])
     layout = column(_heading(masked(fix.title), "strong", badge), margin=10)
     if changes := wording.changes_of(fix):
         layout.addWidget(frame(column(*map(change_line, changes), margin=8), "card"))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from ...triage.findings import Finding, Fix, Kind, Severity
+from ...triage.findings import DELETES_CHECKPOINTS, Finding, Fix, Kind, Severity
 from ...triage.numbers import count
 from ..options.config import Config, Unknown
 from ..options.schema import Era
@@ -73,6 +73,8 @@ def setting(config: Config, option: str, value: object, effect: str | None = Non
     fix = Fix(
         title, effect or "What is learned stays the same.", "changes-training" if effect else "safe"
     )
+    if name == config.roles.get("checkpoints_kept") and value is not None:
+        fix = Fix(title, DELETES_CHECKPOINTS, "changes-training", deletes_checkpoints=True)
     if field and field.place == "variable":
         return replace(fix, env={name: str(value)})
     return replace(fix, changes={name: None if value is None else str(value)})

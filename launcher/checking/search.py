@@ -111,4 +111,5 @@ def merged(first: Fix, steps: Sequence[Fix]) -> Fix:
             changes[next(added, name)] = value
         env |= step.env
     safety = max((fix.safety for fix in (first, *steps)), key=_BY_RISK.index)
-    return replace(first, changes=changes, env=env, safety=safety)
+    deletes = any(fix.deletes_checkpoints for fix in (first, *steps))
+    return replace(first, changes=changes, env=env, safety=safety, deletes_checkpoints=deletes)

@@ -78,7 +78,7 @@ class FixAllDialog(QDialog):
         tick = QCheckBox(masked(fix.title).replace("&", "&&"))
         tick.setChecked(fix.safety == "safe")
         self._ticks.append((tick, fix))
-        badge = Badge(wording.SAFETY[fix.safety], "good" if fix.safety == "safe" else "warning")
+        badge = Badge(wording.safety(fix), "good" if fix.safety == "safe" else "warning")
         other_way = button("Lock it, and find another way", partial(self._lock, fix), "link")
         changes = map(change_line, wording.changes_of(fix))
         return frame(

@@ -9,6 +9,7 @@ from ....launcher.fields import Field
 from ....launcher.settings import UNKNOWN_START
 from ....launcher.shell_words import expand_home
 from ....triage.findings import Finding, Fix
+from ... import wording
 from ..pickers import choice_box, with_browse
 from ..prose import masked
 from ..widgets import button, column, frame, label, restyle, row, tooltip
@@ -124,7 +125,7 @@ class OptionRow(QWidget):
             title = self.fontMetrics().elidedText(masked(title), Qt.TextElideMode.ElideMiddle, 190)
             self._mend.setText(
                 title.replace("&", "&&")
-                + ("" if self._fix.safety == "safe" else " (changes training)")
+                + ("" if self._fix.safety == "safe" else f" ({wording.safety(self._fix).lower()})")
             )
             self._mend.setToolTip(tooltip(masked(f"{self._fix.title}. {self._fix.detail}")))
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 import socket
 import sys
 
@@ -147,6 +148,17 @@ def test_a_missing_wandb_login_is_mended_by_logging_offline(ready, tmp_path, mon
 def test_checkpoints_that_cannot_fit_the_disk_are_flagged(ready, tmp_path):
     (tmp_path / "model/config.json").write_text(json.dumps(MODEL | {"num_hidden_layers": 10**8}))
     assert "disk-space" in ids(ready(), "warning", machine=True)
+
+
+@pytest.mark.parametrize(("room", "more"), [(10, ""), (4, "trainer.max_actor_ckpt_to_keep=50")])
+def test_keeping_fewer_checkpoints_is_never_safe(ready, tmp_path, room, more):
+    one_layer = 12 * 15e6  # bytes of a checkpoint, for each layer of the model
+    layers = int(shutil.disk_usage(tmp_path).free / (room + 0.5) / one_layer)
+    (tmp_path / "model/config.json").write_text(json.dumps(MODEL | {"num_hidden_layers": layers}))
+    (finding,) = (item for item in check(ready(more)) if item.id == "disk-space")
+    (fix,) = (fix for fix in finding.fixes if "trainer.max_actor_ckpt_to_keep" in fix.changes)
+    assert (fix.safety, fix.deletes_checkpoints) == ("changes-training", True)
+    assert "deletes older checkpoints" in fix.detail
 
 
 def test_a_port_in_use_is_an_error(tmp_path):
