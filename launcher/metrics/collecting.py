@@ -16,7 +16,8 @@ from ..runs.record import Run
 from .columns import Columns, Numbers
 from .console import ConsoleMetrics
 from .files import Events, JsonLines
-from .finding_files import metric_files
+from .finding_files import written_files
+from .kept_files import kept_files
 from .points import Point
 from .readings import Readings, ReadingsReader
 
@@ -61,16 +62,23 @@ class Collector:
             or (run.is_live and time.monotonic() - self._looked > _LOOK_FOR_FILES_SECONDS)
         ):
             self._looked, self._status, self._has_news = time.monotonic(), run.status, True
-            for path in () if run.state.is_queued else metric_files(run):
-                self._readers.setdefault(
-                    path, Events(path) if "tfevents" in path.name else JsonLines(path)
-                )
+            self._find_files(run)
         for reader in self._readers.values():
             self._add(reader.read_new(), self._written)
         readings = self._readings.read() if self._readings else Readings(None, np.empty((5, 0)))
         if self._has_news:
             self._has_news, self._metrics = False, self._assembled(readings, run)
         return self._metrics, readings
+
+    def _find_files(self, run: Run) -> None:
+        paths = kept_files(run)
+        if paths is not None:  # the originals may be another run's by now
+            self._readers, self._written = {}, {}
+        elif not run.state.is_queued:
+            paths = written_files(run)
+        for path in paths or ():
+            reader = Events(path) if "tfevents" in path.name else JsonLines(path)
+            self._readers.setdefault(path, reader)
 
     def _add(self, points: Iterable[Point], into: dict[str, Columns]) -> None:
         pending = iter(points)

@@ -8,9 +8,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ..checking.judge import Judge
 from ..runs.processes import recorded_members
-from ..runs.record import Run
+from ..runs.record import MetricPlaces, Run
 
 _EVENTS = re.compile(r"events\.out\.tfevents\.(\d{9,11})\..*?(?:\.(\d+)\.\d+(?:\.v2)?)?")
 _LINES = re.compile(r"result\.json|.*(?:log|metric|history|progress|scalar).*\.jsonl")
@@ -20,50 +19,37 @@ _DEEPEST = 4
 _SLACK_SECONDS = 2
 
 
-def metric_files(run: Run) -> Iterator[Path]:
-    """Only what was written while it ran, and, among shared folders, not by another's process."""
-    config, folder = Judge("command").config(run.settings), Path(run.settings.folder)
-    names = "/".join(
-        str(config.maybe(f"trainer.{key}_name") or "") for key in ("project", "experiment")
-    ).strip("/")
-    own = [
-        run.output,
-        config.variable("TENSORBOARD_DIR"),
-        config.maybe("logging_dir"),
-        names and f"tensorboard_log/{names}",
-    ]
-    tops = [folder / str(top) for top in own if top]
+def written_files(run: Run) -> Iterator[Path]:
+    """Yields the files that were written while it ran, except those of another run's processes."""
+    folder, places = Path(run.settings.folder), _places(run)
+    own_folders = [folder / name for name in (run.output, *places.folders) if name]
+    named = [folder / name for name in places.files]
+    searched = own_folders if run.output else [*own_folders, folder]
+    found = [path for top in searched for path in _files(top)]
     start = run.started - _SLACK_SECONDS
     end = (run.state.ending.time if run.state.ending else time.time()) + _SLACK_SECONDS
-    pids = {
-        process.pid for process in (*recorded_members(run.folder), run.state.trainer) if process
-    }
-    named = [
-        folder / name
-        for name in (config.variable("VERL_FILE_LOGGER_PATH"), names and f"{names}.jsonl")
-        if name
-    ]
-    for path in dict.fromkeys(
-        [
-            *named,
-            *(path for top in (tops if run.output else [*tops, folder]) for path in _files(top)),
-        ]
-    ):
-        with suppress(OSError):
-            if events := _EVENTS.fullmatch(path.name):
-                is_anothers = (
-                    events[2]
-                    and int(events[2]) not in pids
-                    and not any(map(path.is_relative_to, tops))
-                )
-                if start <= int(events[1]) <= end and not is_anothers:
-                    yield path
-            elif (
-                (path in named or _LINES.fullmatch(path.name))
-                and path.is_file()
-                and start <= path.stat().st_mtime <= end
-            ):
+    processes = (*recorded_members(run.folder), run.state.trainer)
+    pids = {process.pid for process in processes if process}
+    for path in dict.fromkeys([*named, *found]):
+        if events := _EVENTS.fullmatch(path.name):
+            is_foreign_process = events[2] and int(events[2]) not in pids
+            is_foreign = is_foreign_process and not any(map(path.is_relative_to, own_folders))
+            if start <= int(events[1]) <= end and not is_foreign:
                 yield path
+        elif path in named or _LINES.fullmatch(path.name):
+            with suppress(OSError):
+                if path.is_file() and start <= path.stat().st_mtime <= end:
+                    yield path
+
+
+def _places(run: Run) -> MetricPlaces:
+    if run.metric_places:
+        return run.metric_places
+    # An older record lacks them. A supervisor stays small by loading no adapter otherwise.
+    from ..checking.judge import Judge
+    from .places import metric_places
+
+    return metric_places(Judge("command").config(run.settings))
 
 
 def _files(top: Path) -> Iterator[Path]:

@@ -12,6 +12,7 @@ from ...triage.errors import UserError
 from ...triage.findings import Finding
 from ..checking.checks import check
 from ..checkpoints.sources import is_resuming
+from ..metrics.kept_files import keep_metrics_of_predecessors
 from . import queue
 from .diagnosing import diagnose_run
 from .helping import REFUSED
@@ -37,6 +38,7 @@ def recheck(run: Run, _secrets: dict[str, str]) -> int:
     if said := next((item for item in findings if item.id == "start"), None):
         run.amend(start=said.title, resumes=is_resuming(said))
     record_origin(run)
+    keep_metrics_of_predecessors(run, RunStore().listing().runs)
     return REFUSED if errors else 0
 
 

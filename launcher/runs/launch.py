@@ -28,6 +28,8 @@ from ..environment import activated, additions, free_port, require_startable
 from ..fixes import applied
 from ..frameworks import framework_of
 from ..gpus import snapshot
+from ..metrics.kept_files import keep_metrics_of_predecessors
+from ..metrics.places import metric_places
 from ..settings import Settings, require_known
 from ..withheld import with_secrets, without_secrets
 from . import queue
@@ -130,6 +132,7 @@ def start(launch: Launch, typed_secrets: Mapping[str, str] | None = None) -> Run
             record_origin(run)
             with queue.editing() as waiting:
                 queue.enter(waiting, run, run.state.supervisor)
+        keep_metrics_of_predecessors(run, RunStore().listing().runs)
         hand_over(run.folder, orders_for(run, settings))
     except (UserError, OSError):
         shutil.rmtree(run.folder, ignore_errors=True)
@@ -217,6 +220,7 @@ def _create(launch: Launch, settings: Settings) -> Run:
             start=said.title,
             resumes=is_resuming(said),
             care=care,
+            metric_places=metric_places(config),
         )
         run.save(draft)
         (draft / LOG_FILE).touch(mode=0o600)

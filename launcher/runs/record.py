@@ -42,6 +42,14 @@ class Care:
 
 
 @dataclass(frozen=True)
+class MetricPlaces:
+    """Says where a run may write metrics, besides its output folder."""
+
+    folders: tuple[str, ...]
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Run:
     """A run as its folder stood when it was read."""
 
@@ -59,6 +67,7 @@ class Run:
     resumes: bool = False
     note: str = ""
     care: Care = field(default_factory=Care)
+    metric_places: MetricPlaces | None = None
 
     @property
     def id(self) -> str:
@@ -97,6 +106,7 @@ class Run:
             "settings": to_record(self.settings),
             "fix": self.fix and asdict(self.fix),
             "care": asdict(self.care),
+            "metric_places": self.metric_places and asdict(self.metric_places),
         }
         write_record(folder / RUN_FILE, fields)
         self.state.save(folder)
@@ -113,7 +123,7 @@ class Run:
     def load(folder: Path) -> Run:
         record = read_record(f"{folder}/{RUN_FILE}")
         try:
-            care = record.get("care", {})
+            care, places = record.get("care", {}), record.get("metric_places")
             return Run(
                 folder,
                 str(record["name"]),
@@ -128,6 +138,7 @@ class Run:
                 bool(record.get("resumes")),
                 str(record.get("note", "")),
                 Care(**care | {"tried": tuple(care.get("tried", ()))}),
+                MetricPlaces(tuple(places["folders"]), tuple(places["files"])) if places else None,
             )
         except (KeyError, TypeError, ValueError, AttributeError):
             raise UserError(f"The records in {folder} are damaged.") from None

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from ...triage.errors import UserError
+from ..metrics.kept_files import keep_metrics
 from ..preferences import preferences_or_defaults
 from . import queue
 from .appended import tail
@@ -158,6 +159,8 @@ class Supervisor:
             left := members(self._folder, self._state.supervisor)
         ) and time.monotonic() < deadline:
             time.sleep(0.1)
+        # Before the ending is on record, since a resumed run may empty these files.
+        keep_metrics(replace(self._run, state=self._state))
         (self._folder / _RESERVE_FILE).unlink(missing_ok=True)
         if left:
             record_members(self._folder, left)

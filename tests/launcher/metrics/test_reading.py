@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 import struct
 import sys
 
@@ -137,6 +138,31 @@ def test_a_resumed_runs_curves_join_its_parents(tmp_path):
     child = run([3, 4, 5], 2, run([1, 2, 3, 4], 1).id).amend(resumes=True)
     loss = Collector(child.log, child).read(child)[0]["loss"]
     assert (loss.steps.tolist(), loss.values.tolist()) == ([1, 2, 3, 4, 5], [1, 1, 2, 2, 2])
+
+
+# As EasyR1's file logger does: it empties its file at each start.
+EMPTYING = """mkdir -p out; : > out/experiment_log.jsonl
+for n in $STEPS; do echo "{\\"step\\": $n, \\"reward\\": {\\"overall\\": $n}}" >> out/experiment_log.jsonl; done"""
+
+
+@pytest.mark.parametrize("is_kept_at_its_end", [True, False])
+def test_a_resume_that_empties_the_metric_file_costs_no_curve(tmp_path, is_kept_at_its_end):
+    def run(steps, parent=None):
+        command = ("bash", "-c", EMPTYING, "-", "--output_dir", "out")
+        settings = Settings(command, str(tmp_path), env={"STEPS": steps})
+        return ended(start(Launch(settings, parent=parent)))
+
+    def steps_of(run):
+        return Collector(run.log, run).read(run)[0]["reward/overall"].steps.tolist()
+
+    first = run("1 2")
+    if not is_kept_at_its_end:  # as with an older release's run, or a killed supervisor
+        for path in first.folder.glob("metrics*"):
+            path.unlink()
+        first = first.amend(metric_places=None)
+    second = run("3 4", first.id).amend(resumes=True)
+    shutil.rmtree(tmp_path / "out")
+    assert (steps_of(first), steps_of(second)) == ([1, 2], [1, 2, 3, 4])
 
 
 def test_step_rate_and_time_left_come_from_the_logs_end(tmp_path):
