@@ -15,6 +15,8 @@ from ..resources import FOLDER
 from ..triage.setup import Option, Setup
 from .fields import Field, Preset
 from .options.config import Config
+from .options.config_files import ConfigFile, UnreadableConfig, leaves, read_config_file
+from .options.option_faults import option_fault
 from .options.schema import Schema
 from .options.values import guessed
 from .settings import Settings
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 Command = tuple[str, ...]
 Changes = Mapping[str, str | None]
+_USUAL_NAMES = ("output_dir", "resume_from_checkpoint", "resume_from", "logging_dir", "max_steps")
 
 
 class Recovered(NamedTuple):
@@ -39,6 +42,7 @@ class Framework(ABC):
     title: ClassVar[str]
     position: ClassVar[int]  # among the forms; the first that claims a command gets it
     start: ClassVar[Command] = ()  # of a fresh form's command
+    arguments_override_files: ClassVar[bool] = True  # known, and not merely likely
 
     @cached_property
     def data(self) -> dict[str, Any]:
@@ -80,22 +84,6 @@ class Framework(ABC):
         """None unless this framework wrote the log."""
         return None
 
-    def with_own_outputs(self, command: Command, suffix: str) -> Command:
-        """A copy must not resume, or prune, what the original saved."""
-        changes: dict[str, str | None] = {}
-        for role, otherwise in (("experiment_name", "run"), ("output_folder", "")):
-            value = (self.value(command, role) or otherwise) if role in self.roles else ""
-            if value and "experiment_name}" not in value:
-                changes[self.roles[role].name] = self._with_suffix(command, value, suffix)
-        if "output_folder" not in self.roles and (folder := self.given(command, "output_dir")):
-            changes["output_dir"] = self._with_suffix(command, folder, suffix)
-        return self.with_options(command, changes)
-
-    def _with_suffix(self, command: Command, value: str, suffix: str) -> str:
-        if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":  # the program's quotes
-            return f"{value[:-1].rstrip('/')}{suffix}{value[-1]}"
-        return self.syntax(command).quote(value.rstrip("/") + suffix)
-
     def for_next_launch(self, command: Command) -> Command:
         """What a form should hold once this command has been launched from it."""
         return command
@@ -132,12 +120,29 @@ class Framework(ABC):
         value = self.effective(command, self.roles[role].name) if role in self.roles else None
         return value and self.syntax(command).unquote(value)
 
-    def with_options(self, command: Command, changes: Changes) -> Command:
-        syntax, start = self.syntax(command), self.options_start(command) or 0
+    def with_options(
+        self, command: Command, changes: Changes, syntax: Syntax | None = None
+    ) -> Command:
+        syntax, start = syntax or self.syntax(command), self.options_start(command) or 0
         options = {name: text for name, text in changes.items() if name not in self._head_names}
         command = (*command[:start], *syntax.write(command[start:], options))
         head = {name: text for name, text in changes.items() if name in self._head_names}
         return self.with_head(command, head) if head else command
+
+    def syntax_of(self, settings: Settings) -> Syntax:
+        """Returns the syntax, for which it may look at the program's files."""
+        return self.syntax(settings.command)
+
+    def edited(self, settings: Settings, changes: Changes) -> Settings:
+        """Returns the settings with these options changed, be they arguments or variables."""
+        variables = {item.name for item in self.fields if item.place == "variable"}
+        options = {name: text for name, text in changes.items() if name not in variables}
+        env = {**settings.env, **{name: changes[name] for name in changes if name in variables}}
+        return replace(
+            settings,
+            command=self.with_options(settings.command, options, self.syntax_of(settings)),
+            env={name: text for name, text in env.items() if text is not None},
+        )
 
     @cached_property
     def _head_names(self) -> set[str]:
@@ -184,21 +189,52 @@ class Framework(ABC):
         """What the framework reads from a value's text."""
         return guessed(text)
 
-    def config(self, settings: Settings, schema: Schema) -> Config:
+    def config(self, settings: Settings, schema: Schema, *, reads_files: bool) -> Config:
         roles = {item.role: item.name for item in schema.fields.values() if item.role}
-        config = Config(settings, schema, roles)
+        config = Config(
+            settings,
+            schema,
+            roles,
+            self.syntax_of(settings) if reads_files else self.syntax(settings.command),
+        )
+        for name in self.config_file_names(settings.command) if reads_files else ():
+            try:
+                config.files.append(read_config_file(settings.folder, name))
+            except UnreadableConfig as error:
+                self.without_file(config, name, str(error))
+            else:
+                self.read_file(config, config.files[-1])
         self.read(config)
         return config
 
+    def config_file_names(self, command: Command) -> list[str]:
+        """Returns the config files that the command names, the lowest layer first."""
+        return []
+
+    def read_file(self, config: Config, file: ConfigFile) -> None:
+        """Fills in what a config file sets."""
+        config.file_values |= leaves(file.content, is_option=config.schema.fields.__contains__)
+
+    def without_file(self, config: Config, name: str, why: str) -> None:
+        """Reports a config file that cannot be read, and drops the defaults that it may change."""
+        if not config.schema.is_complete and self.has_known_defaults(config.settings.command):
+            return  # the data file has that file's values
+        config.unread.append(f"`{name}` cannot be read. {why}")
+        config.schema = replace(config.schema, defaults={})
+        severity = "error" if config.schema.is_complete else "warning"
+        config.faults.append(
+            option_fault("config-file", f"Cannot read {name}", why, name, (), severity)
+        )
+
     def read(self, config: Config) -> None:
         """Fills in what the command gives, and the faults that reading it shows."""
-        command = config.settings.command
-        syntax = self.syntax(command)
-        names = {syntax.key(name): name for name in config.schema.fields}
+        command, syntax = config.settings.command, config.syntax
+        known = (*_USUAL_NAMES, *config.schema.fields, *config.file_values)
+        names = {syntax.key(name): name for name in known}
         for item in syntax.split(command[self.options_start(command) :]):
             if item.name and item.value is not None:
                 name = names.get(syntax.key(item.name), item.name)
-                config.given[name] = self.typed(name, item.value)
+                config.given[name] = self.typed(name, syntax.unquote(item.value))
         config.given |= {name: guessed(text) for name, text in self.head(command).items()}
         for item in self.fields:
             if item.place == "variable" and (text := config.variable(item.name)) is not None:

@@ -8,8 +8,8 @@ from .settings import Settings
 
 
 def applied(settings: Settings, fix: Fix) -> Settings:
-    command = framework_of(settings.command).with_options(settings.command, fix.changes)
-    return replace(settings, command=command, env={**settings.env, **fix.env})
+    edited = framework_of(settings.command).edited(settings, fix.changes)
+    return replace(edited, env={**edited.env, **fix.env})
 
 
 def described(fix: Fix, settings: Settings) -> Fix:

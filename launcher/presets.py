@@ -55,7 +55,14 @@ def keep_draft(settings: Settings | None) -> None:
     with suppress(OSError):
         if settings:
             record = to_record(without_secrets(settings))
-            write_record(home() / _DRAFT, {"settings": record, "trusted": settings.trusted})
+            write_record(
+                home() / _DRAFT,
+                {
+                    "settings": record,
+                    "trusted": settings.trusted,
+                    "taken_outputs": settings.taken_outputs,
+                },
+            )
         else:
             (home_path() / _DRAFT).unlink()
 
@@ -64,7 +71,9 @@ def kept_draft() -> Settings | None:
     with suppress(UserError, KeyError, TypeError, ValueError):
         record = read_record(home_path() / _DRAFT)
         trusted = record["trusted"] if record.get("trusted") in {"all", "interpreter"} else "none"
-        return replace(from_record(record["settings"]), trusted=trusted)
+        taken = record.get("taken_outputs")
+        taken = None if taken is None else tuple(map(str, taken))
+        return replace(from_record(record["settings"]), trusted=trusted, taken_outputs=taken)
     return None
 
 

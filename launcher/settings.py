@@ -32,6 +32,8 @@ class Settings:
     runtime_env: str = ""  # for that cluster: JSON, YAML, or a file of either
     # What checks may run. Settings that may be a stranger's start with `none`.
     trusted: Literal["all", "interpreter", "none"] = "all"
+    # For a clone or a sweep's member that is not launched yet: where its original writes.
+    taken_outputs: tuple[str, ...] | None = None
 
     @property
     def python(self) -> str | None:
@@ -56,7 +58,8 @@ def require_known(settings: Settings) -> None:
 
 
 def to_record(settings: Settings) -> dict[str, Any]:
-    return {name: value for name, value in asdict(settings).items() if name != "trusted"}
+    unstored = {"trusted", "taken_outputs"}
+    return {name: value for name, value in asdict(settings).items() if name not in unstored}
 
 
 def from_record(stored: Mapping[str, Any]) -> Settings:

@@ -187,6 +187,10 @@ class FlagsAndDotList(Flags):
 
 def usual_syntax(words: Sequence[str]) -> Syntax:
     """Whichever style most of the options are in."""
+    if any(word.startswith(("--config-name", "--config-path")) for word in words):
+        is_hydra = all(word.startswith("--config-") for word in words if word.startswith("--"))
+        if is_hydra and any("=" in word for word in words if not word.startswith("-")):
+            return Overrides()
     flags = Flags().split(words)
     loose = [item.words[0] for item in flags if item.name is None]
     overrides = sum(item.name is not None for item in Overrides().split(loose))

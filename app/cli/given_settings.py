@@ -79,9 +79,9 @@ def _edited(settings: Settings, arguments: Namespace) -> Settings:
         settings = with_interpreter(
             settings, str(Path(python).absolute()) if "/" in python else python
         )
+    settings = framework_of(settings.command).edited(settings, changes)
     return replace(
         settings,
-        command=framework_of(settings.command).with_options(settings.command, changes),
         ray_address=settings.ray_address if arguments.ray is None else arguments.ray or None,
         runtime_env=settings.runtime_env
         if arguments.runtime_env is None

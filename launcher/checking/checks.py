@@ -50,6 +50,10 @@ def examine(settings: Settings, *, machine: bool = True, is_queued: bool = False
     ):
         findings = [item for item in findings if item.id != "unchecked-options"]
     findings += killer_findings(settings)
+    if settings.taken_outputs is not None:
+        from .copy_rules import copy_findings  # slow to load
+
+        findings += copy_findings(config)
     memory = judge.estimate(config)
     if machine:
         findings += _outputs(config, memory)

@@ -112,7 +112,7 @@ def _columns(config: Config, option: str, path: Path, columns: list[str]) -> Ite
                 severity,
             )
     known = framework_of(config.settings.command).data.get("any_column")
-    if known and not config.is_given("columns") and not set(known).intersection(columns):
+    if known and not config.is_set("columns") and not set(known).intersection(columns):
         fixes = [
             by_hand(
                 "Map its columns", """Give `--columns '{"yours": "query", "other": "response"}'`."""

@@ -26,13 +26,14 @@ class Judge:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self._schemas: dict[Hashable, Schema] = {}
-        self._memories: dict[Schema, dict[object, list[Any]]] = {}
+        self._memories: dict[object, dict[object, list[Any]]] = {}
         self._snapshot: Snapshot | None = None
 
     def config(self, settings: Settings) -> Config:
         framework = framework_of(settings.command)
         if self.scope == "command":
-            return framework.config(settings, framework.assumed_schema(settings.command))
+            assumed = framework.assumed_schema(settings.command)
+            return framework.config(settings, assumed, reads_files=False)
         key = (framework.id, framework.schema_key(settings.command))
         if key not in self._schemas:
             try:
@@ -41,11 +42,11 @@ class Judge:
                 assumed = framework.assumed_schema(settings.command)
                 facts = {"is_unrunnable": isinstance(error, Unrunnable)}
                 self._schemas[key] = replace(assumed, why_partial=str(error), facts=facts)
-        return framework.config(settings, self._schemas[key])
+        return framework.config(settings, self._schemas[key], reads_files=True)
 
     def __call__(self, settings: Settings) -> list[Finding]:
         config = self.config(settings)
-        config.memory = self._memories.setdefault(config.schema, {})
+        config.memory = self._memories.setdefault((config.schema, *config.files), {})
         return self._findings(config)
 
     def _findings(self, config: Config) -> list[Finding]:

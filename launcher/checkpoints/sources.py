@@ -14,7 +14,7 @@ from ...triage.findings import Finding, Fix
 from ..frameworks import framework_of
 from ..options.config import Config, Unknown
 from ..small_files import exists, read_small
-from ..syntax import Flags, Overrides
+from ..syntax import Flags
 
 _USUAL_OPTIONS = ("resume_from_checkpoint", "resume_from", "resume")
 _NO_PATH = {
@@ -120,10 +120,9 @@ def output_folder(config: Config) -> Path | None:
 
 
 def _given(config: Config, option: str) -> str:
-    if (value := config.maybe(option)) is not None:
-        return str(value)
-    words = config.settings.command[1:]
-    return Flags().read(words, option) or Overrides().unquote(Overrides().read(words, option) or "")
+    """Returns the value as text. Of a program without an adapter, defaults do not count."""
+    value = config.maybe(option) if habits(config) or config.is_set(option) else None
+    return "" if value is None else str(value)
 
 
 def _newest_step(output: Path | None) -> Source | None:

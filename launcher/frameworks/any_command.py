@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from ..adapter import Command, Framework, working_folder
+from ..adapter import Command, working_folder
 from ..settings import Settings
 from ..syntax import Syntax, usual_syntax
+from .generic import GenericFramework
 
 
-class AnyCommand(Framework):
+class AnyCommand(GenericFramework):
     id = "command"
     title = "Any command"
     position = 100

@@ -17,7 +17,7 @@ from ..storage import home
 from ..syntax import Flags, Syntax
 
 _SCRIPT = FOLDER / "demo" / "train.py"
-_GENERATED_FOLDER = re.compile(r"demo/\d{8}-\d{6}-\w{4}")
+_GENERATED_FOLDER = re.compile(r"demo/\d{8}-\d{6}-\w{4}[\w-]*")
 
 
 class Demo(Framework):
@@ -35,15 +35,15 @@ class Demo(Framework):
     def new_settings(self, preset: str | None = None) -> Settings:
         options = self.presets[preset or "healthy"].options
         command = self.with_options((sys.executable, str(_SCRIPT)), options)
-        return Settings(self.with_own_outputs(command, ""), str(home()), sys.executable)
+        return Settings(self._with_new_folder(command), str(home()), sys.executable)
 
-    def with_own_outputs(self, command: Command, suffix: str) -> Command:
+    def _with_new_folder(self, command: Command) -> Command:
         folder = f"demo/{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         return self.with_options(command, {self.roles["output_folder"].name: folder})
 
     def for_next_launch(self, command: Command) -> Command:
         is_generated = _GENERATED_FOLDER.fullmatch(self.value(command, "output_folder") or "")
-        return self.with_own_outputs(command, "") if is_generated else command
+        return self._with_new_folder(command) if is_generated else command
 
     def run_name(self, command: Command) -> str:
         for preset in self.presets.values():

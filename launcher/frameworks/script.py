@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..adapter import Changes, Command, Framework
+from ..adapter import Changes, Command
 from ..options.config import Config
+from ..options.hydra_source import HydraEntry, composed_schema, hydra_entry
 from ..options.schema import Schema
 from ..settings import Settings, is_python
-from ..syntax import Flags, Syntax, usual_syntax
+from ..syntax import Flags, Overrides, Syntax, usual_syntax
+from .generic import GenericFramework
 
 if TYPE_CHECKING:
     from ...triage.findings import Finding
@@ -25,7 +27,7 @@ _PROCESS_FLAGS = {"torchrun": "nproc_per_node", "accelerate": "num_processes"}
 _SCRIPT = re.compile(r"(?!-).*\.py")
 
 
-class Script(Framework):
+class Script(GenericFramework):
     id = "script"
     title = "Script"
     position = 90
@@ -44,6 +46,18 @@ class Script(Framework):
 
     def syntax(self, command: Command) -> Syntax:
         return usual_syntax(command[self.options_start(command) :])
+
+    def syntax_of(self, settings: Settings) -> Syntax:
+        return Overrides() if self._hydra_entry(settings) else self.syntax(settings.command)
+
+    def source(self, settings: Settings) -> Path:
+        """Returns the script's file. A module is looked for in the working folder only."""
+        script = self.head(settings.command)["script"]
+        name = script if _SCRIPT.fullmatch(script) else f"{script.replace('.', '/')}.py"
+        return Path(settings.folder, name).absolute()
+
+    def _hydra_entry(self, settings: Settings) -> HydraEntry | None:
+        return hydra_entry(self.source(settings))
 
     def _launcher(self, command: Command) -> str | None:
         program = Path(command[0]).name if command else ""
@@ -79,9 +93,21 @@ class Script(Framework):
     def discover(self, settings: Settings) -> Schema:
         from ..options.argparse_source import script_schema
 
-        return script_schema(
-            self.fields, Path(settings.folder, self.head(settings.command)["script"])
-        )
+        if entry := self._hydra_entry(settings):
+            words = settings.command[self.options_start(settings.command) :]
+            return composed_schema(self.assumed_schema(settings.command), entry, words)
+        return script_schema(self.fields, self.source(settings))
+
+    def schema_key(self, command: Command) -> Hashable:
+        """An override without a dot may pick a Hydra config group, which changes the options."""
+        return tuple(word for word in command if "." not in word.partition("=")[0])
+
+    def read(self, config: Config) -> None:
+        if config.schema.facts.get("is_hydra"):
+            config.has_interpolation = True
+            config.file_values |= config.schema.defaults
+            config.unread += filter(None, [config.schema.facts["error"]])
+        super().read(config)
 
     def findings(self, config: Config) -> Iterable[Finding]:
         from ..options.argparse_source import flag_faults

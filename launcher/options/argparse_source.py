@@ -69,6 +69,8 @@ def _literal(node: ast.expr | None) -> Any:
 
 def flag_faults(config: Config, syntax: Syntax) -> Iterator[Finding]:
     """Warnings, since other code may add to the script's parser."""
+    if config.schema.facts.get("is_hydra"):
+        return
     for finding in value_faults(config, is_enforced=True):
         is_launchers = finding.options[0] == "processes"  # torchrun takes `auto` and `gpu` too
         if not is_launchers:

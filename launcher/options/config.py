@@ -1,4 +1,4 @@
-"""The value that each option would have, given a command and the framework's defaults."""
+"""Resolves each option's value from the defaults, config files, variables and arguments."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 
 from ...triage.findings import Finding
 from ..settings import UNKNOWN_START, Settings
+from ..syntax import Syntax
+from .config_files import ConfigFile
 from .schema import Schema
 from .values import guessed, shown
 
@@ -35,7 +37,11 @@ class Config:
     settings: Settings
     schema: Schema
     roles: Mapping[str, str]
-    given: dict[str, Any] = field(default_factory=dict[str, Any])
+    syntax: Syntax
+    given: dict[str, Any] = field(default_factory=dict[str, Any])  # by arguments and variables
+    files: list[ConfigFile] = field(default_factory=list[ConfigFile])
+    file_values: dict[str, Any] = field(default_factory=dict[str, Any])
+    unread: list[str] = field(default_factory=list[str])  # why some values may be missing
     faults: list[Finding] = field(default_factory=list[Finding])  # met while reading the command
     has_interpolation: bool = False
     # What earlier variants of these settings gave, and the options read since `recalled` began.
@@ -72,15 +78,34 @@ class Config:
 
     def has(self, option: str) -> bool:
         name = self.name(option)
-        return name in self.given or name in self.schema.defaults
+        return name in self.given or name in self.file_values or name in self.schema.defaults
 
     def is_given(self, option: str) -> bool:
         return self.name(option) in self.given
 
-    def get(self, option: str, depth: int = 0) -> Any:
+    def is_set(self, option: str) -> bool:
+        """Returns whether an argument, a variable or a config file sets it."""
         name = self.name(option)
-        value = self.given[name] if name in self.given else self.schema.defaults.get(name, Unknown)
-        if value is Unknown or depth > _DEEPEST:
+        return name in self.given or name in self.file_values
+
+    def raw(self, option: str) -> Any:
+        """Returns the value of the highest layer that has one, with `${...}` left as it is."""
+        name = self.name(option)
+        for layer in (self.given, self.file_values, self.schema.defaults):
+            if name in layer:
+                return layer[name]
+        raise Unknown(name)
+
+    def all_names(self) -> list[str]:
+        """Returns every option that has a value, those that the user set first."""
+        return list(dict.fromkeys([*self.set_names(), *self.schema.defaults]))
+
+    def set_names(self) -> list[str]:
+        return list(dict.fromkeys([*self.given_names(), *self.file_values]))
+
+    def get(self, option: str, depth: int = 0) -> Any:
+        name, value = self.name(option), self.raw(option)
+        if depth > _DEEPEST:
             raise Unknown(name)
         if isinstance(value, str):
             if UNKNOWN_START in value:

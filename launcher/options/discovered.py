@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from ..fields import Field, FieldType
+from .config import Config
+from .schema import Schema
 from .values import shown, type_of
 
 
@@ -28,3 +31,21 @@ def joined(
         elif keeps_absent or item.place != "option":
             fields[item.name] = item
     return fields | {name: item for name, item in found.items() if name not in fields}
+
+
+def with_file_defaults(config: Config) -> Schema:
+    """Returns the schema as a form shows it, with a config file's values as the defaults."""
+    if not config.files:
+        return config.schema
+    texts = tuple((name, shown(value)) for name, value in config.file_values.items())
+    return _with_defaults(config.schema, texts)
+
+
+@lru_cache(maxsize=16)
+def _with_defaults(schema: Schema, texts: tuple[tuple[str, str | None], ...]) -> Schema:
+    fields = dict(schema.fields)
+    for name, text in texts:
+        if (own := fields.get(name)) and text != own.default:
+            note = f" The config file sets it; without one it is {own.default}."
+            fields[name] = replace(own, default=text, help=own.help + note)
+    return replace(schema, fields=fields)

@@ -71,8 +71,8 @@ def _renamed(name: str, renames: Mapping[str, str], config: Config) -> str | Non
 
 def value_faults(config: Config, *, is_enforced: bool) -> Iterator[Finding]:
     """Unless the framework enforces types, a fault is certain only for the main options."""
-    for name in config.given_names():
-        field, value = config.schema.fields.get(name), config.given[name]
+    for name in config.set_names():
+        field, value = config.schema.fields.get(name), config.raw(name)
         if (
             field
             and type(value) is int
@@ -83,7 +83,17 @@ def value_faults(config: Config, *, is_enforced: bool) -> Iterator[Finding]:
         if field and (value := config.maybe(name)) is not None and UNKNOWN_START not in str(value):
             severity = "error" if is_enforced or field.group else "warning"
             if fault := _value_fault(field, value, severity, is_enforced):
-                yield fault
+                yield fault if config.is_given(name) else _in_a_file(fault, field, value)
+
+
+def _in_a_file(finding: Finding, field: Field, value: Any) -> Finding:
+    """Leaves only the fixes that an argument can make: a value of the wrong type is read first."""
+    is_out_of_range = type(value) is int or (type(value) is float and field.type == "float")
+    overrides = [
+        fix for fix in finding.fixes if is_out_of_range and None not in fix.changes.values()
+    ]
+    edit = Fix("Correct it in the config file", f"The key is `{field.name}`.", "manual")
+    return replace(finding, fixes=(*overrides, edit))
 
 
 def _value_fault(field: Field, value: Any, severity: Severity, is_enforced: bool) -> Finding | None:

@@ -22,7 +22,7 @@ def shown(value: Any) -> str | None:
         return value
     if isinstance(value, list):
         return f"[{','.join(shown(item) or 'null' for item in cast(list[Any], value))}]"
-    return json.dumps(value) if isinstance(value, dict) else str(value)
+    return json.dumps(value, default=str, skipkeys=True) if isinstance(value, dict) else str(value)
 
 
 def type_of(value: Any) -> FieldType:

@@ -17,8 +17,8 @@ from ...triage.findings import Finding, Fix
 from ...triage.numbers import count
 from ..checking.gpu_rules import gpus_wanted
 from ..checking.judge import Judge
+from ..checkpoints.copies import with_own_outputs
 from ..checkpoints.sources import (
-    habits,
     is_resuming,
     output_folder,
     resume_source,
@@ -96,16 +96,9 @@ def resume_launch(run: Run) -> Launch:
 
 
 def cloned(settings: Settings, suffix: str | None = None) -> Settings:
-    framework, config = framework_of(settings.command), Judge("command").config(settings)
-    command, source, output = settings.command, resume_source(config), output_folder(config)
-    if source and source.option and output and source.path.is_relative_to(output):
-        command = framework.with_options(
-            command, dict.fromkeys([source.option, *habits(config).get("named_if", ())])
-        )
-    return replace(
-        settings,
-        command=framework.with_own_outputs(command, suffix or f"-copy-{secrets.token_hex(2)}"),
-    )
+    """Returns a copy with outputs of its own. The checks refuse it where that is not certain."""
+    config = Judge("options").config(settings)
+    return with_own_outputs(config, suffix or f"-copy-{secrets.token_hex(2)}")
 
 
 def start(launch: Launch, typed_secrets: Mapping[str, str] | None = None) -> Run:
@@ -117,7 +110,7 @@ def start(launch: Launch, typed_secrets: Mapping[str, str] | None = None) -> Run
     settings = with_secrets(launch.settings, typed_secrets or {})
     require_known(settings)
     folder = settings.folder and str(Path(settings.folder).absolute())
-    settings = replace(settings, folder=folder, trusted="all")
+    settings = replace(settings, folder=folder, trusted="all", taken_outputs=None)
     if settings.ray_address:
         settings = _for_a_cluster(settings)
         launch = replace(launch, care=replace(launch.care, is_queued=False))

@@ -19,7 +19,6 @@ def members_of(launch: Launch, grid: Mapping[str, Sequence[str]]) -> list[Launch
     if (size := math.prod(map(len, grid.values()))) > _MOST_MEMBERS:
         raise UserError(f"That sweep has {size:,} runs, and {_MOST_MEMBERS} is the most.")
     settings, framework = launch.settings, framework_of(launch.settings.command)
-    variables = {item.name for item in framework.fields if item.place == "variable"}
     tag = secrets.token_hex(2)
     care = replace(
         launch.care,
@@ -30,11 +29,7 @@ def members_of(launch: Launch, grid: Mapping[str, Sequence[str]]) -> list[Launch
     faults: list[str] = []
     for number, values in enumerate(product(*grid.values()), 1):
         chosen = dict(zip(grid, values, strict=True))
-        command = framework.with_options(
-            settings.command, {name: text for name, text in chosen.items() if name not in variables}
-        )
-        env = {**settings.env, **{name: text for name, text in chosen.items() if name in variables}}
-        own = cloned(replace(settings, command=command, env=env), f"-{tag}-{number}")
+        own = cloned(framework.edited(settings, chosen), f"-{tag}-{number}")
         label = ",".join(f"{name.rpartition('.')[2]}={text}" for name, text in chosen.items())
         members.append(replace(launch, settings=own, name=f"{care.sweep}-{label}", care=care))
         errors = (
@@ -44,10 +39,10 @@ def members_of(launch: Launch, grid: Mapping[str, Sequence[str]]) -> list[Launch
                 item for item in examine(own, is_queued=True).findings if item.severity == "error"
             ]
         )
-        faults += [f"{label}: {errors[0].title}."] if errors else []
+        faults += [f"{label}: {errors[0].title}. {errors[0].explanation}"] if errors else []
     if faults:
         raise SweepRefused(
-            f"Nothing was queued, since {len(faults)} of the {size} runs would fail. "
+            f"Nothing was queued, since {len(faults)} of the {size} runs did not pass the checks. "
             + " ".join(faults[:6])
         )
     return members

@@ -37,7 +37,7 @@ def main(package: Path, folder: Path, name: str, extra: str, choices: list[str])
             tree = OmegaConf.to_container(compose(name, [f"hydra.searchpath={search}", *choices]))
     except Exception as error:
         return answer | {"error": str(error).strip().split("\n")[0] or repr(error)}
-    defaults = dict(_leaves(tree, ""))
+    defaults = dict(leaves(tree, ""))
     groups: dict[str, list[str]] = {}
     for item in folders:
         for file in item.glob("*/**/*.yaml"):
@@ -53,10 +53,10 @@ def main(package: Path, folder: Path, name: str, extra: str, choices: list[str])
     }
 
 
-def _leaves(node: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+def leaves(node: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in cast(dict[Any, Any], node).items():
         if isinstance(value, dict) and value:
-            yield from _leaves(value, f"{prefix}{key}.")
+            yield from leaves(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 

@@ -129,6 +129,30 @@ _ERAS = {
 }
 
 
+EASYR1 = {
+    "verl/__init__.py": '__version__ = "0.3.2"\nraise SystemExit',
+    "verl/trainer/config.py": '''
+        class Actor:
+            global_batch_size: int = 256
+            """Prompts an update."""
+            kl_coef: float = field(default=0.0, init=False)
+        class Worker:
+            actor: Actor = field(default_factory=Actor)
+        class Trainer:
+            experiment_name: str = "demo"
+            save_checkpoint_path: Optional[str] = None
+            find_last_checkpoint: bool = True
+            logger: Tuple[str] = ("console",)
+            extra: dict[str, Any] = field(default_factory=dict)
+        class PPOConfig:
+            worker: Worker = field(default_factory=Worker)
+            trainer: Trainer = field(default_factory=Trainer)
+        ''',
+    "mine.yaml": "worker: {actor: {global_batch_size: 128}}",
+    "old.yaml": "worker: {reward_type: batch}",
+}
+
+
 def write_files(top, files):
     for name, text in files.items():
         Path(top, name).parent.mkdir(parents=True, exist_ok=True)

@@ -20,6 +20,7 @@ from ....launcher.fixes import applied
 from ....launcher.frameworks import framework_of, frameworks
 from ....launcher.gpus import Snapshot, snapshot
 from ....launcher.interpreters import Interpreter, find_interpreters
+from ....launcher.options.discovered import with_file_defaults
 from ....launcher.presets import keep_draft, kept_draft
 from ....launcher.runs.launch import Launch
 from ....launcher.runs.sweeps import members_of
@@ -243,7 +244,7 @@ class NewRunPage(QWidget):
 
     def _show_checks(self, examined: Examination) -> None:
         self.examined, findings, form = examined, examined.findings, self.form
-        settings, schema = examined.config.settings, examined.config.schema
+        settings, schema = examined.config.settings, with_file_defaults(examined.config)
         start = next((item for item in findings if item.id == "start"), None)
         self._start.setText(masked(start.title) if start and settings.command else "")
         if settings.command:

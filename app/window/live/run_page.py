@@ -94,6 +94,9 @@ class RunPage(QWidget):
     def _on_run(self, action: Callable[[Run], object]) -> Callable[[], object]:
         return lambda: self.run and action(self.run)
 
+    def _clone(self, run: Run) -> None:
+        self._background.run(lambda: Launch(cloned(run.settings)), self.edit_requested.emit)
+
     def _lay_out(self) -> None:
         self._tabs = QTabWidget()
         self._tabs.addTab(self.plots, "Timeline")
@@ -122,7 +125,7 @@ class RunPage(QWidget):
         menu.addAction("Delete…", self._on_run(self.acts.confirm_delete))
         clone = button(
             "Clone",
-            self._on_run(lambda run: self.edit_requested.emit(Launch(cloned(run.settings)))),
+            self._on_run(self._clone),
         )
         header = row(
             self._name,

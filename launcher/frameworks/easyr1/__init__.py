@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...adapter import Changes, Command, Framework
 from ...options.config import Config
+from ...options.config_files import ConfigFile
 from ...options.schema import Schema
 from ...settings import Settings, container_of
 from ...syntax import DotList, Syntax
@@ -54,7 +55,16 @@ class EasyR1(Framework):
         return yaml_value(text)
 
     def schema_key(self, command: Command) -> Hashable:
-        return self.given(command, "config")
+        return None
+
+    def config_file_names(self, command: Command) -> list[str]:
+        name = self.given(command, "config")
+        return [str(self.typed("config", name))] if name else []
+
+    def read_file(self, config: Config, file: ConfigFile) -> None:
+        from .reading import read_file
+
+        read_file(config, file)
 
     def discover(self, settings: Settings) -> Schema:
         from .reading import discover

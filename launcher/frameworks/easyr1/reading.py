@@ -15,15 +15,13 @@ from ....triage.findings import Finding, Fix
 from ...adapter import Framework
 from ...interpreters import is_easyr1
 from ...options.config import Config
+from ...options.config_files import ConfigFile, leaves
 from ...options.discovered import discovered_field, joined
 from ...options.option_faults import option_fault, unknown_option
 from ...options.schema import Schema, Unrunnable
-from ...options.values import guessed, shown, type_named
+from ...options.values import guessed, type_named
 from ...probes import Answer, built_from, package_folder, read_files
 from ...settings import UNKNOWN_START, Settings
-
-_LARGEST_YAML = 1 << 20
-_DEEPEST = 12
 
 
 @lru_cache(maxsize=1024)
@@ -42,15 +40,7 @@ def discover(framework: Framework, settings: Settings) -> Schema:
     if not is_easyr1(package):
         raise Unrunnable(f"The `verl` in `{package.parent}` is verl itself, not EasyR1.")
     answer = read_files("dataclass_source", str(package), "PPOConfig")
-    classes = built_from(answer, lambda answer: _class_schema(framework, package, answer))
-    if not (name := framework.given(settings.command, "config")):
-        return classes
-    file = Path(settings.folder, name)
-    try:
-        return _with_file(classes, file, file.stat().st_mtime_ns)
-    except (OSError, ValueError, yaml.YAMLError) as error:
-        problem = error.strerror if isinstance(error, OSError) else " ".join(str(error).split())
-        raise Unrunnable(f"The config `{file}` cannot be read: {problem}.") from None
+    return built_from(answer, lambda answer: _class_schema(framework, package, answer))
 
 
 def _class_schema(framework: Framework, package: Path, answer: Answer) -> Schema:
@@ -79,46 +69,24 @@ def _class_schema(framework: Framework, package: Path, answer: Answer) -> Schema
     )
 
 
-@lru_cache(maxsize=16)
-def _with_file(classes: Schema, file: Path, _changed: int) -> Schema:
-    if not file.is_file() or file.stat().st_size > _LARGEST_YAML:
-        raise ValueError("it is no small, plain file")
-    layer = dict(_leaves("", yaml.safe_load(file.read_bytes()) or {}, classes))
-    layer = {
-        name: guessed(value) if isinstance(value, str) else value for name, value in layer.items()
-    }
-    fields = dict(classes.fields)
-    for name in layer.keys() & fields.keys():
-        own, default = fields[name], shown(layer[name])
-        note = (
-            f" The config file sets it; without one it is {own.default}."
-            if default != own.default
-            else ""
-        )
-        fields[name] = replace(own, default=default, help=own.help + note)
-    facts = {**classes.facts, "strays": [name for name in layer if name not in fields]}
-    return replace(classes, fields=fields, defaults={**classes.defaults, **layer}, facts=facts)
-
-
-def _leaves(name: str, value: Any, schema: Schema) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict) and name not in schema.fields and name.count(".") < _DEEPEST:
-        for key, inner in cast(dict[Any, Any], value).items():
-            yield from _leaves(f"{name}.{key}".lstrip("."), inner, schema)
-    else:
-        yield name, value
+def read_file(config: Config, file: ConfigFile) -> None:
+    schema = config.schema
+    for name, value in leaves(file.content, is_option=schema.fields.__contains__):
+        is_section = value == {} and name not in schema.fields
+        if schema.is_complete and not is_section and not _is_known(name, schema):
+            detail = f"Remove `{name}`, or use this version's example."
+            fixes = [Fix("Edit the config file", detail, "manual")]
+            title = f"The config file sets {name}, which this version lacks"
+            explanation = "OmegaConf refuses it."
+            config.faults.append(
+                option_fault("unknown-option", title, explanation, "config", fixes)
+            )
+        config.file_values[name] = guessed(value) if isinstance(value, str) else value
 
 
 def read(framework: Framework, config: Config) -> None:
     command, schema = config.settings.command, config.schema
     config.has_interpolation = True
-    for stray in schema.facts.get("strays", ()):
-        fix = Fix(
-            "Edit the config file", f"Remove `{stray}`, or use this version's example.", "manual"
-        )
-        title = f"The config file sets {stray}, which this version lacks"
-        config.faults.append(
-            option_fault("unknown-option", title, "OmegaConf refuses it.", "config", [fix])
-        )
     for word in command[framework.options_start(command) :]:
         spelled, equals, text = word.partition("=")
         if UNKNOWN_START in spelled:
@@ -137,14 +105,14 @@ def read(framework: Framework, config: Config) -> None:
                 option_fault("bad-override", f"EasyR1 cannot read {word[:80]}", explanation, name)
             )
         else:
-            leaves = dict(_leaves(name, value, schema))
-            if schema.is_complete and not all(_is_known(leaf, schema) for leaf in leaves):
+            values = dict(leaves(value, name, schema.fields.__contains__))
+            if schema.is_complete and not all(_is_known(leaf, schema) for leaf in values):
                 consequence = "OmegaConf refuses it before anything loads."
                 config.faults.append(
                     unknown_option(config, name, text, consequence, framework.data["renamed"])
                 )
             config.faults += _misread(config, name, text, value)
-            config.given |= {leaf: _converted(leaf, item, schema) for leaf, item in leaves.items()}
+            config.given |= {leaf: _converted(leaf, item, schema) for leaf, item in values.items()}
 
 
 def _is_known(name: str, schema: Schema) -> bool:

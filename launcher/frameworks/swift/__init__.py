@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ...adapter import Changes, Command, Framework
 from ...options.config import Config
+from ...options.config_files import ENDINGS, ConfigFile
 from ...options.schema import Schema
 from ...settings import Settings
 from ...syntax import Flags, Syntax
@@ -47,19 +48,27 @@ class Swift(Framework):
             return command
         return (*command[: start - 1], new, *command[start:])
 
-    def config_file(self, command: Command) -> str | None:
-        first = command[self.options_start(command) :][:1]
-        return first[0] if first and first[0].endswith((".yaml", ".yml", ".json")) else None
+    def config_file_names(self, command: Command) -> list[str]:
+        """The file comes first among the arguments, or after `--config` before ms-swift 4."""
+        first = [
+            word for word in command[self.options_start(command) :][:1] if word.endswith(ENDINGS)
+        ]
+        return first or list(filter(None, [self.given(command, "config")]))
+
+    def read_file(self, config: Config, file: ConfigFile) -> None:
+        from .reading import read_file
+
+        read_file(self, config, file)
 
     def has_known_defaults(self, command: Command) -> bool:
-        return not self.config_file(command) and self.given(command, "config") is None
+        return not self.config_file_names(command)
 
     def run_name(self, command: Command) -> str:
         method = self.given(command, "rlhf_type") or self.head(command)["subcommand"]
         return f"{method}-{Path(self.value(command, 'model') or 'swift').name}"
 
     def schema_key(self, command: Command) -> Hashable:
-        return self.head(command)["subcommand"], self.config_file(command)
+        return self.head(command)["subcommand"]
 
     def discover(self, settings: Settings) -> Schema:
         from .reading import discover

@@ -5,14 +5,12 @@ from __future__ import annotations
 import re
 import shlex
 from dataclasses import replace
-from stat import S_ISREG
 from typing import TYPE_CHECKING, Any, cast
-
-import yaml
 
 from ....triage.errors import UserError
 from ...fields import Field, FieldType
 from ...options.config import Config
+from ...options.config_files import ConfigFile
 from ...options.discovered import discovered_field, joined
 from ...options.option_faults import option_fault, unknown_option
 from ...options.schema import Schema
@@ -60,48 +58,39 @@ def _schema(framework: Swift, answer: Answer, version: str | None, folder: str) 
     return Schema(joined(framework.fields, found), defaults, True, version, era, folder)
 
 
-def read(framework: Swift, config: Config) -> None:
-    command, schema = config.settings.command, config.schema
-    variables: dict[str, Any] = {}
-    if file := framework.config_file(command):
-        layer = _file_layer(config, file)
-        variables = layer.pop("ENV", None) or {}
-        for name, value in layer.items():
+def read_file(framework: Swift, config: Config, file: ConfigFile) -> None:
+    """Reads the file as ms-swift does, which turns each key into a flag."""
+    for key, value in file.content.items():
+        if key == "ENV" and isinstance(value, dict):
+            variables = cast(dict[Any, Any], value).items()
+            config.file_values |= {str(name): guessed(str(text)) for name, text in variables}
+        elif key != "ENV":
             items = cast(list[Any], value) if isinstance(value, list) else [value]
-            _take(framework, config, name, [str(shown(item)) for item in items])
-    arguments = framework.syntax(command).split(command[framework.options_start(command) :])
-    for item in arguments[1:] if file else arguments:
+            texts = [str(shown(item)) for item in items] or [Flags.BARE]
+            _take(framework, config, str(key), texts, config.file_values)
+
+
+def read(framework: Swift, config: Config) -> None:
+    command = config.settings.command
+    files = framework.config_file_names(command)
+    for item in config.syntax.split(command[framework.options_start(command) :]):
+        word = item.words[0]
         if item.name:
-            _take(framework, config, item.name, list(item.words[1:] or [item.value or ""]))
-        elif UNKNOWN_START not in item.words[0] and item.words[0] != "-h":
-            title = f"{item.words[0][:80]!r} belongs to no option"
-            config.faults.append(
-                option_fault(
-                    "stray-argument", title, "ms-swift stops with `remaining_argv`.", item.words[0]
-                )
-            )
+            texts = list(item.words[1:] or [item.value or ""])
+            _take(framework, config, item.name, texts, config.given)
+        elif UNKNOWN_START not in word and word not in ("-h", *files):
+            title = f"{word[:80]!r} belongs to no option"
+            explanation = "ms-swift stops with `remaining_argv`."
+            config.faults.append(option_fault("stray-argument", title, explanation, word))
     config.given["subcommand"] = framework.head(command)["subcommand"]
-    for field in schema.fields.values():
-        if field.place == "variable":
-            text = config.variable(field.name) or dict(variables).get(field.name)
-            config.given |= {} if text is None else {field.name: guessed(str(text))}
+    for field in config.schema.fields.values():
+        if field.place == "variable" and (text := config.variable(field.name)):
+            config.given[field.name] = guessed(text)
 
 
-def _file_layer(config: Config, file: str) -> dict[str, Any]:
-    try:
-        path = config.path(file)
-        return dict(yaml.safe_load(path.read_bytes() if S_ISREG(path.stat().st_mode) else b""))
-    except (OSError, ValueError, TypeError, yaml.YAMLError) as error:
-        config.schema = replace(config.schema, defaults={})
-        problem = error.strerror if isinstance(error, OSError) else "It is no YAML or JSON mapping"
-        severity = "error" if config.schema.is_complete else "warning"
-        config.faults.append(
-            option_fault("config-file", f"Cannot read {file}", f"{problem}.", file, (), severity)
-        )
-        return {}
-
-
-def _take(framework: Swift, config: Config, spelled: str, texts: list[str]) -> None:
+def _take(
+    framework: Swift, config: Config, spelled: str, texts: list[str], layer: dict[str, Any]
+) -> None:
     name, fields = spelled.replace("-", "_"), config.schema.fields
     if name not in fields and config.schema.is_complete:
         longer = [known for known in fields if known.startswith(name)]  # argparse takes a prefix
@@ -117,13 +106,13 @@ def _take(framework: Swift, config: Config, spelled: str, texts: list[str]) -> N
         name = longer[0]
     kind = fields[name].type if name in fields else None
     if kind == "list" or name in framework.data["lists"] or texts[1:]:
-        config.given[name] = [text for text in texts if text != Flags.BARE]
+        layer[name] = [text for text in texts if text != Flags.BARE]
         if texts[1:] and kind not in {"list", None} and name not in framework.data["lists"]:
             explanation = f"It is given {shlex.join(texts)}. Quote a value that holds blanks."
             config.faults.append(
                 option_fault("stray-argument", f"{name} takes one value", explanation, name)
             )
     elif kind == "bool":
-        config.given[name] = _SWITCHES.get(texts[0].lower(), texts[0])
+        layer[name] = _SWITCHES.get(texts[0].lower(), texts[0])
     else:
-        config.given[name] = guessed(texts[0]) if kind in {"int", "float", None} else texts[0]
+        layer[name] = guessed(texts[0]) if kind in {"int", "float", None} else texts[0]

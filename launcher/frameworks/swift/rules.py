@@ -53,11 +53,7 @@ def a_model_and_data_are_given(config: Config) -> Iterator[Finding]:
         "dataset": ("dataset", "cached_dataset"),
     }
     for name, sources in needed.items():
-        if (
-            config.schema.defaults
-            and not config.has("config")
-            and not any(map(config.is_on, sources))
-        ):
+        if config.schema.defaults and not any(map(config.is_on, sources)):
             fixes = [by_hand(f"Give --{name}", "A local path, or an id on the hub.")]
             yield fault(
                 config,
@@ -223,7 +219,7 @@ def vllm_is_set_up(config: Config) -> Iterator[Finding]:
             ["vllm_mode"],
             fixes,
         )
-    elif not is_on and config.is_given("vllm_mode") and config.schema.is_since(4):
+    elif not is_on and config.is_set("vllm_mode") and config.schema.is_since(4):
         fixes = [setting(config, "vllm_mode", None), setting(config, "use_vllm", "true")]
         yield fault(
             config,
@@ -247,7 +243,7 @@ def sequence_parallelism_fits(config: Config) -> Iterator[Finding]:
 def grpo_truncates_from_the_left(config: Config) -> Iterator[Finding]:
     if (
         _is_grpo(config)
-        and config.is_given("truncation")
+        and config.is_set("truncation")
         and config.get("truncation") not in {"left", "delete"}
     ):
         fixes = [setting(config, "truncation", "left", "A long prompt then loses its start.")]

@@ -148,6 +148,7 @@ def test_clone_opens_the_settings_without_starting_them(window, start_python):
 
     click(window, "Clone")
 
+    wait_until(window.new_run.isVisible)
     settings = window.new_run.form.launch().settings
     assert window.new_run.isVisible()
     assert (settings.command, settings.env) == (run.settings.command, {"COLOUR": "blue"})

@@ -1,36 +1,15 @@
 from dataclasses import replace
 
 import pytest
-from support.checking import found, ids, preset, verl, write_files
+from support.checking import EASYR1, found, ids, preset, verl, write_files
 
 from trainmedic.launcher.checking.checks import examine
 from trainmedic.launcher.checking.judge import Judge
 from trainmedic.launcher.checking.mending import plan_fix_all
-from trainmedic.launcher.checkpoints.sources import output_folder
 from trainmedic.launcher.frameworks import framework_of, frameworks
-from trainmedic.launcher.runs.launch import cloned
+from trainmedic.launcher.options.discovered import with_file_defaults
 
 ACTOR = "worker.actor"
-EASYR1 = {
-    "verl/__init__.py": '__version__ = "0.3.2"\nraise SystemExit',
-    "verl/trainer/config.py": '''
-        class Actor:
-            global_batch_size: int = 256
-            """Prompts an update."""
-            kl_coef: float = field(default=0.0, init=False)
-        class Worker:
-            actor: Actor = field(default_factory=Actor)
-        class Trainer:
-            experiment_name: str = "demo"
-            logger: Tuple[str] = ("console",)
-            extra: dict[str, Any] = field(default_factory=dict)
-        class PPOConfig:
-            worker: Worker = field(default_factory=Worker)
-            trainer: Trainer = field(default_factory=Trainer)
-        ''',
-    "mine.yaml": "worker: {actor: {global_batch_size: 128}}",
-    "old.yaml": "worker: {reward_type: batch}",
-}
 PRESETS = [
     (name, item)
     for name, framework in frameworks().items()
@@ -47,15 +26,6 @@ def test_every_preset_is_its_frameworks_and_passes_the_checks(framework, name, t
     assert set(ids(settings, "warning")) <= {"cannot-start", "missing-module"}
     memory = examine(settings, machine=False).memory
     assert not memory or memory.peak[1] < 80 << 30
-
-
-@pytest.mark.parametrize("framework", ["verl", "easyr1", "swift", "rllib"])
-def test_a_clone_writes_elsewhere(framework):
-    original = preset(framework)
-    folders = {
-        output_folder(Judge("command").config(item)) for item in (original, cloned(original))
-    }
-    assert len(folders - {None}) == 2
 
 
 @pytest.mark.parametrize(
@@ -140,7 +110,7 @@ def test_easyr1s_options_come_from_its_classes_and_the_config_file(tmp_path):
         fresh = preset("easyr1", folder=str(tmp_path))
         return replace(fresh, command=(*fresh.command[:3], *words))
 
-    schema = examine(easyr1("config=mine.yaml"), machine=False).config.schema
+    schema = with_file_defaults(examine(easyr1("config=mine.yaml"), machine=False).config)
     batch = schema.fields[f"{ACTOR}.global_batch_size"]
     assert (schema.version, batch.default, "without one it is 256" in batch.help) == (
         "0.3.2",
@@ -150,7 +120,7 @@ def test_easyr1s_options_come_from_its_classes_and_the_config_file(tmp_path):
     assert ids(easyr1("trainer.extra.any=1", "trainer.logger=[console]")) == []
     assert ids(easyr1(f"{ACTOR}.global_batch_size=x")) == ["bad-number"]
     assert ids(easyr1("config=old.yaml")) == ["unknown-option"]
-    assert ids(easyr1("config=absent.yaml")) == ["unrunnable"]
+    assert ids(easyr1("config=absent.yaml")) == ["config-file"]
     assert "ignored-option" in ids(easyr1(f"{ACTOR}.kl_coef=1"), "warning")
     assert "trainer.experiment_name" in found(easyr1("trainer.experiment_nam=a"))[0].title
     assert "is EasyR1" in found(verl(tmp_path))[0].explanation

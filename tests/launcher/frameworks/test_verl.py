@@ -1,6 +1,5 @@
 import pytest
 
-from trainmedic.launcher.frameworks import framework_of
 from trainmedic.launcher.reports import diagnose_log
 from trainmedic.launcher.runs.launch import cloned
 from trainmedic.launcher.settings import Settings
@@ -62,7 +61,7 @@ def test_no_command_is_made_up_without_the_list():
         ),
         (
             ["experiment_name='a b'", 'default_local_dir="/out/"'],
-            ["experiment_name='a b-2'", 'default_local_dir="/out-2"'],
+            ["experiment_name='a b-2'", "default_local_dir=/out-2"],
         ),
         (["experiment_name='a,b'"], ["experiment_name='a,b-2'"]),
         (
@@ -73,7 +72,7 @@ def test_no_command_is_made_up_without_the_list():
 )
 def test_a_copy_gets_its_own_outputs(given, expected):
     command = (*MAIN, *(f"trainer.{override}" for override in given))
-    copy = framework_of(command).with_own_outputs(command, "-2")
+    copy = cloned(Settings(command), "-2").command
     assert copy == (*MAIN, *(f"trainer.{override}" for override in expected))
 
 
