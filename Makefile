@@ -17,7 +17,7 @@ system:
 
 # torch goes first and alone, so that nothing else picks a build of it. Compiling spares each
 # start that work where Python may not write its caches.
-$(INSTALLED): pyproject.toml constraints.txt | system
+$(INSTALLED): pyproject.toml setup.py constraints.txt | system
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt "$$(grep '^torch==' constraints.txt)"
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[demo,dev]'
@@ -50,3 +50,4 @@ bench: setup
 
 docs: setup
 	$(BIN)/python scripts/catalogue.py > docs/catalogue.md
+	$(BIN)/python scripts/check_catalogue.py > docs/check-catalogue.md

@@ -1,1 +1,1 @@
-"""The window and the command line. Private: the command line is the public interface."""
+"""Holds the window and the command line. Its modules are private."""

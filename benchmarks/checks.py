@@ -1,4 +1,7 @@
-"""Speed of the checks, on real verl's options. It installs verl's files in a temporary folder."""
+"""Measures speed of the checks, on real verl's options.
+
+It installs verl's files in a temporary folder.
+"""
 
 import os
 import statistics
@@ -11,7 +14,7 @@ from pathlib import Path
 
 from measuring import TRAINMEDIC, measure, report
 
-from trainmedic.launcher.checking.checks import examine
+from trainmedic.launcher.actions.check import check_settings
 from trainmedic.launcher.frameworks import frameworks
 
 
@@ -42,7 +45,7 @@ def main(folder: Path) -> None:
     }
     for label, extra in (("20 options", 0), ("200 options", 180)):
         settings = replace(fresh, command=verl.with_options(fresh.command, faults))
-        schema = examine(settings).config.schema
+        schema = check_settings(settings).config.schema
         assert schema.is_complete
         plain = (
             [
@@ -63,7 +66,7 @@ def main(folder: Path) -> None:
                 settings, command=verl.with_options(command, {"data.train_batch_size": str(batch)})
             )
             start = time.perf_counter()
-            examine(edited)
+            check_settings(edited)
             seconds.append(time.perf_counter() - start)
         report(
             f"checks of an edit, {label}",

@@ -1,4 +1,7 @@
-"""Speed and memory of `trainmedic diagnose`, beside ripgrep. Needs `rg` and 10 GiB of disk."""
+"""Measures speed and memory of `trainmedic diagnose`, beside ripgrep.
+
+Needs `rg` and 10 GiB of disk.
+"""
 
 import json
 import random
@@ -10,7 +13,7 @@ from pathlib import Path
 
 from measuring import TRAINMEDIC, measure
 
-from trainmedic.triage.signatures import built_in
+from trainmedic.triage.engines.signatures.catalogue import built_in
 
 MIB = 1 << 20
 OUT_OF_MEMORY = (
@@ -26,7 +29,9 @@ def traceback(message: str, frames: int, prefix: str = "") -> str:
 
 
 def chatter(megabytes: int, *, steps: bool) -> Iterator[str]:
-    """Metric lines before the failure; after it, what the other workers go on printing."""
+    """Yields metric lines before the failure, and after it what the other workers go
+    on printing.
+    """
     rng = random.Random(0)
     rows: list[str] = []
     while sum(map(len, rows[::64])) * 64 < MIB:

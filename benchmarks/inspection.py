@@ -1,4 +1,7 @@
-"""Speed and memory of `trainmedic inspect`, beside picklescan. Needs 2 GiB of disk and of RAM."""
+"""Measures speed and memory of `trainmedic inspect`, beside picklescan.
+
+Needs 2 GiB of disk and of RAM.
+"""
 
 import json
 import subprocess

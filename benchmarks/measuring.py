@@ -1,4 +1,4 @@
-"""Times a whole process, and takes its peak resident memory."""
+"""Times an entire process, and takes its peak resident memory."""
 
 import os
 import statistics
@@ -19,7 +19,7 @@ class Measured(NamedTuple):
 
 
 def measure(command: Sequence[str | Path], repeats: int = 5) -> Measured:
-    """The median time and the highest peak, after one run that fills the page cache."""
+    """Returns the median time and the highest peak, after one run that fills the page cache."""
     runs = [_once(command) for _ in range(repeats + 1)][1:]
     seconds = statistics.median(run.seconds for run in runs)
     return Measured(seconds, max(run.megabytes for run in runs), runs[-1].output)

@@ -1,4 +1,4 @@
-"""What a supervisor costs, on 8 stand-in GPUs, and how long many runs take to list."""
+"""Measures what a supervisor costs, on 8 stand-in GPUs, and how long many runs take to list."""
 
 import os
 import shutil
@@ -10,11 +10,12 @@ from pathlib import Path
 import psutil
 from measuring import TRAINMEDIC, measure, report
 
-from trainmedic.launcher.runs.launch import Launch, start
-from trainmedic.launcher.runs.record import Care
-from trainmedic.launcher.runs.stop import stop
+from trainmedic.launcher.actions.request import Launch
+from trainmedic.launcher.actions.start import start
+from trainmedic.launcher.runs.record import RunPolicy
 from trainmedic.launcher.runs.store import RunStore
 from trainmedic.launcher.settings import Settings
+from trainmedic.launcher.supervision.stop import stop
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -32,7 +33,7 @@ def supervisors(folder: Path) -> None:
         for count in (20, 200)
     }
     runs["a supervisor at the queue's head"] = start(
-        Launch(Settings(("true",), str(folder)), care=Care(is_queued=True))
+        Launch(Settings(("true",), str(folder)), policy=RunPolicy(is_queued=True))
     )
     time.sleep(12)
     processes = {name: psutil.Process(run.state.supervisor.pid) for name, run in runs.items()}

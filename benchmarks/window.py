@@ -1,4 +1,4 @@
-"""Speed and memory of the window, under Xvfb. Each part runs in a process of its own.
+"""Measures speed and memory of the window, under Xvfb. Each part runs in a process of its own.
 
 `window.py [SCALE]` measures all, with logs and series SCALE times the usual size.
 """
@@ -54,7 +54,8 @@ class Bench:
     def __init__(self) -> None:
         from PySide6.QtWidgets import QApplication
 
-        from trainmedic.app.window.application import MainWindow, prepare
+        from trainmedic.app.window.application import prepare
+        from trainmedic.app.window.main_window import MainWindow
 
         self.application = QApplication([])
         prepare(self.application)
@@ -81,7 +82,8 @@ class Bench:
         self.until(lambda: True, round(seconds * 1000))
 
     def start(self, *command: str) -> Any:
-        from trainmedic.launcher.runs.launch import Launch, start
+        from trainmedic.launcher.actions.request import Launch
+        from trainmedic.launcher.actions.start import start
         from trainmedic.launcher.settings import Settings
 
         return start(Launch(Settings(command, "/")))
@@ -116,7 +118,7 @@ def big_log(scale: int) -> None:
     bench.page.pane.find_next()
     bench.until(lambda: (row := bench.page.log.current_row) and row.text == NEEDLE and row.number)
     searched = time.perf_counter() - start
-    bench.until(lambda: bench.page.news)
+    bench.until(lambda: bench.page.snapshot)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
     report(
         f"a log of {scale} GiB",
@@ -179,11 +181,11 @@ def plots(scale: int) -> None:
         log.writelines(
             f"step:{step} - reward/mean:{random.random():.3f}\n" for step in range(points)
         )
-    cards = [
+    described = [
         {"index": n, "uuid": str(n), "name": "card", "memory_bytes": 80 << 30} for n in range(8)
     ]
     with (run.folder / "samples.jsonl").open("w") as samples:
-        print(json.dumps({"format": 1, "cards": cards, "why_no_gpus": None}), file=samples)
+        print(json.dumps({"format": 1, "cards": described, "why_no_gpus": None}), file=samples)
         size = run.log.stat().st_size
         for second in range(seconds):
             gpus = [
@@ -193,7 +195,7 @@ def plots(scale: int) -> None:
                     "power_watts": random.randint(100, 600),
                     "celsius": random.randint(50, 70),
                 }
-                for _ in cards
+                for _ in described
             ]
             print(
                 json.dumps(
@@ -208,22 +210,22 @@ def plots(scale: int) -> None:
                 file=samples,
             )
     bench.show(run)
-    loaded = bench.until(lambda: bench.page.news, 50)
+    loaded = bench.until(lambda: bench.page.snapshot, 50)
     bench.pause(1)
     stack, start = bench.page.plots.stack, time.perf_counter()
-    for frame in range(120):  # it zooms in from the whole, and pans meanwhile
+    for frame in range(120):  # it zooms in from the entire, and pans meanwhile
         width = seconds * 0.97**frame
         stack.zoom((low := (seconds - width) * frame / 120, low + width))
         for _ in range(3):  # the scene's update, the widget's, and the painting
             bench.application.processEvents()
     report(
         f"8 GPUs for {24 * scale} hours, {points:,} points",
-        f"{120 / (time.perf_counter() - start):.0f} frames a second; read in {loaded:.0f} s",
+        f"{120 / (time.perf_counter() - start):.0f} frames per second; read in {loaded:.0f} s",
     )
 
 
 def idle(_scale: int) -> None:
-    from trainmedic.launcher.runs.stop import stop
+    from trainmedic.launcher.supervision.stop import stop
 
     bench = Bench()
     bench.show(run := bench.start("bash", "-c", "echo 'step:1 - reward/mean:1'; sleep 600"))

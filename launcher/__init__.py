@@ -1,1 +1,1 @@
-"""Settings, checks, runs and readings. Private: the command line is the public interface."""
+"""Checks, starts and watches runs. It is private: the command line is the public interface."""

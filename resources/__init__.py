@@ -1,4 +1,4 @@
-"""Data files, and scripts that other interpreters run. Private, like the other packages."""
+"""Holds data files, and scripts that other interpreters run. It is private, like the rest."""
 
 from pathlib import Path
 

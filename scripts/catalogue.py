@@ -2,16 +2,16 @@
 
 from itertools import groupby
 
-from trainmedic.triage.showcase import message, showcase
-from trainmedic.triage.signatures import Signature, built_in
+from trainmedic.triage.engines.signatures.catalogue import Signature, built_in
+from trainmedic.triage.preview import message, preview
 
 _LONGEST_MESSAGE = 90
 
 
 def row(signature: Signature) -> str:
-    finding = showcase(signature)
+    finding = preview(signature)
     words = " ".join(message(signature).replace("`", "'").split())[:_LONGEST_MESSAGE]
-    kind = "harmless" if signature.role == "noise" else signature.kind
+    kind = "harmless" if signature.rank == "noise" else signature.kind
     texts = (finding.title, finding.fixes[0].title if finding.fixes else "")
     cells = (f"`{words}`", kind, *(text.replace("<", "&lt;") for text in texts))
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"

@@ -13,8 +13,8 @@ from collections import Counter
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from trainmedic.launcher.scripts.importing import Imported, import_file
-from trainmedic.triage.errors import UserError
+from trainmedic.launcher.scripts.importer import Imported, import_file
+from trainmedic.triage.core.errors import UserError
 
 NOTE_COMMANDS = r"""
 enable -n kill source . exec ulimit

@@ -17,17 +17,20 @@ from pathlib import Path
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication, QWidget
 
-from trainmedic.app.window import application, theme
+from trainmedic.app.window import application
 from trainmedic.app.window.main_window import MainWindow
-from trainmedic.launcher.fixes import applied
+from trainmedic.app.window.widgets import theme
+from trainmedic.launcher.actions.clone import cloned
+from trainmedic.launcher.actions.request import Launch
+from trainmedic.launcher.actions.start import start
+from trainmedic.launcher.actions.sweep import sweep_members
 from trainmedic.launcher.frameworks import frameworks
-from trainmedic.launcher.metrics.progress import latest_step
-from trainmedic.launcher.runs.launch import Launch, cloned, start
-from trainmedic.launcher.runs.stop import stop
+from trainmedic.launcher.frameworks.fixes import applied
+from trainmedic.launcher.monitoring.metrics.progress import latest_step
 from trainmedic.launcher.runs.store import RunStore
-from trainmedic.launcher.runs.sweeps import members_of
 from trainmedic.launcher.settings import Settings
-from trainmedic.triage.findings import Fix
+from trainmedic.launcher.supervision.stop import stop
+from trainmedic.triage.core.findings import Fix
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(CHECKOUT / "tests"))
@@ -67,7 +70,9 @@ def stage(out: Path) -> int:
 
 
 def with_256_colours(image: QImage) -> QImage:
-    """The commonest exactly, then one of each remaining shade, so that thin lines keep theirs."""
+    """Returns the commonest exactly, then one of each remaining shade, so that thin lines keep
+    theirs.
+    """
     image = image.convertToFormat(QImage.Format.Format_RGB32)
     pixels = memoryview(image.constBits()).cast("I")
     ranked = [colour for colour, _ in Counter(pixels).most_common()]
@@ -95,7 +100,7 @@ def expect_ending(window: MainWindow, expected: str) -> None:
 
 
 def _verl_with_faults() -> Settings:
-    """On the tests' miniature of verl."""
+    """Returns settings with problems, for the tests' miniature of verl."""
     write_files(
         checkout := write_verl(Path("verl").absolute()), {"rows.jsonl": '{"prompt": 1}\n' * 99}
     )
@@ -111,7 +116,7 @@ def _verl_with_faults() -> Settings:
 def tour(app: QApplication, window: MainWindow, out: Path) -> None:
     form = clicking.choose_form(window, "verl")
     form.load(Launch(_verl_with_faults()))
-    clicking.wait_until(lambda: window.new_run.examined)
+    clicking.wait_until(lambda: window.new_run.checked)
     clicking.type_into(window.new_run.search, "size")
     photograph(window, out / "new-run.png")
     window.new_run.search.clear()
@@ -147,7 +152,7 @@ def tour(app: QApplication, window: MainWindow, out: Path) -> None:
     photograph(window, out / "gpus.png")
     theme.apply_theme(app, theme.LIGHT)
     fresh = Launch(frameworks()["demo"].new_settings(), "rates")
-    for member in members_of(fresh, {"learning-rate": ["0.001", "0.002", "0.004"]}):
+    for member in sweep_members(fresh, {"learning-rate": ["0.001", "0.002", "0.004"]}):
         start(member)
     clicking.click(window, "Queue")
     photograph(window, out / "queue.png")

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from trainmedic.launcher.runs.stop import stop
 from trainmedic.launcher.runs.store import RunStore
+from trainmedic.launcher.supervision.stop import stop
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 

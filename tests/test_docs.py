@@ -3,12 +3,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 CHECKOUT = Path(__file__).parents[1]
 
 
-def test_the_catalogue_page_is_current():
-    printed = subprocess.check_output([sys.executable, CHECKOUT / "scripts/catalogue.py"])
-    assert printed == (CHECKOUT / "docs/catalogue.md").read_bytes(), "run `make docs`"
+@pytest.mark.parametrize("name", ["catalogue", "check_catalogue"])
+def test_each_generated_page_is_current(name):
+    printed = subprocess.check_output([sys.executable, CHECKOUT / f"scripts/{name}.py"])
+    page = CHECKOUT / f"docs/{name.replace('_', '-')}.md"
+    assert printed == page.read_bytes(), "run `make docs`"
 
 
 def test_every_link_leads_to_a_file():

@@ -1,1 +1,1 @@
-"""From a log to findings. Private: the command line is the public interface."""
+"""Turns a log into findings. It is private: the command line is the public interface."""

@@ -1,4 +1,4 @@
-"""The command line. Only opening the window imports Qt."""
+"""Implements the command line. Only opening the window imports Qt."""
 
 import gc
 import os
@@ -6,17 +6,18 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...triage.errors import UserError
+from ...launcher.host.app_log import logger
+from ...triage.core.errors import UserError
 from .arguments import parse
 from .output import CANNOT_DO_THE_JOB, Output
 
 _INTERRUPTED = 130
-_NEW_OBJECTS_A_COLLECTION = 20_000
+_NEW_OBJECTS_PER_COLLECTION = 20_000
 
 
 def run() -> int:
-    """The program's entry. Most subcommands end sooner than collecting garbage would pay."""
-    gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
+    """Starts the program. Most subcommands end sooner than collecting garbage would pay."""
+    gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
     status = main()
     gc.freeze()
     return status
@@ -48,6 +49,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             _discard_output()
             output.note(f"trainmedic: Cannot write the output: {message}.")
         return CANNOT_DO_THE_JOB
+    except Exception:
+        logger().exception("The command line met an error of its own.")
+        raise
     return status
 
 

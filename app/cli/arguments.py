@@ -1,11 +1,11 @@
-"""The command line's grammar."""
+"""Defines the command line's grammar."""
 
 import argparse
 import importlib
 from collections.abc import Callable
 from typing import NoReturn
 
-from ...triage.errors import UserError
+from ...triage.core.errors import UserError
 from .output import Output
 
 Handler = Callable[[argparse.Namespace, Output], int]
@@ -56,20 +56,20 @@ def build_parser() -> tuple[_Parser, set[str]]:
             subparser.add_argument("--json", action="store_true", help="print the result as JSON")
         return subparser
 
-    window = add("window", "opening:window", "open the window", json=False)
+    window = add("window", "open_window:window", "open the window", json=False)
     window.add_argument("file", nargs="?", metavar="FILE", help="a log, a script or a checkpoint")
 
-    diagnose = add("diagnose", "diagnosing:diagnose", "explain a log, and say how to fix it")
+    diagnose = add("diagnose", "diagnose:diagnose", "explain a log, and say how to fix it")
     diagnose.add_argument("file", metavar="FILE", help="a log, a folder of logs, or - for stdin")
 
-    signatures = add("signatures", "catalogue:signatures", "list the messages that it knows")
+    signatures = add("signatures", "signatures:signatures", "list the messages that it knows")
     signatures.add_argument("words", nargs="*", metavar="WORD", help="only those with every word")
 
-    inspect = add("inspect", "inspecting:inspect", "say what a checkpoint holds and imports")
+    inspect = add("inspect", "inspect:inspect", "say what a checkpoint holds and imports")
     inspect.add_argument("path", metavar="PATH", help="a file or a folder; nothing in it is run")
     inspect.add_argument("--all", action="store_true", help="list every import and tensor")
 
-    convert = add("convert", "converting:convert", "write a checkpoint's weights as safetensors")
+    convert = add("convert", "convert:convert", "write a checkpoint's weights as safetensors")
     convert.add_argument("path", metavar="PATH", help="a file that torch.save wrote")
     convert.add_argument("out", metavar="OUT", help="the new file")
     convert.add_argument("--interpreter", metavar="PYTHON", help="one with torch 2.6 or newer")
@@ -77,32 +77,32 @@ def build_parser() -> tuple[_Parser, set[str]]:
         "--allow", action="append", default=[], metavar="NAME", help="trust this unknown import"
     )
 
-    merge = add("merge", "launching:merge", "merge verl's or EasyR1's shards into one model")
+    merge = add("merge", "launch:merge", "merge verl's or EasyR1's shards into one model")
     merge.add_argument("path", metavar="PATH", help="a step's folder, or the folder of all steps")
     merge.add_argument("--interpreter", metavar="PYTHON", help="one that has the framework")
     merge.add_argument("--folder", help="the framework's checkout")
     _add_launch(merge)
 
     check = add(
-        "check", "checking:check", "check a script, or the command after --, and start nothing"
+        "check", "check:check", "check a script, or the command after --, and start nothing"
     )
     check.add_argument("--settings-only", action="store_true", help="do not check this machine")
     _add_settings(check)
 
-    export = add("export", "checking:export", "print settings as a shell script", json=False)
+    export = add("export", "check:export", "print settings as a shell script", json=False)
     export.add_argument("--save", metavar="NAME", help="save them as a preset instead")
     _add_settings(export)
-    add("presets", "checking:presets", "list the built-in and the saved presets")
+    add("presets", "check:presets", "list the built-in and the saved presets")
 
-    run = add("run", "launching:run", "start a script, a preset, a demo or the command after --")
+    run = add("run", "launch:run", "start a script, a preset, a demo or the command after --")
     run.add_argument(
         "--demo",
         nargs="?",
         const="healthy",
-        metavar="FAULT",
+        metavar="PROBLEM",
         help="the built-in trainer, broken on request: tensor-parallel, unsafe-pickle, empty-batch",
     )
-    run.add_argument("--fix-all", action="store_true", help="first mend what the checks find")
+    run.add_argument("--fix-all", action="store_true", help="first fix what the checks find")
     run.add_argument("--trust", action="store_true", help="let --fix-all change training unasked")
     run.add_argument("--name", help="the run's name")
     run.add_argument(
@@ -131,7 +131,7 @@ def build_parser() -> tuple[_Parser, set[str]]:
     _add_settings(run)
     _add_launch(run)
 
-    fix = add("fix", "launching:fix", "apply a failed run's fix and start it again")
+    fix = add("fix", "launch:fix", "apply a failed run's fix and start it again")
     fix.add_argument("run", metavar="RUN", help=_RUN_HELP)
     fix.add_argument("--pick", type=int, metavar="K", help="the fix's number, as `show` lists it")
     fix.add_argument("--trust", action="store_true", help="apply a fix that is not safe unasked")
@@ -146,42 +146,42 @@ def build_parser() -> tuple[_Parser, set[str]]:
         return subparser
 
     _add_launch(
-        about_a_run("resume", "launching:resume", "go on from a run's newest complete checkpoint")
+        about_a_run("resume", "launch:resume", "go on from a run's newest complete checkpoint")
     )
     listing = add("list", "history:list_runs", "list the runs, newest first")
     listing.add_argument("words", nargs="*", metavar="WORD", help="only those with every word")
-    show = about_a_run("show", "watching:show", "show a run, why it failed, and its health")
-    about_a_run("watch", "watching:watch", "show a run's step, reward and GPUs until it ends")
-    logs = about_a_run("logs", "watching:logs", "print a run's log", json=False)
+    show = about_a_run("show", "watch:show", "show a run, why it failed, and its health")
+    about_a_run("watch", "watch:watch", "show a run's step, reward and GPUs until it ends")
+    logs = about_a_run("logs", "logs:logs", "print a run's log", json=False)
     logs.add_argument("-f", "--follow", action="store_true", help="go on until the run ends")
-    metrics = about_a_run("metrics", "watching:metrics", "print a run's metrics as CSV", json=False)
+    metrics = about_a_run("metrics", "watch:metrics", "print a run's metrics as CSV", json=False)
     metrics.add_argument("words", nargs="*", metavar="WORD", help="only those with every word")
-    stop = about_a_run("stop", "controlling:stop", "stop a run and everything that it started")
+    stop = about_a_run("stop", "control:stop", "stop a run and everything that it started")
     stop.add_argument(
         "--after-checkpoint", action="store_true", help="once its next checkpoint is complete"
     )
-    about_a_run("stacks", "controlling:stacks", "show where each process of a run is")
+    about_a_run("stacks", "control:stacks", "show where each process of a run is")
     about_a_run("rename", "history:rename", "rename a run").add_argument("name", metavar="NAME")
     about_a_run("note", "history:note", "annotate a run").add_argument("text", metavar="TEXT")
     about_a_run("delete", "history:delete", "delete a run's record and log, but no checkpoint")
     compare = add("compare", "history:compare", "show what differs between runs")
     compare.add_argument("runs", nargs="+", metavar="RUN", help=_RUN_HELP)
-    queue = add("queue", "controlling:queue", "show or change the queue")
+    queue = add("queue", "control:queue", "show or change the queue")
     queue.add_argument(
         "--move", nargs=2, metavar=("RUN", "PLACE"), help="put a run at that place, from 1"
     )
     queue.add_argument("--go-on", action="store_true", help="let paused sweeps go on")
-    add("gpus", "watching:gpus", "show the GPUs, and each process on them")
-    config = add("config", "controlling:config", "show the preferences, or set one")
+    add("gpus", "gpus:gpus", "show the GPUs, and each process on them")
+    config = add("config", "control:config", "show the preferences, or set one")
     config.add_argument("name", nargs="?", metavar="NAME")
     config.add_argument("value", nargs="?", metavar="VALUE")
     completion = add(
-        "completion", "installing:completion", "print a shell's completion script", json=False
+        "completion", "install:completion", "print a shell's completion script", json=False
     )
     completion.add_argument("shell", choices=("bash", "zsh", "tcsh"))
     add(
         "desktop-entry",
-        "installing:desktop_entry",
+        "install:desktop_entry",
         "add Trainmedic to the desktop's menu",
         json=False,
     )

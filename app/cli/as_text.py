@@ -1,13 +1,13 @@
-"""Findings and runs as plain text."""
+"""Formats findings and tables as plain text."""
 
 import itertools
 import shutil
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 
-from ...triage.findings import Finding, Fix
-from ...triage.numbers import count
-from .. import wording
+from ...triage.core.findings import Finding, Fix
+from ...triage.core.numbers import count
+from ..text import wording
 
 CommandOf = Callable[[Fix], str]
 
@@ -15,7 +15,10 @@ _WIDEST = 100
 
 
 def findings_text(findings: Sequence[Finding], command_of: CommandOf | None = None) -> str:
-    """With `command_of`, each fix comes with its whole command. Fixes are numbered for --pick."""
+    """With `command_of`, each fix comes with its complete command.
+
+    Fixes are numbered for --pick.
+    """
     numbers = itertools.count(1)
     return "\n\n".join(
         _finding_text(finding, numbers, command_of) for finding in wording.without_repeats(findings)
@@ -23,13 +26,15 @@ def findings_text(findings: Sequence[Finding], command_of: CommandOf | None = No
 
 
 def _finding_text(finding: Finding, numbers: Iterator[int], command_of: CommandOf | None) -> str:
-    parts = [f"{finding.severity.upper()} [{finding.kind}] {finding.title}"]
+    parts = [f"{finding.severity.upper()} [{wording.KINDS[finding.kind]}] {finding.title}"]
     parts.append(_paragraphs(finding.explanation, 2))
     if finding.evidence:
         parts.append(_paragraphs(f"{wording.place(finding.evidence)}: {finding.evidence.text}", 4))
-    if finding.knock_on:
-        places = "; ".join(map(wording.place, finding.knock_on))
-        parts.append(_paragraphs(f"{count(len(finding.knock_on), 'knock-on error')}: {places}", 2))
+    if finding.follow_ups:
+        places = "; ".join(map(wording.place, finding.follow_ups))
+        parts.append(
+            _paragraphs(f"{count(len(finding.follow_ups), 'follow-up error')}: {places}", 2)
+        )
     parts += [f"  Fix {next(numbers)}: {fix_text(fix, command_of)}" for fix in finding.fixes]
     return "\n\n".join(parts)
 

@@ -1,20 +1,20 @@
-"""The settings that `check`, `run` and `export` are given."""
+"""Builds the settings that `check`, `run` and `export` are given."""
 
 import re
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from ...launcher.adapter import working_folder
 from ...launcher.frameworks import framework_of, frameworks
-from ...launcher.presets import saved_presets
+from ...launcher.frameworks.base import working_folder
+from ...launcher.host.presets import saved_presets
 from ...launcher.settings import Settings, parse_gpus, parse_variables, with_interpreter
-from ...triage.errors import UserError
-from ...triage.findings import Finding
+from ...triage.core.errors import UserError
+from ...triage.core.findings import Finding
 
 
 def given_settings(arguments: Namespace) -> tuple[Settings, tuple[Finding, ...]]:
-    """And what an import has to say."""
+    """Returns the settings, and the findings of importing them from a script."""
     demo = getattr(arguments, "demo", None)
     sources = [
         demo,
@@ -29,7 +29,7 @@ def given_settings(arguments: Namespace) -> tuple[Settings, tuple[Finding, ...]]
         )
         raise UserError(f"Give one of {flags}, or a command after --.")
     if arguments.script is not None:
-        from ...launcher.scripts.importing import import_file  # slow to load
+        from ...launcher.scripts.importer import import_file  # slow to load
 
         folder = arguments.folder or working_folder()
         imported = import_file(Path(arguments.script), folder, parse_variables(arguments.env))
@@ -41,7 +41,7 @@ def given_settings(arguments: Namespace) -> tuple[Settings, tuple[Finding, ...]]
             )
         settings = frameworks()["demo"].new_settings(demo)
     elif arguments.original is not None:
-        from ...launcher.runs.launch import cloned
+        from ...launcher.actions.clone import cloned
         from ...launcher.runs.store import RunStore
 
         settings = cloned(RunStore().find(arguments.original).settings)
@@ -86,7 +86,7 @@ def _edited(settings: Settings, arguments: Namespace) -> Settings:
         runtime_env=settings.runtime_env
         if arguments.runtime_env is None
         else arguments.runtime_env,
-        setup=settings.setup if arguments.setup is None else arguments.setup,
+        pre_command=settings.pre_command if arguments.setup is None else arguments.setup,
         env={**settings.env, **parse_variables(arguments.env)},
         gpus=settings.gpus if arguments.gpus is None else parse_gpus(arguments.gpus) or (),
     )

@@ -1,19 +1,19 @@
-"""Standard output and error, as text for people or as JSON."""
+"""Writes to standard output and error, as text for people or as JSON."""
 
 import json
 import sys
 from typing import TextIO
 
-from ...launcher.public_json import SCHEMA
-from ...triage.decoration import strip_escapes
-from ...triage.findings import Finding, has_error
-from ...triage.secrets import Masker
+from ...launcher.actions.public_json import SCHEMA
+from ...triage.core.findings import Finding, has_error
+from ...triage.core.secrets import Masker
+from ...triage.reading.prefixes import strip_escapes
 
-ALL_IS_WELL, FOUND_A_FAULT, CANNOT_DO_THE_JOB = 0, 1, 2
+ALL_IS_WELL, FOUND_A_PROBLEM, CANNOT_DO_THE_JOB = 0, 1, 2
 
 
 def exit_status(findings: tuple[Finding, ...]) -> int:
-    return FOUND_A_FAULT if has_error(findings) else ALL_IS_WELL
+    return FOUND_A_PROBLEM if has_error(findings) else ALL_IS_WELL
 
 
 class Output:
@@ -26,7 +26,7 @@ class Output:
         self._write(text, sys.stderr if self.as_json else sys.stdout)
 
     def verbatim(self, text: str) -> None:
-        """For a file's content, which must reach a file or a pipe unchanged."""
+        """Writes a file's content, which must reach a file or a pipe unchanged."""
         if sys.stdout.isatty():
             self.text(text.removesuffix("\n"))
         else:
@@ -36,7 +36,7 @@ class Output:
         self._write(text, sys.stderr)
 
     def confirms(self, question: str) -> bool:
-        """False where there is no terminal to ask at."""
+        """Returns false where there is no terminal to ask at."""
         if not sys.stdin.isatty():
             return False
         self.note(f"{question} [y/N]")

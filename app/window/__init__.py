@@ -1,1 +1,1 @@
-"""The Qt window. Nothing outside this package imports Qt."""
+"""Holds the Qt window. Nothing outside this package imports Qt."""

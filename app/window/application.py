@@ -12,9 +12,10 @@ from PySide6.QtCore import QMessageLogContext, Qt, QTimer, QtMsgType, qInstallMe
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QMessageBox
 
+from ...launcher.host.app_log import logger
 from ...resources import FOLDER
 from .main_window import MainWindow
-from .theme import follow_system_theme
+from .widgets.theme import follow_system_theme
 
 _TITLE_BAR = 40  # its real height is known only once the window shows
 _COLLECT_MS = 1000
@@ -69,6 +70,7 @@ def _show_internal_error(
     kind: type[BaseException], error: BaseException, trace: TracebackType | None
 ) -> None:
     sys.__excepthook__(kind, error, trace)
+    logger().error("The window met an error of its own.", exc_info=error)
     if isinstance(QApplication.activeModalWidget(), QMessageBox):
         return
     box = QMessageBox(QMessageBox.Icon.Critical, "Trainmedic", "")

@@ -1,4 +1,4 @@
-"""The window: a sidebar of pages and runs, and the chosen page beside it.
+"""Shows the window: a sidebar of pages and runs, and the chosen page beside it.
 
 A page is built, and its libraries are loaded, when it is first shown.
 """
@@ -13,23 +13,23 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QPushButton, QStackedWidget, QWidget
 
-from ...launcher.runs.launch import Launch
+from ...launcher.actions.request import Launch
 from ...launcher.runs.record import Run
-from .background import Background
-from .forms.new_run_page import NewRunPage
-from .live.run_list import RunList
-from .starter import Starter
-from .tab_order import focus_first, focus_next
-from .widgets import button, column, dropped_file, frame, label, row
+from .pages.new_run.new_run_page import NewRunPage
+from .widgets.background import Background
+from .widgets.controls import button, column, dropped_file, frame, label, row
+from .widgets.run_list import RunList
+from .widgets.starter import Starter
+from .widgets.tab_order import focus_first, focus_next
 
 if TYPE_CHECKING:
-    from .catalogue_page import CataloguePage
-    from .checkpoints_page import CheckpointsPage
-    from .diagnose_page import DiagnosePage
-    from .live.compare_page import ComparePage
-    from .live.gpus_page import GpusPage
-    from .live.queue_page import QueuePage
-    from .live.run_page import RunPage
+    from .pages.catalogue_page import CataloguePage
+    from .pages.checkpoints_page import CheckpointsPage
+    from .pages.compare_page import ComparePage
+    from .pages.diagnose_page import DiagnosePage
+    from .pages.gpus_page import GpusPage
+    from .pages.queue_page import QueuePage
+    from .pages.run.run_page import RunPage
 
 Page = TypeVar("Page", bound=QWidget)
 
@@ -88,7 +88,7 @@ class MainWindow(QMainWindow):
 
     @cached_property
     def run_page(self) -> RunPage:
-        from .live.run_page import RunPage
+        from .pages.run.run_page import RunPage
 
         page = self._added(RunPage(self._starter))
         page.edit_requested.connect(self._edit)
@@ -100,7 +100,7 @@ class MainWindow(QMainWindow):
 
     @cached_property
     def diagnose(self) -> DiagnosePage:
-        from .diagnose_page import DiagnosePage
+        from .pages.diagnose_page import DiagnosePage
 
         page = self._added(DiagnosePage())
         page.file_chosen.connect(self.open_file)
@@ -109,7 +109,7 @@ class MainWindow(QMainWindow):
 
     @cached_property
     def checkpoints(self) -> CheckpointsPage:
-        from .checkpoints_page import CheckpointsPage
+        from .pages.checkpoints_page import CheckpointsPage
 
         page = self._added(CheckpointsPage())
         page.edit_requested.connect(self._edit)
@@ -117,13 +117,13 @@ class MainWindow(QMainWindow):
 
     @cached_property
     def gpus(self) -> GpusPage:
-        from .live.gpus_page import GpusPage
+        from .pages.gpus_page import GpusPage
 
         return self._added(GpusPage())
 
     @cached_property
     def queue(self) -> QueuePage:
-        from .live.queue_page import QueuePage
+        from .pages.queue_page import QueuePage
 
         page = self._added(QueuePage())
         page.run_requested.connect(self._show_run)
@@ -131,13 +131,13 @@ class MainWindow(QMainWindow):
 
     @cached_property
     def compare(self) -> ComparePage:
-        from .live.compare_page import ComparePage
+        from .pages.compare_page import ComparePage
 
         return self._added(ComparePage())
 
     @cached_property
     def catalogue(self) -> CataloguePage:
-        from .catalogue_page import CataloguePage
+        from .pages.catalogue_page import CataloguePage
 
         return self._added(CataloguePage())
 
@@ -145,13 +145,9 @@ class MainWindow(QMainWindow):
         def its_page() -> str:
             from ...triage.checkpoints.inspection import looks_like_a_checkpoint
 
-            return (
-                "new_run"
-                if path.suffix in _SCRIPT_ENDINGS
-                else "checkpoints"
-                if looks_like_a_checkpoint(path)
-                else "diagnose"
-            )
+            if path.suffix in _SCRIPT_ENDINGS:
+                return "new_run"
+            return "checkpoints" if looks_like_a_checkpoint(path) else "diagnose"
 
         def open_on(name: str) -> None:
             self._show_page(name)

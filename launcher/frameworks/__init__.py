@@ -1,18 +1,20 @@
-"""One adapter a module. A module here that defines FRAMEWORK is found without being listed."""
+"""Holds the adapters. A framework's file finds the module of the same name here, if it has one."""
 
 import importlib
 import pkgutil
 from functools import cache
 
-from ..adapter import Command, Framework
+from ...triage.core.framework_facts import framework_facts
+from .base import Command, Framework
 
 
 @cache
 def frameworks() -> dict[str, Framework]:
-    names = (module.name for module in pkgutil.iter_modules(__path__))
-    modules = (importlib.import_module(f"{__name__}.{name}") for name in names)
+    """Returns the adapters by their ids, in the order of their forms."""
+    present = {module.name for module in pkgutil.iter_modules(__path__)}
+    names = (id.replace("-", "_") for id in framework_facts())
     found: list[Framework] = [
-        module.FRAMEWORK for module in modules if hasattr(module, "FRAMEWORK")
+        importlib.import_module(f"{__name__}.{name}").FRAMEWORK for name in names if name in present
     ]
     return {item.id: item for item in sorted(found, key=lambda item: item.position)}
 

@@ -1,18 +1,22 @@
-"""agent-lightning's training scripts. `python -m agentlightning.verl` is verl's adapter's."""
+"""Adapts agent-lightning's training scripts.
+
+`python -m agentlightning.verl` is verl's adapter's.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from ..adapter import Command
+from ...triage.core.roles import Role
 from ..options.config import Config
-from ..syntax import Flags, FlagsAndDotList, Syntax
+from ..settings.syntax import Flags, FlagsAndDotList, Syntax
+from .base import Command
 from .script import Script
 
 if TYPE_CHECKING:
-    from ...triage.findings import Finding
+    from ...triage.core.findings import Finding
 
 _SIGNS = re.compile(r"--(?:agl-|n-runners|llm-proxy)|agentlightning\.|(?:.*/)?train_\w+_agent\.py$")
 _ASYNC = "agentlightning.async_rollout.async_train_batch_size"
@@ -31,30 +35,33 @@ class AgentLightning(Script):
         return FlagsAndDotList()
 
     def findings(self, config: Config) -> Iterable[Finding]:
-        from ..checking.rules import fault, setting, tensor_parallel_divides
-        from ..options.argparse_source import flag_faults
+        from ..options.argparse_source import flag_findings
+        from ..options.divisibility import tensor_parallel_divides
+        from ..options.rules import finding, set_option
 
-        yield from flag_faults(config, Flags())
-        batch, pool = config.maybe("train_batch"), config.maybe(_ASYNC)
+        yield from flag_findings(config, Flags())
+        batch, pool = config.maybe(Role.TRAIN_BATCH), config.maybe(_ASYNC)
         if type(batch) is type(pool) is int and pool <= batch:
             title = f"The asynchronous batch of {pool} must exceed the batch of {batch}"
             fixes = [
-                setting(config, _ASYNC, 2 * batch, "More rollouts are then in flight, and older.")
+                set_option(
+                    config, _ASYNC, 2 * batch, "More rollouts are then in flight, and older."
+                )
             ]
-            yield fault(
+            yield finding(
                 config,
                 "async-batch",
                 "batch-size",
                 title,
                 "agent-lightning 1.0 refuses that.",
-                [_ASYNC],
-                fixes,
+                options=[_ASYNC],
+                fixes=fixes,
             )
-        gpus, size = config.maybe("gpu_count"), config.maybe("tensor_parallel")
+        gpus, size = config.maybe(Role.GPU_COUNT), config.maybe(Role.TENSOR_PARALLEL)
         if type(gpus) is type(size) is int and min(gpus, size) > 0:
-            yield from tensor_parallel_divides(config, gpus * config.size_or("node_count", 1))
+            yield from tensor_parallel_divides(config, gpus * config.size_or(Role.NODE_COUNT, 1))
 
-    def modules(self, config: Config) -> list[str]:
+    def modules(self, config: Config) -> Sequence[str]:
         return ["agentlightning", "verl"]
 
 

@@ -1,4 +1,4 @@
-"""The built-in trainer."""
+"""Adapts the built-in trainer."""
 
 import re
 import secrets
@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...resources import FOLDER
-from ...triage.findings import Finding
-from ..adapter import Command, Framework
+from ...triage.core.findings import Finding
+from ..host.storage import home
 from ..options.config import Config, Unknown
 from ..settings import Settings
-from ..storage import home
-from ..syntax import Flags, Syntax
+from ..settings.syntax import Flags, Syntax
+from .base import Command, Framework
 
 _SCRIPT = FOLDER / "demo" / "train.py"
 _GENERATED_FOLDER = re.compile(r"demo/\d{8}-\d{6}-\w{4}[\w-]*")
@@ -39,24 +39,24 @@ class Demo(Framework):
 
     def _with_new_folder(self, command: Command) -> Command:
         folder = f"demo/{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
-        return self.with_options(command, {self.roles["output_folder"].name: folder})
+        return self.with_options(command, {"output-dir": folder})
 
     def for_next_launch(self, command: Command) -> Command:
-        is_generated = _GENERATED_FOLDER.fullmatch(self.value(command, "output_folder") or "")
+        is_generated = _GENERATED_FOLDER.fullmatch(self.argument(command, "output-dir") or "")
         return self._with_new_folder(command) if is_generated else command
 
-    def run_name(self, command: Command) -> str:
+    def run_name(self, config: Config) -> str:
         for preset in self.presets.values():
-            given = {name: self.given(command, name) for name in preset.options}
+            given = {name: config.written(name) for name in preset.options}
             if preset.options and given == preset.options:
                 return f"demo-{preset.id}"
         return "demo"
 
     def findings(self, config: Config) -> Iterable[Finding]:
-        from ..checking.rules import tensor_parallel_divides
-        from ..options.option_faults import value_faults
+        from ..options.divisibility import tensor_parallel_divides
+        from ..options.option_findings import value_findings
 
-        yield from value_faults(config, is_enforced=True)
+        yield from value_findings(config, is_enforced=True)
         with suppress(Unknown):
             yield from tensor_parallel_divides(config, config.size("workers"), "worker")
 

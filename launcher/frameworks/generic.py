@@ -2,12 +2,16 @@
 
 import re
 
-from ..adapter import Command, Framework
+from ...triage.core.roles import Role
 from ..options.config import Config
-from ..options.config_files import ENDINGS, ConfigFile
+from ..options.config_files import ENDINGS, ConfigFile, NotAConfig, UnreadableConfig
+from .base import Command, Framework
 
 _NAMES_A_CONFIG = re.compile(r"(?i)config|cfg|recipe|yaml|args|params|opt$")
-_FOR_A_LIBRARY = re.compile(r"(?i)deepspeed|^ds[_-]|fsdp|accelerate|model|token|peft|lora|data")
+_NAMES_ANOTHER_FILE = re.compile(
+    r"(?i)deepspeed|^ds[_-]|fsdp|accelerate|model|token|peft|lora|data|-name"
+)
+_INPUTS = {Role.MODEL, Role.TRAIN_FILES, Role.VAL_FILES}
 _SHORT_FLAGS = {"-c", "-f", "-opt", "-config", "-cfg"}
 
 
@@ -31,13 +35,21 @@ class GenericFramework(Framework):
         config.has_interpolation = True
         super().read_file(config, file)
 
-    def without_file(self, config: Config, name: str, why: str) -> None:
+    def plays_role(self, config: Config, name: str, role: Role) -> bool:
+        """Goes by the option's name alone, and so only where the program is seen to take it."""
+        field = config.schema.fields.get(name)
+        if role in _INPUTS:  # in a config file, such a key often holds a class's name, and no path
+            return field is not None or config.is_given(name)
+        return config.is_set(name) or bool(field and field.group)
+
+    def without_file(self, config: Config, name: str, error: UnreadableConfig) -> None:
         """Gives no finding, since the argument may be something else than a config."""
-        config.unread.append(f"`{name}` cannot be read. {why}")
+        if not isinstance(error, NotAConfig):
+            config.unread.append(f"`{name}` cannot be read. {error}")
 
 
 def _names_a_config(option: str, name: str) -> bool:
     if not option or option in _SHORT_FLAGS:
         return "://" not in name
     option = option.lstrip("-+")
-    return bool(_NAMES_A_CONFIG.search(option)) and not _FOR_A_LIBRARY.search(option)
+    return bool(_NAMES_A_CONFIG.search(option)) and not _NAMES_ANOTHER_FILE.search(option)

@@ -1,22 +1,22 @@
-"""A script started by python, torchrun or accelerate. Its flags are read from its source."""
+"""Adapts a script started by python, torchrun or accelerate. Its flags are read from its source."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..adapter import Changes, Command
 from ..options.config import Config
 from ..options.hydra_source import HydraEntry, composed_schema, hydra_entry
 from ..options.schema import Schema
 from ..settings import Settings, is_python
-from ..syntax import Flags, Overrides, Syntax, usual_syntax
+from ..settings.syntax import Flags, Overrides, Syntax, usual_syntax
+from .base import Changes, Command
 from .generic import GenericFramework
 
 if TYPE_CHECKING:
-    from ...triage.findings import Finding
+    from ...triage.core.findings import Finding
 
 _STARTS = {
     "python": ("python3",),
@@ -87,8 +87,11 @@ class Script(GenericFramework):
         script = new["script"] or old["script"]
         return (*words, *(() if _SCRIPT.fullmatch(script) else ("-m",)), script, *rest)
 
-    def run_name(self, command: Command) -> str:
+    def program_name(self, command: Command) -> str:
         return Path(self.head(command)["script"]).name.removesuffix(".py")
+
+    def run_name(self, config: Config) -> str:
+        return self.program_name(config.settings.command)
 
     def discover(self, settings: Settings) -> Schema:
         from ..options.argparse_source import script_schema
@@ -103,18 +106,18 @@ class Script(GenericFramework):
         return tuple(word for word in command if "." not in word.partition("=")[0])
 
     def read(self, config: Config) -> None:
-        if config.schema.facts.get("is_hydra"):
+        if script := config.schema.hydra_script:
             config.has_interpolation = True
             config.file_values |= config.schema.defaults
-            config.unread += filter(None, [config.schema.facts["error"]])
+            config.unread += filter(None, [script.error])
         super().read(config)
 
     def findings(self, config: Config) -> Iterable[Finding]:
-        from ..options.argparse_source import flag_faults
+        from ..options.argparse_source import flag_findings
 
-        return flag_faults(config, self.syntax(config.settings.command))
+        return flag_findings(config, self.syntax(config.settings.command))
 
-    def modules(self, config: Config) -> list[str]:
+    def modules(self, config: Config) -> Sequence[str]:
         return {"torchrun": ["torch"], "accelerate": ["accelerate"]}.get(
             config.maybe("launcher"), []
         )

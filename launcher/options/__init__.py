@@ -1,1 +1,1 @@
-"""Which options a framework has, and what a command makes of them."""
+"""Says which options a framework has, and what a command makes of them."""

@@ -1,4 +1,4 @@
-"""A script's flags, read from its calls of `add_argument` without running it."""
+"""Reads a script's flags, read from its calls of `add_argument` without running it."""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -8,12 +8,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ...triage.findings import Finding
-from ..fields import Field, FieldType
-from ..syntax import Flags, Syntax
+from msgspec import structs
+
+from ...triage.core.findings import Finding
+from ..settings.syntax import Flags, Syntax
 from .config import Config
 from .discovered import discovered_field, joined
-from .option_faults import unknown_option, value_faults
+from .fields import Field, FieldType
+from .option_findings import unknown_option, value_findings
 from .schema import Schema
 
 _LARGEST_SCRIPT = 1 << 20
@@ -31,8 +33,8 @@ def script_schema(described: Sequence[Field], script: Path) -> Schema:
         for item in described
         if not found or item.name in found or "." in item.name or item.place != "option"
     ]
-    facts = {"is_strict": bool(found) and b".parse_args(" in source}
-    return Schema(joined(kept, found, keeps_absent=True), defaults, facts=facts)
+    is_strict = bool(found) and b".parse_args(" in source
+    return Schema(joined(kept, found, keeps_absent=True), defaults, is_strict=is_strict)
 
 
 @lru_cache(maxsize=8)
@@ -56,7 +58,9 @@ def _flags(source: bytes) -> tuple[dict[str, Field], dict[str, Any]]:
                         flag[2:], default, str(_literal(given.get("help")) or ""), kind
                     )
                     listed = [Flags.BARE] if is_switch else list(map(str, choices or ()))
-                    fields[field.name] = replace(field, choices=listed, is_closed=bool(choices))
+                    fields[field.name] = structs.replace(
+                        field, choices=tuple(listed), is_closed=bool(choices)
+                    )
                     defaults[field.name] = default
     return fields, defaults
 
@@ -67,17 +71,17 @@ def _literal(node: ast.expr | None) -> Any:
     return None
 
 
-def flag_faults(config: Config, syntax: Syntax) -> Iterator[Finding]:
-    """Warnings, since other code may add to the script's parser."""
-    if config.schema.facts.get("is_hydra"):
+def flag_findings(config: Config, syntax: Syntax) -> Iterator[Finding]:
+    """Yields only warnings, since other code may add to the script's parser."""
+    if config.schema.hydra_script:
         return
-    for finding in value_faults(config, is_enforced=True):
-        is_launchers = finding.options[0] == "processes"  # torchrun takes `auto` and `gpu` too
+    for item in value_findings(config, is_enforced=True):
+        is_launchers = item.options[0] == "processes"  # torchrun takes `auto` and `gpu` too
         if not is_launchers:
-            yield replace(finding, severity="warning")
+            yield replace(item, severity="warning")
     known = list(map(syntax.key, config.schema.fields))
-    for name, value in config.given.items() if config.schema.facts.get("is_strict") else ():
+    for name, value in config.given.items() if config.schema.is_strict else ():
         if "." not in name and not any(key.startswith(syntax.key(name)) for key in known):
             consequence = "The script's source defines no such flag."
-            finding = unknown_option(config, name, str(value), consequence, {}, "warning")
-            yield replace(finding, id="unknown-option")
+            item = unknown_option(config, name, str(value), consequence, {}, "warning")
+            yield replace(item, id="unknown-option")

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from ...triage.findings import Finding
+from ...triage.core.findings import Finding
+from ...triage.core.roles import Role
 from ..settings import UNKNOWN_START, Settings
-from ..syntax import Syntax
+from ..settings.syntax import Syntax
 from .config_files import ConfigFile
 from .schema import Schema
+from .spec import FrameworkSpec
 from .values import guessed, shown
 
 _INNERMOST = re.compile(r"\$\{([^${}]*)\}")
@@ -36,43 +38,44 @@ class Config:
 
     settings: Settings
     schema: Schema
-    roles: Mapping[str, str]
+    spec: FrameworkSpec
     syntax: Syntax
+    words: Sequence[str]  # the command's options
+    roles: Mapping[Role, str] = field(default_factory=dict[Role, str])
+    variant: str | None = None
     given: dict[str, Any] = field(default_factory=dict[str, Any])  # by arguments and variables
     files: list[ConfigFile] = field(default_factory=list[ConfigFile])
     file_values: dict[str, Any] = field(default_factory=dict[str, Any])
     unread: list[str] = field(default_factory=list[str])  # why some values may be missing
-    faults: list[Finding] = field(default_factory=list[Finding])  # met while reading the command
+    problems: list[Finding] = field(default_factory=list[Finding])  # met while reading the command
     has_interpolation: bool = False
-    # What earlier variants of these settings gave, and the options read since `recalled` began.
-    memory: dict[object, list[Any]] = field(default_factory=dict[object, list[Any]])
+    # What earlier variants of these settings gave, and the options read since `memoized` began.
+    rule_cache: dict[object, list[Any]] = field(default_factory=dict[object, list[Any]])
     _read: set[str] = field(default_factory=set[str])
 
-    def recalled(self, work: Callable[[Config], Result]) -> Result:
-        """`work` is done again only where an option that it read differs, so a search is quick."""
-        given, env, earlier = self.given, self.settings.env, self.memory.setdefault(work, [])
+    def memoized(self, work: Callable[[Config], Result]) -> Result:
+        """Does `work` again only where an option that it read differs, to keep a search quick."""
+        given, env = self.given, self.settings.env
+        earlier = self.rule_cache.setdefault(work, [])
         for names, values, old_env, result in reversed(earlier[-_REMEMBERED:]):
-            if (
-                values == (given if names is None else [given.get(name, Unknown) for name in names])
-                and old_env == env
-            ):
+            if values == self._given_values(names) and old_env == env:
                 return result
         self._read = set()
-        result, names = work(self), list(self._read)
-        is_whole = _ALL in self._read
-        earlier.append(
-            (None, given, env, result)
-            if is_whole
-            else (names, [given.get(name, Unknown) for name in names], env, result)
-        )
+        result = work(self)
+        names = None if _ALL in self._read else list(self._read)
+        earlier.append((names, given if names is None else self._given_values(names), env, result))
         return result
+
+    def _given_values(self, names: list[str] | None) -> object:
+        return self.given if names is None else [self.given.get(name, Unknown) for name in names]
 
     def given_names(self) -> list[str]:
         self._read.add(_ALL)
         return list(self.given)
 
     def name(self, option: str) -> str:
-        name = self.roles.get(option, option)
+        """Returns the option's name. That of a role which this framework lacks is empty."""
+        name = self.roles.get(option, "") if type(option) is Role else option
         self._read.add(name)
         return name
 
@@ -121,14 +124,14 @@ class Config:
             return otherwise
 
     def size(self, option: str) -> int:
-        """A whole number above zero."""
+        """Returns an integer above zero."""
         value = self.get(option)
         if type(value) is not int or not 0 < value < _LARGEST:
             raise Unknown(option)
         return value
 
     def size_or(self, option: str, otherwise: int) -> int:
-        """For an option that some versions lack, or that may be null or zero."""
+        """Returns a size, or `otherwise` for an option that is absent, null or zero."""
         return self.size(option) if self.has(option) and self.get(option) else otherwise
 
     def number(self, option: str) -> float:
@@ -151,11 +154,31 @@ class Config:
             raise Unknown(option)
         return texts
 
+    def written(self, option: str) -> str | None:
+        """Returns the value as the user wrote it, or else as a form shows its default."""
+        name = self.name(option)
+        if (text := self.syntax.read(self.words, name)) is not None:
+            return text
+        field = self.schema.fields.get(name)
+        if self.has(name) and not self.is_set(name) and field and "${" not in str(field.default):
+            return field.default
+        return shown(self.maybe(name))
+
+    def filled(self, template: str) -> str:
+        """Fills in each `{option}` and `{$VARIABLE}`, none of which may be empty."""
+
+        def value(found: re.Match[str]) -> str:
+            if text := self.variable(found[2]) if found[1] else self.text(found[2]):
+                return text
+            raise Unknown(found[2])
+
+        return re.sub(r"\{(\$?)(.*?)\}", value, template)
+
     def path(self, text: str) -> Path:
         return Path(self.settings.folder, text).absolute()
 
     def home_path(self, text: str) -> Path:
-        """For an option whose `~` the frameworks expand."""
+        """Returns the path of an option whose `~` the frameworks expand."""
         return self.path(os.path.expanduser(text))  # noqa: PTH111 (never raises)
 
     def variable(self, name: str) -> str | None:

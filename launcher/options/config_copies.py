@@ -9,9 +9,9 @@ from typing import Any, cast
 
 import rtoml
 
-from ...triage.errors import UserError
-from ...triage.secrets import is_secret
-from ..storage import home
+from ...triage.core.errors import UserError
+from ...triage.core.secrets import is_secret
+from ..host.storage import home
 from .config_files import ConfigFile, leaves, parse_config
 
 _FOLDER = "configs"

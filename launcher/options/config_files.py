@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import rtoml
 
-from ...triage.errors import UserError
+from ...triage.core.errors import UserError
 
 ENDINGS = (".yaml", ".yml", ".json", ".toml")
 _LARGEST_FILE = 1 << 20
@@ -19,6 +19,10 @@ _MOST_VALUES = 100_000  # YAML's aliases can make a small file expand without bo
 
 class UnreadableConfig(UserError):
     """Says why a config file cannot be read."""
+
+
+class NotAConfig(UnreadableConfig):
+    """Says that a file is too large or of the wrong shape, as a data file would be."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +41,7 @@ def read_config_file(folder: str, name: str) -> ConfigFile:
     try:
         stat = path.stat()
         if not S_ISREG(stat.st_mode) or stat.st_size > _LARGEST_FILE:
-            raise UnreadableConfig("It is not a plain file of at most 1 MiB.")
+            raise NotAConfig("It is not a plain file of at most 1 MiB.")
         return _read(name, path, stat.st_mtime_ns, stat.st_size)
     except OSError as error:
         raise UnreadableConfig(f"{error.strerror}.") from None
@@ -63,7 +67,7 @@ def parse_config(text: str, ending: str) -> Mapping[Any, Any]:
     if content is None:
         return {}
     if not isinstance(content, dict):
-        raise UnreadableConfig("It does not map options to values.")
+        raise NotAConfig("It does not map options to values.")
     _require_small(content)
     return cast(dict[Any, Any], content)
 

@@ -5,8 +5,10 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from ..fields import Field, FieldType
+from msgspec import structs
+
 from .config import Config
+from .fields import Field, FieldType
 from .schema import Schema
 from .values import shown, type_of
 
@@ -24,9 +26,11 @@ def joined(
         name = next((name for name in (item.name, *item.older) if name in found), None)
         if name:
             own = found[name]
-            item = replace(item, name=name, default=own.default)
+            item = structs.replace(item, name=name, default=own.default)
             fields[name] = (
-                replace(item, choices=own.choices, is_closed=own.is_closed) if own.choices else item
+                structs.replace(item, choices=own.choices, is_closed=own.is_closed)
+                if own.choices
+                else item
             )
         elif keeps_absent or item.place != "option":
             fields[item.name] = item
@@ -47,5 +51,5 @@ def _with_defaults(schema: Schema, texts: tuple[tuple[str, str | None], ...]) ->
     for name, text in texts:
         if (own := fields.get(name)) and text != own.default:
             note = f" The config file sets it; without one it is {own.default}."
-            fields[name] = replace(own, default=text, help=own.help + note)
+            fields[name] = structs.replace(own, default=text, help=own.help + note)
     return replace(schema, fields=fields)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..small_files import exists, read_small
-from .schema import Schema
+from ..host.small_files import exists, read_small
+from .schema import HydraScript, Schema
 
 RUN_DIR = "hydra.run.dir"
 _DECORATOR = re.compile(r"^\s*@hydra\.main\((.*?)\)\s*(?:#.*?)?$", re.MULTILINE | re.DOTALL)
@@ -34,8 +34,8 @@ def hydra_entry(script: Path) -> HydraEntry | None:
 
 def composed_schema(assumed: Schema, entry: HydraEntry, words: Sequence[str]) -> Schema:
     """Returns a schema whose defaults are the composed config, with the command's config groups."""
-    from ..probes import read_files  # these are slow to load
-    from .hydra_config import sort_words
+    from ..host.probes import read_files  # these are slow to load
+    from .hydra_overrides import sort_words
 
     overrides, flags = sort_words(words)
     folder = entry.script.parent / flags.get("path", entry.config_path)
@@ -49,12 +49,8 @@ def composed_schema(assumed: Schema, entry: HydraEntry, words: Sequence[str]) ->
     changes_folder = values.pop("hydra.job.chdir", None)
     if changes_folder is None:
         changes_folder = entry.changes_folder
-    facts = {
-        "is_hydra": True,
-        "error": error,
-        "uses_run_dir": changes_folder or entry.reads_run_dir,
-    }
-    return replace(assumed, defaults=values, facts=facts)
+    script = HydraScript(error, bool(changes_folder) or entry.reads_run_dir)
+    return replace(assumed, defaults=values, hydra_script=script)
 
 
 def _names_a_group(folder: Path, word: str) -> bool:

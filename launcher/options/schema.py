@@ -1,17 +1,35 @@
-"""The options of one installed version of a framework."""
+"""Defines the options of one installed version of a framework."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from ...triage.errors import UserError
-from ..fields import Field
+from ...triage.core.errors import UserError
+from .fields import Field
 
-Era = tuple[int, ...]
+ApiVersion = tuple[int, ...]
 
 
 class Unrunnable(UserError):
     """What kept the options from being read would stop the run too."""
+
+
+@dataclass(frozen=True)
+class HydraTree:
+    """Describes the shape of a composed Hydra config."""
+
+    sections: Collection[str] = ()
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict[str, Sequence[str]])
+    # The keys that each section takes, where the framework makes a dataclass of it.
+    classes: Mapping[str, Collection[str]] = field(default_factory=dict[str, Collection[str]])
+    words_in_code: Collection[str] = ()
+
+
+class HydraScript(NamedTuple):
+    """Marks a script whose defaults are its composed Hydra config."""
+
+    error: str | None  # why that could not be composed
+    uses_run_dir: bool  # it writes to Hydra's folder for the run
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +38,20 @@ class Schema:
     defaults: Mapping[str, Any]
     is_complete: bool = False  # the framework knows no other option
     version: str | None = None
-    era: Era | None = None  # the release that it behaves like; version numbers can mislead
+    api_version: ApiVersion | None = (
+        None  # the release that it behaves like; version numbers can mislead
+    )
     folder: str | None = None  # of its package
     why_partial: str | None = None
-    facts: Mapping[str, Any] = field(default_factory=dict[str, Any])  # for its own adapter
+    is_unrunnable: bool = False  # what `why_partial` says would stop the run too
+    is_strict: bool = False  # a script's parser refuses flags that it does not define
+    open_sections: frozenset[str] = frozenset()  # options that are dictionaries with any keys
+    hydra: HydraTree = field(default_factory=HydraTree)
+    hydra_script: HydraScript | None = None
 
-    def is_before(self, *era: int) -> bool:
-        """Known to be older than that release."""
-        return self.era is not None and self.era < era
+    def is_before(self, *api_version: int) -> bool:
+        """Returns whether it is known to be older than that release."""
+        return self.api_version is not None and self.api_version < api_version
 
-    def is_since(self, *era: int) -> bool:
-        return self.era is not None and self.era >= era
+    def is_since(self, *api_version: int) -> bool:
+        return self.api_version is not None and self.api_version >= api_version

@@ -1,10 +1,10 @@
-"""Between an option's value as text and as the framework reads it."""
+"""Converts between an option's text and the value that the framework reads."""
 
 import json
 import re
 from typing import Any, cast
 
-from ..fields import FieldType
+from .fields import FieldType
 
 _INT = re.compile(r"[+-]?\d{1,30}", re.ASCII)
 _FLOAT = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
@@ -31,7 +31,7 @@ def type_of(value: Any) -> FieldType:
 
 
 def type_named(annotation: str) -> FieldType | None:
-    """For an annotation's source, such as `Optional[int]`. None where it allows several types."""
+    """Returns the type for an annotation such as `Optional[int]`, or None if it allows several."""
     bare = re.sub(r"^Optional\[(.*)\]$|\s*\|\s*None$", lambda found: found[1] or "", annotation)
     kinds: dict[str, FieldType] = {"bool": "bool", "int": "int", "float": "float", "str": "text"}
     return "list" if re.fullmatch(r"(?i:list|tuple)(?:\[.*\])?", bare) else kinds.get(bare)

@@ -1,1 +1,1 @@
-"""A run is a folder: its records, its supervisor and its readings."""
+"""Reads and writes the records in a run's folder."""

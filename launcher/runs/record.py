@@ -1,4 +1,4 @@
-"""run.json: what was started, and why."""
+"""Reads and writes run.json, which says what was started, and why."""
 
 from __future__ import annotations
 
@@ -7,30 +7,27 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from ...triage.errors import UserError
-from ...triage.findings import Finding
+from ...triage.core.errors import UserError
+from ..host.storage import read_record, write_record
 from ..settings import Settings, from_record, to_record
-from ..storage import read_record, write_record
 from .state import LOG_FILE, State, Status, current_state
 
 RUN_FILE = "run.json"
-
-FixOutcome = Literal["pending", "worked", "same-failure", "other-failure", "undecided"]
 
 
 @dataclass(frozen=True)
 class AppliedFix:
     title: str
-    failure: str  # the title of the finding that it is meant to mend
+    failure: str  # the title of the finding that it is meant to fix
     before: Mapping[str, str | None]
     after: Mapping[str, str | None]
 
 
 @dataclass(frozen=True)
-class Care:
-    """How a run is to be started and looked after."""
+class RunPolicy:
+    """Says how a run is to be started and looked after."""
 
     is_queued: bool = False
     gpu_count: int | None = None  # None where neither the user nor the settings say
@@ -51,7 +48,7 @@ class MetricPlaces:
 
 @dataclass(frozen=True)
 class Run:
-    """A run as its folder stood when it was read."""
+    """Holds a run as its folder stood when it was read."""
 
     folder: Path
     name: str
@@ -66,8 +63,9 @@ class Run:
     start: str = ""  # says whether it starts fresh or resumes
     resumes: bool = False
     note: str = ""
-    care: Care = field(default_factory=Care)
+    policy: RunPolicy = field(default_factory=RunPolicy)
     metric_places: MetricPlaces | None = None
+    fixed_finding: str | None = None  # the id of the finding that `fix` is meant to fix
 
     @property
     def id(self) -> str:
@@ -100,12 +98,24 @@ class Run:
         return time.time() - self.started if self.status == "running" else None
 
     def save(self, folder: Path) -> None:
-        plain = ("name", "created", "added_env", "parent", "output", "start", "resumes", "note")
+        # The first release's supervisors read newer runs too, to see which GPUs are booked. They
+        # ignore a new key at the top, but refuse one inside `fix`, `care` or the state.
+        plain = (
+            "name",
+            "created",
+            "added_env",
+            "parent",
+            "output",
+            "start",
+            "resumes",
+            "note",
+            "fixed_finding",
+        )
         fields = {name: getattr(self, name) for name in plain}
         fields |= {
             "settings": to_record(self.settings),
             "fix": self.fix and asdict(self.fix),
-            "care": asdict(self.care),
+            "care": asdict(self.policy),
             "metric_places": self.metric_places and asdict(self.metric_places),
         }
         write_record(folder / RUN_FILE, fields)
@@ -123,7 +133,7 @@ class Run:
     def load(folder: Path) -> Run:
         record = read_record(f"{folder}/{RUN_FILE}")
         try:
-            care, places = record.get("care", {}), record.get("metric_places")
+            policy, places = record.get("care", {}), record.get("metric_places")
             return Run(
                 folder,
                 str(record["name"]),
@@ -137,23 +147,9 @@ class Run:
                 str(record.get("start", "")),
                 bool(record.get("resumes")),
                 str(record.get("note", "")),
-                Care(**care | {"tried": tuple(care.get("tried", ()))}),
+                RunPolicy(**policy | {"tried": tuple(policy.get("tried", ()))}),
                 MetricPlaces(tuple(places["folders"]), tuple(places["files"])) if places else None,
+                record.get("fixed_finding"),
             )
         except (KeyError, TypeError, ValueError, AttributeError):
             raise UserError(f"The records in {folder} are damaged.") from None
-
-
-def fix_outcome(run: Run, findings: tuple[Finding, ...]) -> FixOutcome | None:
-    """For a run that a fix started: what became of the failure that it was meant to mend."""
-    if run.fix is None:
-        return None
-    if run.status == "failed":
-        is_same = any(finding.title == run.fix.failure for finding in findings)
-        return "same-failure" if is_same else "other-failure"
-    outcomes: dict[str, FixOutcome] = {
-        "queued": "pending",
-        "running": "pending",
-        "succeeded": "worked",
-    }
-    return outcomes.get(run.status, "undecided")

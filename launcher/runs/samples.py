@@ -1,4 +1,4 @@
-"""samples.jsonl: a header, then a row of readings a second."""
+"""Reads and writes samples.jsonl, which has a header and then one row of readings per second."""
 
 import json
 from collections.abc import Iterator
@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..gpus import Card, Reading
-from ..storage import FORMAT
-from .appended import tail
+from ..host.appended_lines import tail
+from ..host.gpus import Gpu, Reading
+from ..host.storage import FORMAT
 
 SAMPLES_FILE = "samples.jsonl"
 _LONGEST_ROW = 2000
@@ -17,7 +17,7 @@ _LONGEST_ROW = 2000
 
 @dataclass(frozen=True)
 class Header:
-    cards: list[Card]
+    gpus: list[Gpu]
     why_no_gpus: str | None
     format: int = FORMAT
 
@@ -28,15 +28,15 @@ class Sample:
     log_bytes: int
     cpu_percent: float | None
     ram_bytes: int
-    gpus: list[Reading]  # in the order of the header's cards
+    gpus: list[Reading]  # in the order of the header's GPUs
     ram_available: int | None = None
-    oom_kills: int | None = None  # the kernel's count, for the whole machine
+    oom_kills: int | None = None  # the kernel's count, for the entire machine
 
 
 def append_row(folder: Path, row: Header | Sample) -> None:
-    listed = "cards" if isinstance(row, Header) else "gpus"
-    items = row.cards if isinstance(row, Header) else row.gpus
-    fields = {**vars(row), listed: [_without_absent(item.__dict__) for item in items]}
+    fields = {name: value for name, value in vars(row).items() if name != "gpus"}
+    gpus = [_without_absent(item.__dict__) for item in row.gpus]
+    fields["cards" if isinstance(row, Header) else "gpus"] = gpus
     with (folder / SAMPLES_FILE).open("a", encoding="utf-8") as file:
         file.write(json.dumps(fields, separators=(",", ":")) + "\n")
 
@@ -65,6 +65,6 @@ def _rows(block: bytes) -> Iterator[Header | Sample]:
         with suppress(ValueError, TypeError, KeyError, AttributeError):  # a row cut by a crash
             row = json.loads(line)
             if "format" in row:
-                yield Header([Card(**card) for card in row.pop("cards")], **row)
+                yield Header([Gpu(**gpu) for gpu in row.pop("cards")], **row)
             else:
                 yield Sample(gpus=[Reading(**reading) for reading in row.pop("gpus")], **row)

@@ -1,4 +1,4 @@
-"""state.json: who looks after a run, and how it ended."""
+"""Reads and writes state.json, which says who looks after a run, and how it ended."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ..storage import read_record, write_record
-from .processes import ProcessId
+from ..host.process_ids import ProcessId
+from ..host.storage import read_record, write_record
 
 Status = Literal["queued", "running", "succeeded", "failed", "stopped", "lost"]
 
@@ -24,7 +24,7 @@ class Ending:
     exit_code: int | None  # minus the signal's number if one ended it; None if nobody saw it
     stopped: bool
     # Why it failed although no exit status says so.
-    flaw: Literal["failed-trial", "refused"] | None = None
+    failure_reason: Literal["failed-trial", "refused"] | None = None
     was_disk_full: bool = False
 
 
@@ -38,7 +38,10 @@ class State:
     started: float | None = None
 
     def save(self, folder: Path) -> None:
-        write_record(folder / STATE_FILE, asdict(self))
+        record = asdict(self)
+        if ending := record["ending"]:
+            ending["flaw"] = ending.pop("failure_reason")
+        write_record(folder / STATE_FILE, record)
 
     @staticmethod
     def load(folder: Path) -> State:
@@ -55,8 +58,10 @@ class State:
         )
 
 
-def _ending(time: float, exit_code: int | None, stopped: bool, **more: Any) -> Ending:
-    return Ending(float(time), None if exit_code is None else int(exit_code), stopped, **more)
+def _ending(
+    time: float, exit_code: int | None, stopped: bool, flaw: Any = None, **more: Any
+) -> Ending:
+    return Ending(float(time), None if exit_code is None else int(exit_code), stopped, flaw, **more)
 
 
 def current_state(folder: Path) -> tuple[State, Status]:
@@ -73,6 +78,6 @@ def current_state(folder: Path) -> tuple[State, Status]:
     ending = state.ending
     if ending.stopped:
         return state, "stopped"
-    if ending.flaw or ending.exit_code:
+    if ending.failure_reason or ending.exit_code:
         return state, "failed"
     return state, "lost" if ending.exit_code is None else "succeeded"

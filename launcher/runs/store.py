@@ -1,4 +1,4 @@
-"""The folder of all runs."""
+"""Lists, finds and deletes the folders of runs."""
 
 import os
 import shutil
@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...triage.errors import UserError
-from ..storage import home
+from ...triage.core.errors import UserError
+from ..host.storage import home
 from .record import Run
 
 
@@ -52,25 +52,16 @@ class RunStore:
         self._live.mkdir(mode=0o700, exist_ok=True)
         (self._live / run_id).touch()
 
-    def attended(self) -> list[Run]:
-        """Those that are live, or whose supervisor is still busy with their ending."""
-        runs: list[Run] = []
-        for marker in sorted(self._live.glob("*")):
-            with suppress(UserError):
-                if not _is_attended(run := Run.load(self.folder / marker.name)):
-                    marker.unlink(missing_ok=True)
-                    if not _is_attended(run := Run.load(run.folder)):
-                        continue
-                    marker.touch()  # its supervisor took over just then
-                runs.append(run)
-        return runs
+    def unmark_live(self, run_id: str) -> None:
+        (self._live / run_id).unlink(missing_ok=True)
 
-    def live(self) -> list[Run]:
-        return [run for run in self.attended() if run.is_live]
+    def marked_live(self) -> list[str]:
+        """Returns the ids of the runs that may be live, without reading all the others."""
+        return sorted(marker.name for marker in self._live.glob("*"))
 
     @contextmanager
     def locked(self) -> Generator[None]:
-        """Held for whatever hands out GPUs, or writes a run's state in its supervisor's place."""
+        """Locks for whatever hands out GPUs, or writes a run's state in its supervisor's place."""
         import fcntl  # not on Windows, where runs are only listed
 
         with self.folder.with_name("lock").open("a") as file:
@@ -78,7 +69,7 @@ class RunStore:
             yield
 
     def find(self, reference: str) -> Run:
-        """By id, by name (the newest of that name), or `last`."""
+        """Finds a run by id, by name (the newest of that name), or as `last`."""
         if reference in self._names():
             return Run.load(self.folder / reference)
         runs = self.listing().runs
@@ -95,7 +86,7 @@ class RunStore:
         return next(name for name in candidates if name not in taken)
 
     def delete(self, run: Run) -> None:
-        """Its record, log and samples. What the trainer wrote is elsewhere, and stays."""
+        """Deletes its record, log and samples. What the trainer wrote is elsewhere, and stays."""
         run = Run.load(run.folder)
         if run.is_live:
             raise UserError(f"{run.name} is {run.status}. Stop it first.")
@@ -103,15 +94,10 @@ class RunStore:
             raise UserError(f"{run.name} keeps checkpoints inside {run.folder}. Move them first.")
         gone = run.folder.rename(run.folder.with_name(f".{run.id}"))  # so that no reader meets half
         shutil.rmtree(gone, ignore_errors=True)
-        (self._live / run.id).unlink(missing_ok=True)
+        self.unmark_live(run.id)
         ray_folder = Path(run.added_env.get("RAY_TMPDIR", ""))
         if ray_folder.match("/tmp/tm-*"):
             shutil.rmtree(ray_folder, ignore_errors=True)
-
-
-def _is_attended(run: Run) -> bool:
-    is_on_a_cluster = bool(run.settings.ray_address) and not run.state.ending
-    return run.is_live or run.state.supervisor.is_alive() or is_on_a_cluster
 
 
 def _changed(folder: Path) -> int:
@@ -122,6 +108,6 @@ def _changed(folder: Path) -> int:
 
 def matches(run: Run, words: list[str]) -> bool:
     text = " ".join(
-        [run.name, run.id, run.status, run.note, run.care.sweep or "", *run.settings.command]
+        [run.name, run.id, run.status, run.note, run.policy.sweep or "", *run.settings.command]
     ).casefold()
     return all(word.casefold() in text for word in words)

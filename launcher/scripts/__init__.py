@@ -1,1 +1,1 @@
-"""Shell scripts: importing one without running it, patching it, and writing one."""
+"""Imports a shell script without running it, patches it, and writes one."""

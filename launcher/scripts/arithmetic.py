@@ -1,10 +1,10 @@
-"""Bash's 64-bit integer arithmetic."""
+"""Implements Bash's 64-bit integer arithmetic."""
 
 import operator
 import re
 from collections.abc import Callable
 
-from .state import State, Undecidable, known
+from .shell_state import State, Undecidable, known
 
 _TOKEN = re.compile(r"\s*([\w#]+|\+\+|--|\*\*|&&|\|\||<<|>>|[-+*/%<>=!]=|\S)", re.ASCII)
 _DEEPEST = 40
@@ -49,12 +49,12 @@ _UNARY: dict[str, Callable[[int], int]] = {
 
 
 def evaluate(text: str, state: State, depth: int = 0) -> int:
-    """Of text whose `$` expansions are done. Raises Undecidable, for a wrong expression too."""
+    """Evaluates text whose `$` expansions are done. A wrong expression raises Undecidable too."""
     tokens = _TOKEN.findall(known(text))[::-1]
     if not tokens:
         return 0
     try:
-        value = _Expression(tokens, state, depth).whole() if depth < _DEEPEST else None
+        value = _Expression(tokens, state, depth).sequence() if depth < _DEEPEST else None
     except (ArithmeticError, ValueError, IndexError, RecursionError):
         value = None
     if value is None or tokens:
@@ -73,9 +73,9 @@ class _Expression:
     def _takes(self, *signs: str) -> str | None:
         return self._tokens.pop() if self._tokens and self._tokens[-1] in signs else None
 
-    def whole(self) -> int:
+    def sequence(self) -> int:
         value = self._assignment()
-        return self.whole() if self._takes(",") else value
+        return self.sequence() if self._takes(",") else value
 
     def _assignment(self) -> int:
         tokens = self._tokens
@@ -85,7 +85,7 @@ class _Expression:
         value = self._binary(0)
         if not self._takes("?"):
             return value
-        if_true, _, if_false = self.whole(), self._takes(":"), self._assignment()
+        if_true, _, if_false = self.sequence(), self._takes(":"), self._assignment()
         return if_true if value else if_false
 
     def _binary(self, least: int) -> int:
@@ -93,13 +93,14 @@ class _Expression:
         while self._tokens and _BINARY.get(self._tokens[-1], (-1,))[0] >= least:
             sign = self._tokens.pop()
             level, function = _BINARY[sign]
-            value = _wrapped(function(value, self._binary(level + (sign != "**"))))
+            right = self._binary(level if sign == "**" else level + 1)  # `**` groups from the right
+            value = _wrapped(function(value, right))
         return value
 
     def _operand(self) -> int:
         token = self._tokens.pop()
         if token == "(":
-            value = self.whole()
+            value = self.sequence()
             self._tokens.pop()
             return value
         if token in {"++", "--"} and self._tokens[-1].isidentifier():
@@ -113,7 +114,8 @@ class _Expression:
                 self._store(token, value + int(f"{step[0]}1"))
             return value
         base, _, digits = token.rpartition("#")
-        return _wrapped(int(digits, int(base) if base else 8 if re.match(r"0\d", digits) else 0))
+        unstated = 8 if re.match(r"0\d", digits) else 0  # 0 lets Python tell it by the prefix
+        return _wrapped(int(digits, int(base) if base else unstated))
 
     def _read(self, name: str) -> int:
         return evaluate(self._state.get(name) or "", self._state, self._depth + 1)

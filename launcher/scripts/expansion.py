@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from ...triage.errors import UserError
+from ...triage.core.errors import UserError
 from ..settings import UNKNOWN_END, UNKNOWN_START
 from .arithmetic import evaluate
+from .globs import replaced, trimmed, with_braces_expanded
 from .grammar import ESCAPED_BLANK, end_of, find_outside, words_of
-from .patterns import replaced, trimmed, with_braces_expanded
-from .state import State, Undecidable, known, marked
+from .shell_state import State, Undecidable, known, marked
 
 _NAME = re.compile(r"[A-Za-z_]\w*|[\d@*#?$!-]", re.ASCII)
 _PARAMETER = re.compile(
@@ -38,7 +38,7 @@ _NEXT_WORD = _Piece("\0", is_quoted=True)
 
 
 def expand_word(word: str, state: State) -> list[str]:
-    """The arguments that it becomes."""
+    """Returns the arguments that it becomes."""
     words: list[str] = []
     for variant in islice(with_braces_expanded(word), _MOST_WORDS):
         name = _ASSIGNMENT.match(variant)  # bash expands `a=~/x`, but not `a.b=~/x`
@@ -50,7 +50,7 @@ def expand_word(word: str, state: State) -> list[str]:
 
 
 def expand_text(word: str, state: State) -> str:
-    """As in an assignment: one text, neither split nor matched with files."""
+    """Expands as an assignment does: to one text, neither split nor matched with files."""
     return _joined(_pieces(word, state, is_assigned=True))
 
 
@@ -149,7 +149,7 @@ def _part(part: str, state: State, inside: str) -> list[_Piece]:
 
 
 def _output_of(source: str, state: State) -> str:
-    """Only of the commands by which scripts find their own folder, which compute on text alone."""
+    """Works out only the commands by which scripts find their own folder, which need only text."""
     folder = state.folder
     words = [
         word
@@ -264,21 +264,21 @@ def _edited(
 ) -> list[str]:
     if sign == ":":
         start, _, length = operand.partition(":")
-        items = (
-            [state.name, *values]
-            if name in "@*"
-            else values
-            if is_list
-            else list(known("".join(values)))
-        )
+        if name in "@*":
+            items = [state.name, *values]
+        else:
+            items = values if is_list else list(known("".join(values)))
         rest = items[calculate(start, state) :][: calculate(length, state) if length else None]
         return rest if is_list else ["".join(rest)]
     texts = list(map(known, values))
     if sign[0] in "#%":
         return [trimmed(text, sign, expand_pattern(operand, state)) for text in texts]
     if sign[0] == "/":
-        cut = find_outside(operand, "/")
-        pattern, new = expand_pattern(operand[:cut], state), expand_text(operand[cut + 1 :], state)
+        split_at = find_outside(operand, "/")
+        pattern, new = (
+            expand_pattern(operand[:split_at], state),
+            expand_text(operand[split_at + 1 :], state),
+        )
         return [replaced(text, sign, pattern, new) for text in texts]
     change, count = str.upper if sign[0] == "^" else str.lower, None if len(sign) == 2 else 1
     return [change(text[:count]) + (text[count:] if count else "") for text in texts]

@@ -1,4 +1,4 @@
-"""Bash's grammar, by tree-sitter, and the extent of the quotes and expansions inside a word."""
+"""Parses bash with tree-sitter, and finds the quotes and expansions inside a word."""
 
 import re
 from functools import cache
@@ -46,7 +46,7 @@ def text_between(node: Node, start: int, end: int) -> str:
 
 
 def end_of(text: str, at: int, inside: str = "") -> int:
-    """Just past the escape, quote or expansion that starts at `at`, or else past one character."""
+    """Returns the end of the escape, quote, expansion or single character that starts at `at`."""
     if text[at] == "\\":
         return min(at + 2, len(text))
     if inside != '"' and text.startswith(("'", "$'"), at):
@@ -67,7 +67,9 @@ def end_of(text: str, at: int, inside: str = "") -> int:
 
 
 def find_outside(text: str, characters: str, start: int = 0) -> int:
-    """The first of these that is not quoted, escaped or inside an expansion; else the end."""
+    """Finds the first of these that is not quoted, escaped or inside an expansion,
+    or else the end.
+    """
     while start < len(text) and text[start] not in characters:
         start = end_of(text, start)
     return start
@@ -79,7 +81,10 @@ def _past_gap(text: str, at: int) -> int:
 
 
 def written_words(text: str, offset: int = 0) -> list[Word]:
-    """Of one command or array, without redirections. An array that is assigned is one word."""
+    """Returns the words of a command or array, without redirections.
+
+    An assigned array is one word.
+    """
     words: list[Word] = []
     at = 0
     while (at := _past_gap(text, at)) < len(text):

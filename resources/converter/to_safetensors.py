@@ -91,7 +91,7 @@ def why_left_out(value: object) -> str | None:
 
 
 def choose(loaded: object) -> tuple[str | None, dict[str, torch.Tensor], dict[str, str]]:
-    """Of a whole training state, only the model, under the names that it loads by."""
+    """Picks only the model from a complete training state, under the names that it loads by."""
     left_out: dict[str, str] = {}
     entries: Mapping[object, object] = cast("Any", loaded) if isinstance(loaded, Mapping) else {}
     holders = (key for key in WEIGHT_KEYS if not isinstance(entries.get(key), torch.Tensor))

@@ -62,14 +62,14 @@ def leaves(node: Any, prefix: str) -> Iterator[tuple[str, Any]]:
 
 
 def _targets(defaults: dict[str, Any], classes: Classes) -> Iterator[tuple[str, Any]]:
-    """For each section that becomes a dataclass, the fields that it takes."""
+    """Yields each section that becomes a dataclass, with the fields that it takes."""
     for key, target in defaults.items():
         if key.endswith("._target_") and (fields := fields_of(str(target).split(".")[-1], classes)):
             yield key.removesuffix("._target_"), fields
 
 
 def _comments(files: list[Path]) -> dict[str, str]:
-    """By `file.key` and by bare key, since a file does not say where in the tree it lands."""
+    """Returns comments by `file.key` and by bare key, since a file does not say where it lands."""
     comments: dict[str, str] = {}
     for file in files:
         above: list[str] = []

@@ -19,7 +19,7 @@ _MOST_WATCHED = 2000
 
 
 def main(folder: Path, name: str, choices: list[str]) -> dict[str, Any]:
-    # The folder may be the whole project, with its environments and outputs.
+    # The folder may be the entire project, with its environments and outputs.
     patterns = ("*.yaml", "[!.]*/*.yaml", "[!.]*/*/*.yaml")
     files = islice((file for pattern in patterns for file in folder.glob(pattern)), _MOST_WATCHED)
     watch = list(map(str, [folder, *files]))

@@ -17,8 +17,9 @@ from support.clicking import (
 )
 from support.local_ray import local_ray
 
+from trainmedic.launcher.actions.resume import resume_launch
+from trainmedic.launcher.actions.start import start
 from trainmedic.launcher.frameworks import framework_of
-from trainmedic.launcher.runs.launch import resume_launch, start
 
 PLUGIN = """\
 from swift.rewards import ORM, orms
@@ -41,9 +42,9 @@ def launch(window, framework, python, folder, fields, env=None, others="", title
     for name, text in fields.items():
         form.options.lines[name].setText(str(text))
     paste_into(form.options.others, others)
-    wait_until(lambda: page.examined, 180)
-    assert page.examined.config.schema.is_complete
-    assert [item.title for item in page.examined.findings if item.severity == "error"] == []
+    wait_until(lambda: page.checked, 180)
+    assert page.checked.config.schema.is_complete
+    assert [item.title for item in page.checked.findings if item.severity == "error"] == []
     click(page, title)
     return wait_for_ending(window, 400)
 
@@ -58,16 +59,16 @@ def test_rllib_learns_cartpole(window, framework_python, tmp_path):
     assert panel(window.run_page.plots, "Reward").hint.count("episode_return_mean") == 1
     assert {"Loss", "KL", "Entropy"} <= charts(window.run_page.plots).keys()
 
-    first, ended_at = window.run_page.run, window.run_page.news.progress.step
+    first, ended_at = window.run_page.run, window.run_page.snapshot.progress.step
     resumed = resume_launch(first)
     changes = {"stop.episode_return_mean": None, "stop.training_iteration": str(ended_at + 2)}
     command = framework_of(first.settings.command).with_options(resumed.settings.command, changes)
     second = start(replace(resumed, settings=replace(resumed.settings, command=command)))
     open_run(window, second.name)
     assert wait_for_ending(window, 400) == "SUCCEEDED"
-    assert window.run_page.news.metrics["env_runners/episode_return_mean"].steps.tolist() == list(
-        range(1, ended_at + 3)
-    )
+    assert window.run_page.snapshot.metrics[
+        "env_runners/episode_return_mean"
+    ].steps.tolist() == list(range(1, ended_at + 3))
     listed_runs(window)[first.name].setSelected(True)
     wait_until(lambda: len(panel(window.compare.plots, "Reward").curves) == 2)
 

@@ -8,7 +8,7 @@ SFT = """sft --model model --model_type llama --template chatml --check_model fa
 --gradient_accumulation_steps 1 --output_dir out --add_version false --dataset sft.jsonl"""
 
 
-def test_a_checkpoint_with_numpy_1_names_fails_to_resume_and_one_fix_mends_it(
+def test_a_checkpoint_with_numpy_1_names_fails_to_resume_and_one_fix_fixes_it(
     framework_python, offline, tmp_path
 ):
     python = framework_python("swift")

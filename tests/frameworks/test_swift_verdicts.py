@@ -8,8 +8,8 @@ from pathlib import Path
 
 from support.checking import found
 
-from trainmedic.launcher.checking.judge import Judge
-from trainmedic.launcher.checking.mending import plan_fix_all
+from trainmedic.launcher.checks.fix_planner import plan_fix_all
+from trainmedic.launcher.checks.runner import RuleRunner
 from trainmedic.launcher.settings import Settings
 
 CHOICES = {
@@ -46,7 +46,7 @@ def test_500_generated_settings(framework_python, tiny_model, offline, tmp_path)
     cases = [generated() for _ in range(500)]
     errors = list(map(found, cases))
     fixed = [
-        plan_fix_all(case, Judge("options")).settings
+        plan_fix_all(case, RuleRunner("options")).settings
         for case, own in zip(cases, errors, strict=True)
         if own
     ]

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from support.checking import found, words
 
-from trainmedic.launcher.checking.judge import Judge
-from trainmedic.launcher.checking.mending import plan_fix_all
+from trainmedic.launcher.checks.fix_planner import plan_fix_all
+from trainmedic.launcher.checks.runner import RuleRunner
 from trainmedic.launcher.settings import Settings
 
 # What passes validation and fails later, with the place in verl 0.9.1 that raises it.
@@ -86,7 +86,7 @@ def test_500_generated_settings(framework_python, tiny_model):
     lists = [generated(chance, tiny_model) for _ in range(500)]
     errors = [found(Settings((*start, *item), "/")) for item in lists]
     plans = [
-        plan_fix_all(Settings((*start, *item), "/"), Judge("options"))
+        plan_fix_all(Settings((*start, *item), "/"), RuleRunner("options"))
         for item, own in zip(lists, errors, strict=True)
         if own
     ]

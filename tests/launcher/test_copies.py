@@ -9,11 +9,11 @@ import pytest
 from support.checking import EASYR1, found, preset, verl, write_files, write_verl
 from support.command_line import trainmedic
 
-from trainmedic.launcher.checking.judge import Judge
-from trainmedic.launcher.checking.side_effects import writes_nothing
-from trainmedic.launcher.checkpoints.sources import output_folder, resume_source
-from trainmedic.launcher.presets import keep_draft, kept_draft
-from trainmedic.launcher.runs.launch import cloned
+from trainmedic.launcher.actions.clone import cloned
+from trainmedic.launcher.checks.side_effects import writes_nothing
+from trainmedic.launcher.frameworks.resolver import resolve
+from trainmedic.launcher.host.presets import keep_draft, kept_draft
+from trainmedic.launcher.outputs.checkpoints import output_folder, resume_source
 from trainmedic.launcher.settings import Settings
 
 # Its file wins over its arguments, so only an edited file moves its output.
@@ -36,10 +36,6 @@ main()
 """
 
 
-def resolved(settings):
-    return Judge("options").config(settings)
-
-
 def refusal(settings):
     return " ".join(item.explanation for item in found(settings) if item.id == "shared-output")
 
@@ -57,7 +53,7 @@ def models(folder):
 def test_a_clone_of_each_preset_writes_elsewhere_and_is_accepted(framework):
     original = preset(framework)
     copy = cloned(original)
-    assert output_folder(resolved(copy)) not in (None, output_folder(resolved(original)))
+    assert output_folder(resolve(copy)) not in (None, output_folder(resolve(original)))
     assert refusal(copy) == ""
 
 
@@ -101,16 +97,16 @@ def test_an_easyr1_clone_does_not_resume_the_folder_in_its_config(tmp_path, is_i
     files = {"c.yaml": config, "out/mine/checkpoint_tracker.json": tracker}
     write_files(tmp_path, files | (EASYR1 if is_installed else {}))
     original = Settings((sys.executable, "-m", "verl.trainer.main", "config=c.yaml"), str(tmp_path))
-    assert resume_source(resolved(original)).path == tmp_path / "out/mine/global_step_10"
+    assert resume_source(resolve(original)).path == tmp_path / "out/mine/global_step_10"
     copy = cloned(original, "-2")
-    assert (output_folder(resolved(copy)), refusal(copy)) == (tmp_path / "out/mine-2", "")
-    assert resume_source(resolved(copy)) is None
+    assert (output_folder(resolve(copy)), refusal(copy)) == (tmp_path / "out/mine-2", "")
+    assert resume_source(resolve(copy)) is None
 
 
 def test_a_swift_clone_leaves_the_checkpoint_and_the_folder_in_its_file(tmp_path):
     text = "output_dir: out\nadd_version: false\nresume_from_checkpoint: out/checkpoint-4\n"
     (tmp_path / "c.yaml").write_text(text)
-    copy = resolved(cloned(Settings(("swift", "sft", "c.yaml"), str(tmp_path)), "-2"))
+    copy = resolve(cloned(Settings(("swift", "sft", "c.yaml"), str(tmp_path)), "-2"))
     assert (output_folder(copy), resume_source(copy)) == (tmp_path / "out-2", None)
 
 
@@ -121,7 +117,7 @@ def test_all_of_verls_outputs_move_also_from_its_config_folder(tmp_path, monkeyp
         file.read_text().replace("  nnodes: 1", "  nnodes: 1\n  rollout_data_dir: dumps")
     )
     original = verl(tmp_path, "+trainer.validation_data_dir=checkpoints/p/e/val")
-    copy = resolved(cloned(original, "-2"))
+    copy = resolve(cloned(original, "-2"))
     assert output_folder(copy) == tmp_path / "checkpoints/p/e-2"
     assert copy.get("trainer.rollout_data_dir") == "dumps-2"
     assert copy.get("trainer.validation_data_dir") == f"{tmp_path}/checkpoints/p/e-2/val"
@@ -135,10 +131,12 @@ def test_all_of_verls_outputs_move_also_from_its_config_folder(tmp_path, monkeyp
         ("--save_path m.pt --run_name r", "--save_path m-2.pt --run_name r-2"),
         ("--out . --load_ckpt_path old", "--out ./2 --load_ckpt_path old"),
         ("--ckpt_path train.py --outdir o", "--ckpt_path train.py --outdir o-2"),
+        ("rows.json --out o", "rows.json --out o-2"),
         ("--ckpt_dir new --cache_dir c", "--ckpt_dir new-2 --cache_dir c"),
     ],
 )
 def test_a_scripts_outputs_move_and_its_inputs_stay(tmp_path, given, expected):
+    (tmp_path / "rows.json").write_text("[1, 2]")
     copy = cloned(script(tmp_path, *given.split()), "-2")
     assert (copy.command[2:], refusal(copy)) == (tuple(expected.split()), "")
 
@@ -172,6 +170,12 @@ def test_a_copy_that_is_pointed_back_at_the_original_is_refused_also_as_a_draft(
     (tmp_path / "link").symlink_to("out")
     keep_draft(replace(cloned(original), command=(*original.command[:3], "link")))
     assert "where the original writes" in refusal(kept_draft())
+
+
+def test_exporting_a_copy_that_may_share_an_output_says_so(tmp_path):
+    trainmedic("run", "--wait", "--", "touch", "model", cwd=tmp_path)
+    result = trainmedic("export", "--from", "last")
+    assert (result.status, "could overwrite another run's output" in result.err) == (0, True)
 
 
 def test_a_refused_clone_and_sweep_start_only_when_forced(tmp_path):

@@ -6,10 +6,15 @@ import venv
 import pytest
 from support.shell_runs import ended, start_script
 
-from trainmedic.launcher.environment import ALLOW_GLOBALS, activated, additions, require_startable
-from trainmedic.launcher.interpreters import find_interpreters
+from trainmedic.launcher.host.environment import (
+    ALLOW_GLOBALS,
+    activated,
+    additions,
+    require_startable,
+)
+from trainmedic.launcher.host.interpreters import find_interpreters
 from trainmedic.launcher.settings import Settings
-from trainmedic.triage.errors import UserError
+from trainmedic.triage.core.errors import UserError
 
 DEFAULTS = {
     "PYTHONUNBUFFERED": "1",

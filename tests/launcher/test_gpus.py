@@ -7,7 +7,7 @@ import pytest
 from support.shell_runs import eventually, start_script
 from support.stand_in_driver import compile_driver
 
-from trainmedic.launcher.gpus import Card, GpuReader, snapshot, visible_cards
+from trainmedic.launcher.host.gpus import Gpu, GpuReader, snapshot, visible_gpus
 from trainmedic.launcher.runs.samples import last_samples, read_header
 
 GIB = 1 << 30
@@ -16,20 +16,20 @@ NOTHING = [None, None, None]
 READ_TWICE = """
 import json
 from dataclasses import astuple
-from trainmedic.launcher.gpus import GpuReader, NoGpus
+from trainmedic.launcher.host.gpus import GpuReader, NoGpus
 try:
     with GpuReader() as reader:
-        rounds = [[astuple(reader.read(card))[:3] for card in reader.cards] for _ in range(2)]
-        print(json.dumps({"cards": [astuple(card) for card in reader.cards], "rounds": rounds}))
+        rounds = [[astuple(reader.read(card))[:3] for card in reader.gpus] for _ in range(2)]
+        print(json.dumps({"cards": [astuple(card) for card in reader.gpus], "rounds": rounds}))
 except NoGpus as reason:
     print(json.dumps(str(reason)))
 """
 CHECK_GPUS = """
 import json
-from trainmedic.launcher.checking.checks import check
+from trainmedic.launcher.actions.check import check_settings
 from trainmedic.launcher.settings import Settings
 choices = [(1, 0), (0, 2)]
-found = [check(Settings(("true",), gpus=choice)) for choice in choices]
+found = [check_settings(Settings(("true",), gpus=choice)).findings for choice in choices]
 print(json.dumps([[item.title for item in each if item.kind == "resources"] for each in found]))
 """
 
@@ -60,7 +60,7 @@ def test_an_unsupported_reading_is_none(driver):
 
 
 @pytest.mark.parametrize(("after", "first"), [(0, NOTHING), (1, [40, 10 * GIB, 250.5])])
-def test_a_lost_card_spoils_only_itself(driver, after, first):
+def test_a_lost_gpu_spoils_only_itself(driver, after, first):
     other = [41, 11 * GIB, 250.5]
     assert ask(driver, LOST=0, LOST_AFTER=after)["rounds"] == [[first, other], [NOTHING, other]]
 
@@ -95,7 +95,7 @@ def test_a_run_samples_only_its_own_gpus(driver, tmp_path, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", driver["LD_LIBRARY_PATH"])
     run = start_script("echo $CUDA_VISIBLE_DEVICES; exec sleep 600", tmp_path, gpus=(1,))
     header, samples = first_samples(run, 1)
-    assert ([card.index for card in header.cards], header.why_no_gpus) == ([1], None)
+    assert ([gpu.index for gpu in header.gpus], header.why_no_gpus) == ([1], None)
     assert [reading.use_percent for reading in samples[0].gpus] == [41]
     assert eventually(run.log.read_text) == "1\n"
 
@@ -104,7 +104,7 @@ def test_without_a_driver_a_run_has_cpu_and_ram_samples_and_the_reason(tmp_path)
     if "No NVIDIA driver" not in (snapshot().why_none or ""):
         pytest.skip("this machine has an NVIDIA driver")
     header, samples = first_samples(start_script("while :; do :; done", tmp_path), 2)
-    assert header.cards == []
+    assert header.gpus == []
     assert "libnvidia-ml.so.1" in header.why_no_gpus
     assert (samples[0].cpu_percent, samples[1].gpus) == (None, [])
     assert samples[1].cpu_percent > 0
@@ -125,8 +125,8 @@ def test_without_a_driver_a_run_has_cpu_and_ram_samples_and_the_reason(tmp_path)
     ],
 )
 def test_visible_devices_are_read_as_cuda_reads_them(variable, indices):
-    cards = [Card(index, f"GPU-{letter}1", None, None) for index, letter in enumerate("abc")]
-    assert [card.index for card in visible_cards(cards, variable)] == indices
+    gpus = [Gpu(index, f"GPU-{letter}1", None, None) for index, letter in enumerate("abc")]
+    assert [gpu.index for gpu in visible_gpus(gpus, variable)] == indices
 
 
 @pytest.mark.gpu
@@ -136,9 +136,9 @@ def test_real_gpus_agree_with_nvidia_smi():
         pytest.skip(why_none)
     query = ["nvidia-smi", "--query-gpu=uuid,memory.total", "--format=csv,noheader,nounits"]
     rows = [row.split(", ") for row in subprocess.check_output(query, text=True).splitlines()]
-    assert [state.card.uuid for state in states] == [uuid for uuid, _ in rows]
+    assert [state.gpu.uuid for state in states] == [uuid for uuid, _ in rows]
     with GpuReader() as reader:
-        for card, (_, mebibytes) in zip(reader.cards, rows, strict=True):
+        for gpu, (_, mebibytes) in zip(reader.gpus, rows, strict=True):
             if mebibytes.isdecimal():
-                assert card.memory_bytes >> 20 == pytest.approx(int(mebibytes), abs=1)
-                assert 0 <= reader.read(card).memory_bytes <= card.memory_bytes
+                assert gpu.memory_bytes >> 20 == pytest.approx(int(mebibytes), abs=1)
+                assert 0 <= reader.read(gpu).memory_bytes <= gpu.memory_bytes

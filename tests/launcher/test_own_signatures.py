@@ -2,9 +2,9 @@ import pytest
 from support.command_line import trainmedic
 from support.logs import VERL_ONE_GPU, findings_of, traceback
 
-from trainmedic.launcher.own_signatures import catalogue, own_folder, save
-from trainmedic.triage.drafting import message_of, wording_for
-from trainmedic.triage.patterns import Pattern
+from trainmedic.launcher.diagnosis.own_signatures import catalogue, own_folder, save
+from trainmedic.triage.engines.signatures.suggest import message_of, wording_for
+from trainmedic.triage.parsing.patterns import Pattern
 
 GOOD = """\
 format = 1

@@ -5,7 +5,7 @@ import pytest
 from support.logs import traceback
 from support.shell_runs import ended, start_script
 
-from trainmedic.launcher.runs.diagnosing import diagnose_run
+from trainmedic.launcher.diagnosis.of_run import diagnose_run
 from trainmedic.launcher.runs.samples import SAMPLES_FILE, last_samples
 
 GIB = 1 << 30
@@ -50,7 +50,7 @@ def test_a_wrapper_alone_sends_it_to_rays_worker_logs(failed):
     cause = diagnose_run(with_worker_log(failed, ACTOR_DIED))[0]
     assert (cause.kind, cause.evidence.line) == ("empty-reduction", 5)
     assert cause.evidence.file.endswith("worker-a-7.err")
-    assert "ActorDiedError" in cause.knock_on[0].text
+    assert "ActorDiedError" in cause.follow_ups[0].text
 
 
 def test_a_cause_in_the_runs_own_log_stands(failed):

@@ -1,7 +1,7 @@
 import pytest
 
 from trainmedic.launcher.settings import Settings, parse_gpus, parse_variables, with_interpreter
-from trainmedic.triage.errors import UserError
+from trainmedic.triage.core.errors import UserError
 
 
 def test_gpus_keep_their_order():

@@ -3,8 +3,8 @@ import subprocess
 import pytest
 
 from trainmedic.launcher.settings import shell_text
-from trainmedic.launcher.shell_words import expand_home, split_words
-from trainmedic.triage.errors import UserError
+from trainmedic.launcher.settings.shell_words import expand_home, split_words
+from trainmedic.triage.core.errors import UserError
 
 
 def as_bash_passes(text, folder):

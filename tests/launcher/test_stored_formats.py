@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from trainmedic.launcher.metrics.collecting import Collector
-from trainmedic.launcher.preferences import Preferences, stored_preferences
-from trainmedic.launcher.presets import kept_draft, saved_presets
+from trainmedic.launcher.host.preferences import Preferences, stored_preferences
+from trainmedic.launcher.host.presets import kept_draft, saved_presets
+from trainmedic.launcher.monitoring.metrics.collector import Collector
+from trainmedic.launcher.runs.members import recorded_members
 from trainmedic.launcher.runs.notices import notices
 from trainmedic.launcher.runs.origin import origin
-from trainmedic.launcher.runs.processes import recorded_members
-from trainmedic.launcher.runs.queue import Queue
-from trainmedic.launcher.runs.record import Care
+from trainmedic.launcher.runs.record import RunPolicy
 from trainmedic.launcher.runs.samples import last_samples
 from trainmedic.launcher.runs.store import RunStore
+from trainmedic.launcher.supervision.queue import Queue
 
 
 @pytest.fixture(autouse=True)
@@ -25,10 +25,10 @@ def format_1(home):
 def test_a_run_from_the_queue_opens_whole():
     run = RunStore().find("lr-sweep")
     assert (run.status, run.note, run.gpus) == ("succeeded", "the baseline", (0,))
-    assert (run.output, run.settings.setup) == ("/srv/project/out", "umask 077")
-    assert run.care == Care(is_queued=True, gpu_count=1, retries=2, stall_minutes=30)
+    assert (run.output, run.settings.pre_command) == ("/srv/project/out", "umask 077")
+    assert run.policy == RunPolicy(is_queued=True, gpu_count=1, retries=2, stall_minutes=30)
     assert run.seconds == pytest.approx(2.18, abs=0.01)
-    assert origin(run)["versions"] == {"python": "3.11.7", "numpy": "2.4.6"}
+    assert origin(run).versions == {"python": "3.11.7", "numpy": "2.4.6"}
     assert [item.id for item in notices(run)] == ["edited-since-queueing"]
     assert recorded_members(run.folder) == [run.state.trainer]
     metrics, _ = Collector(run.log, run).read(run)

@@ -1,7 +1,7 @@
 import pytest
 
 from trainmedic.launcher.frameworks import framework_of
-from trainmedic.launcher.syntax import Flags, Overrides
+from trainmedic.launcher.settings.syntax import Flags, Overrides
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 from trainmedic.resources import FOLDER
-from trainmedic.triage.pickle_globals import _names
+from trainmedic.triage.checkpoints.pickle_globals import _globals
 
 PROGRAM = """
 import argparse, io, pickle, sys, numpy, torch
@@ -25,7 +25,7 @@ print(all(map(loads, allowed)), loads(range(3)), sys.users_hook_ran)
 
 def test_allows_exactly_its_names_and_runs_the_users_own_hook(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.users_hook_ran = True")
-    names = [name for name in _names("data_tried") if name.startswith(("numpy", "argparse"))]
+    names = [name for name in _globals().data_tried if name.startswith(("numpy", "argparse"))]
     env = {
         **os.environ,
         "PYTHONPATH": os.pathsep.join([str(FOLDER / "allow_list_hook"), str(tmp_path)]),

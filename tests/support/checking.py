@@ -5,7 +5,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from trainmedic.launcher.checking.checks import check
+from trainmedic.launcher.actions.check import check_settings
 from trainmedic.launcher.frameworks import framework_of, frameworks
 from trainmedic.launcher.settings import Settings
 
@@ -121,7 +121,8 @@ _FILES = {
         ),
     ),
 }
-_ERAS = {
+_VERSIONS = {
+    "0.2": "",
     "0.4": "",
     "0.6": "ray_kwargs: {ray_init: {num_cpus: null}}",
     "0.8": "distillation: {enabled: false}",
@@ -153,16 +154,31 @@ EASYR1 = {
 }
 
 
+MODEL = {
+    "hidden_size": 896,
+    "intermediate_size": 4864,
+    "num_hidden_layers": 24,
+    "vocab_size": 151936,
+    "num_attention_heads": 14,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 2048,
+    "tie_word_embeddings": True,
+}
+
+
 def write_files(top, files):
     for name, text in files.items():
         Path(top, name).parent.mkdir(parents=True, exist_ok=True)
         Path(top, name).write_text(textwrap.dedent(text))
 
 
-def write_verl(top, era="0.9"):
+def write_verl(top, api_version="0.9"):
     write_files(top / "verl", _FILES)
     with (top / "verl/trainer/config/ppo_trainer.yaml").open("a") as config:
-        config.write(_ERAS[era] + "\n")
+        config.write(_VERSIONS[api_version] + "\n")
+    if api_version == "0.2":
+        config = top / "verl/trainer/config/ppo_trainer.yaml"
+        config.write_text(config.read_text().replace("lora_rank: 0, ", ""))
     write_files(top, {"transfer_queue/__init__.py": ""})
     return top
 
@@ -190,3 +206,7 @@ def found(settings, severity="error", machine=False):
 
 def ids(settings, severity="error", machine=False):
     return [item.id for item in found(settings, severity, machine)]
+
+
+def check(settings, machine=True):
+    return check_settings(settings, machine=machine).findings

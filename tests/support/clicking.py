@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
     QTextEdit,
 )
 
-from trainmedic.app.window.finding_card import FindingCard
+from trainmedic.app.window.widgets.finding_card import FindingCard
 from trainmedic.launcher.frameworks import frameworks
 
 

@@ -13,11 +13,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from trainmedic.launcher.supervision.attendance import attended_runs
+
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from support.command_line import EXECUTABLE, trainmedic
 from support.stand_in_driver import compile_driver
-from trainmedic.launcher.runs.processes import family
+from trainmedic.launcher.host.process_ids import family
 from trainmedic.launcher.runs.store import RunStore
 
 LINES = 30
@@ -52,11 +54,11 @@ def one_round(chance, folder, env):
         )
         for _ in range(3)
     ]
-    while not store.attended() and any(process.poll() is None for process in launchers):
+    while not attended_runs() and any(process.poll() is None for process in launchers):
         time.sleep(0.005)
     for _ in range(chance.randint(2, 6)):
         time.sleep(chance.expovariate(4))
-        supervisors = [run.state.supervisor for run in store.attended()]
+        supervisors = [run.state.supervisor for run in attended_runs()]
         if chance.random() < 0.3:
             chance.choice([window, *launchers]).kill()
         elif supervisors:
@@ -66,9 +68,9 @@ def one_round(chance, folder, env):
     for process in (window, *launchers):
         process.wait()
     deadline = time.monotonic() + 90
-    while store.attended():
-        assert time.monotonic() < deadline, store.attended()
-        if any(not run.state.supervisor.is_alive() for run in store.attended()):
+    while attended_runs():
+        assert time.monotonic() < deadline, attended_runs()
+        if any(not run.state.supervisor.is_alive() for run in attended_runs()):
             trainmedic("queue", env=env)  # any look at the runs re-attaches them
         time.sleep(0.1)
 

@@ -1,7 +1,7 @@
 """Diagnoses text as the command line does, and writes the logs that several tests use."""
 
-from trainmedic.launcher.reports import diagnose_log
-from trainmedic.triage.source import read_text
+from trainmedic.launcher.diagnosis.of_log import diagnose_log
+from trainmedic.triage.reading.files import read_text
 
 VERL_OVERRIDES = [
     "algorithm.adv_estimator=grpo",

@@ -2,8 +2,9 @@
 
 import time
 
-from trainmedic.launcher.runs.launch import Launch, start
-from trainmedic.launcher.runs.record import Care, Run
+from trainmedic.launcher.actions.request import Launch
+from trainmedic.launcher.actions.start import start
+from trainmedic.launcher.runs.record import Run, RunPolicy
 from trainmedic.launcher.settings import Settings
 
 
@@ -25,9 +26,9 @@ def ended(run):
     return Run.load(run.folder)
 
 
-def start_cared_for(script, folder, name=None, words=(), env=None, **care):
+def start_with_policy(script, folder, name=None, words=(), env=None, **policy):
     settings = Settings(("bash", "-c", script, "-", *words), str(folder), env=env or {})
-    return start(Launch(settings, name, care=Care(**care)))
+    return start(Launch(settings, name, policy=RunPolicy(**policy)))
 
 
 def status_of(run):

@@ -8,7 +8,8 @@ import pytest
 from support.clicking import wait_until
 from trainmedic.app.window import application
 from trainmedic.app.window.main_window import MainWindow
-from trainmedic.launcher.runs.launch import Launch, start
+from trainmedic.launcher.actions.request import Launch
+from trainmedic.launcher.actions.start import start
 from trainmedic.launcher.settings import Settings
 
 

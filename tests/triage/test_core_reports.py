@@ -7,8 +7,8 @@ import textwrap
 
 from support.logs import VERL_ONE_GPU, VERL_OVERRIDES, findings_of
 
-from trainmedic.launcher.reports import diagnose_log
-from trainmedic.triage.source import read_text
+from trainmedic.launcher.diagnosis.of_log import diagnose_log
+from trainmedic.triage.reading.files import read_text
 
 TENSOR_PARALLEL = "actor_rollout_ref.rollout.tensor_model_parallel_size"
 EMPTY_ADVANTAGES = """\
@@ -72,7 +72,7 @@ def test_empty_advantages_name_each_cause_and_never_offer_a_dim():
 def test_an_earlier_line_settles_why_the_advantages_are_empty():
     (finding,) = findings_of("Failure: Error code: 400\n" + EMPTY_ADVANTAGES)
     assert "Line 1 shows that the agent's LLM calls failed" in finding.explanation
-    assert [fix.title for fix in finding.fixes] == ["Mend the HTTP error"]
+    assert [fix.title for fix in finding.fixes] == ["Fix the HTTP error"]
 
 
 def test_a_limit_is_raised_only_where_filtering_emptied_the_data():

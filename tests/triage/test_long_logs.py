@@ -6,15 +6,20 @@ import os
 import pytest
 from support.logs import traceback
 
-from trainmedic.launcher.reports import diagnose_log
-from trainmedic.triage.errors import UserError
-from trainmedic.triage.folders import read_path
-from trainmedic.triage.source import CHUNK_BYTES, read_text
+from trainmedic.launcher.diagnosis.of_log import diagnose_log
+from trainmedic.triage.core.errors import UserError
+from trainmedic.triage.engines.signatures.catalogue import built_in
+from trainmedic.triage.reading.files import CHUNK_BYTES, read_text
+from trainmedic.triage.reading.folders import read_path
 
 EMPTY = "RuntimeError: max(): Expected reduction dim to be specified for input.numel() == 0."
 CHATTER = "(Loader pid=9) reading a shard of the corpus\n" * 60_000
 STEPS = "step:12 - actor/pg_loss:0.02 - critic/score/mean:0.41\n" * 50_000
 PEER = traceback("RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer")
+
+
+def read_log(text):
+    return read_text(text, built_in())
 
 
 def errors(*excerpts):
@@ -27,34 +32,34 @@ def errors(*excerpts):
 def test_a_cause_in_the_middle_keeps_its_line_number(save, tmp_path):
     path = tmp_path / "train.log"
     path.write_bytes(save(STEPS + traceback(EMPTY) + CHATTER + PEER))
-    (excerpt,) = read_path(path)
+    (excerpt,) = read_path(path, built_in())
     assert len(excerpt.lines) < 40_000
     (cause,) = errors(excerpt)
     assert (cause.kind, cause.evidence.line) == ("empty-reduction", 50_004)
-    assert len(cause.knock_on) == 1
+    assert len(cause.follow_ups) == 1
 
 
 def test_an_unknown_exception_in_the_middle_is_found():
-    (cause,) = errors(read_text(CHATTER + traceback("OddError: no verdict") + CHATTER))
+    (cause,) = errors(read_log(CHATTER + traceback("OddError: no verdict") + CHATTER))
     assert cause.evidence.text == "OddError: no verdict"
 
 
 @pytest.mark.parametrize("before_seam", [1, 20, 45, 70])
 def test_a_message_across_two_chunks_is_found(before_seam):
     padding = CHATTER[: 6 * CHUNK_BYTES - before_seam - 1]
-    (cause,) = errors(read_text(f"{padding}\n{EMPTY}\n{CHATTER}"))
+    (cause,) = errors(read_log(f"{padding}\n{EMPTY}\n{CHATTER}"))
     assert cause.kind == "empty-reduction"
 
 
 def test_many_outlived_errors_do_not_hide_the_last():
     outlived = (traceback(EMPTY) + STEPS[:54_000]) * 60
-    assert errors(read_text(outlived + STEPS + CHATTER)) == []
-    (cause,) = errors(read_text(outlived + CHATTER + traceback(EMPTY) + CHATTER))
+    assert errors(read_log(outlived + STEPS + CHATTER)) == []
+    (cause,) = errors(read_log(outlived + CHATTER + traceback(EMPTY) + CHATTER))
     assert cause.evidence.line == (outlived + CHATTER).count("\n") + 4
 
 
 def test_one_huge_line():
-    (cause,) = errors(read_text("word " * 600_000 + EMPTY + " word" * 600_000))
+    (cause,) = errors(read_log("word " * 600_000 + EMPTY + " word" * 600_000))
     assert (cause.kind, cause.evidence.line) == ("empty-reduction", 1)
     assert "numel() == 0" in cause.evidence.text
 
@@ -66,9 +71,9 @@ def test_of_a_folder_the_rank_with_the_cause_is_named(tmp_path):
         (tmp_path / name).write_text(text)
         os.utime(tmp_path / name, (age, age))
     (tmp_path / "weights.log").write_bytes(b"PK\x03\x04")
-    (cause,) = errors(*read_path(tmp_path))
+    (cause,) = errors(*read_path(tmp_path, built_in()))
     assert cause.evidence.file == str(tmp_path / "1/stderr.log")
-    assert [item.file for item in cause.knock_on] == [str(tmp_path / "0/stderr.log")]
+    assert [item.file for item in cause.follow_ups] == [str(tmp_path / "0/stderr.log")]
 
 
 def test_a_folder_without_logs_says_so(tmp_path):

@@ -7,11 +7,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.logs import findings_of, traceback
 
-from trainmedic.launcher.reports import diagnose_log
-from trainmedic.triage.errors import UserError
-from trainmedic.triage.findings import EVIDENCE_LIMIT
-from trainmedic.triage.signatures import built_in
-from trainmedic.triage.source import read_stream
+from trainmedic.launcher.diagnosis.of_log import diagnose_log
+from trainmedic.triage.core.errors import UserError
+from trainmedic.triage.core.findings import EVIDENCE_LIMIT
+from trainmedic.triage.engines.signatures.catalogue import built_in
+from trainmedic.triage.reading.files import read_stream
 
 seeded = settings(
     max_examples=400,
@@ -21,7 +21,7 @@ seeded = settings(
     suppress_health_check=list(HealthCheck),
 )
 EXAMPLES = [text for signature in built_in().signatures for text in signature.examples]
-CAUSES = [item.examples[0] for item in built_in().signatures if item.role == "cause"]
+CAUSES = [item.examples[0] for item in built_in().signatures if item.rank == "cause"]
 INNER_PREFIXES = [
     "",
     "[rank3]: ",

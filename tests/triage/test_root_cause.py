@@ -44,7 +44,7 @@ def test_repeats_fold_and_the_first_rank_is_named():
     (cause,) = errors(interleaved + traceback(PEER, prefix="[rank3]: "))
     assert cause.evidence.worker == "rank 2"
     assert "3 processes, first from rank 2" in cause.explanation
-    assert [evidence.worker for evidence in cause.knock_on] == ["rank 3"]
+    assert [evidence.worker for evidence in cause.follow_ups] == ["rank 3"]
 
 
 def test_a_knock_on_error_that_is_printed_first_is_not_the_cause():

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from trainmedic.triage.errors import UserError
-from trainmedic.triage.source import read_file, read_stream
+from trainmedic.triage.core.errors import UserError
+from trainmedic.triage.reading.files import read_file, read_stream
 
 TEXT = "first\nzweite Zeile: ü\nthird"
 SAVED = {

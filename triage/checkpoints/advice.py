@@ -1,13 +1,13 @@
-"""An inspection as findings, worst first, each with what to do about it."""
+"""Turns an inspection into findings, worst first, each with what to do about it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ..findings import Finding, Fix
-from ..numbers import count
-from ..pickle_globals import DO_NOT_LOAD, snippet, unknown
-from .files import CheckpointFile
+from ..core.findings import Finding, Fix, with_source
+from ..core.numbers import count
+from .checkpoint_file import CheckpointFile
 from .inspection import Inspection
+from .pickle_globals import DO_NOT_LOAD, snippet, unknown
 
 UNRESTRICTED = "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"
 SAVE_AGAIN = Fix(
@@ -35,13 +35,14 @@ def findings_about(inspection: Inspection) -> tuple[Finding, ...]:
         and file.verdict not in {"dangerous", "unreadable"}
         and (file.verdict != "plain" or file.format in {*_FORMATS_OF_TORCH_SAVE, "pickle"})
     ]
-    return (
+    findings = (
         *dangers(inspection, files),
         *damage(inspection),
         *_incomplete_steps(inspection),
         *(_refusal(inspection, group) for group in refused.values()),
         *([_blocked(inspection, blocked)] if blocked else []),
     )
+    return with_source(findings, "checkpoint")
 
 
 def dangers(inspection: Inspection, files: Iterable[CheckpointFile]) -> list[Finding]:
@@ -73,7 +74,7 @@ def damage(inspection: Inspection) -> list[Finding]:
     detail = "Copy or download it again, and compare its size with the source's."
     if newest:
         detail += f" Or go on from `{newest.path}`, the newest complete step."
-    fixes = (Fix("Get a whole copy", detail, "manual"),)
+    fixes = (Fix("Get a complete copy", detail, "manual"),)
     findings: list[Finding] = []
     if broken := [file for file in inspection.files if file.problem]:
         title = f"{_subject(inspection, broken)} cannot be read"
@@ -121,11 +122,11 @@ def listed(names: Sequence[str]) -> str:
 
 
 def _incomplete_steps(inspection: Inspection) -> list[Finding]:
-    if not inspection.steps or not inspection.steps[-1].flaw:
+    if not inspection.steps or not inspection.steps[-1].problem:
         return []
     last, newest = inspection.steps[-1], inspection.newest_complete
     title = f"Step {last.number:,} is not complete"
-    explanation = f"In `{inspection.shown(last.path)}`, {last.flaw}."
+    explanation = f"In `{inspection.shown(last.path)}`, {last.problem}."
     if newest:
         explanation += f" The newest complete step is `{inspection.shown(newest.path)}`."
     return [Finding("incomplete-step", "checkpoint", "warning", title, explanation)]

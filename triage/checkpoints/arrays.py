@@ -1,11 +1,11 @@
-"""The formats with a header and raw data: npy and safetensors."""
+"""Reads the formats with a header and raw data: npy and safetensors."""
 
 import ast
 import json
 import math
 from typing import Any, BinaryIO
 
-from ..numbers import size
+from ..core.numbers import size
 from .contents import Contents, Tensor
 from .dtypes import SAFETENSORS, numpy_item_size, numpy_type
 from .limits import LARGEST_HEADER, Broken, PastLimit
@@ -23,7 +23,7 @@ def npy_header_end(start: bytes) -> int:
 
 
 def read_npy_header(stream: BinaryIO, end: int, contents: Contents, name: str) -> bool:
-    """Whether a pickle follows, as it does for an array of objects."""
+    """Returns whether a pickle follows, as it does for an array of objects."""
     version = stream.read(8)[6:7]
     length = int.from_bytes(stream.read(2 if version == b"\1" else 4), "little")
     if length > _LONGEST_NPY_HEADER:
@@ -34,7 +34,7 @@ def read_npy_header(stream: BinaryIO, end: int, contents: Contents, name: str) -
         description, shape = header["descr"], shape_of(header["shape"])
         item_size, has_objects = _npy_layout(description)
     except (*_MALFORMED, IndexError, MemoryError):
-        raise Broken("Its NumPy header is damaged or cut short.") from None
+        raise Broken("Its NumPy header is damaged or truncated.") from None
     if shape is None:
         raise Broken("Its NumPy header has no valid shape.")
     if not has_objects:
@@ -45,7 +45,7 @@ def read_npy_header(stream: BinaryIO, end: int, contents: Contents, name: str) -
 
 
 def _npy_layout(description: Any) -> tuple[int, bool]:
-    """The least bytes that an element has, and whether it holds objects."""
+    """Returns the least bytes that an element has, and whether it holds objects."""
     if isinstance(description, str):
         item_size = numpy_item_size(description)
         # NumPy spells the object type in many ways, so whatever is not plainly data counts.
@@ -96,4 +96,4 @@ def _span(name: str, entry: Any, contents: Contents) -> tuple[int, int]:
 def _require_length(needed: int, end: int) -> None:
     if needed > end:
         expected = f"{needed:,}" if needed < 1 << 63 else "far more"
-        raise Broken(f"It is cut short: it has {end:,} bytes, and its header promises {expected}.")
+        raise Broken(f"It is truncated: it has {end:,} bytes, and its header promises {expected}.")

@@ -1,4 +1,4 @@
-"""What the readers gather from one file. It keeps what was found before any break."""
+"""Holds what the readers gather from one file. It keeps what was found before any break."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple

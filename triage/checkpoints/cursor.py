@@ -1,8 +1,8 @@
-"""Bounded reading of a pickle's bytes."""
+"""Reads a pickle's bytes within bounds."""
 
 from typing import BinaryIO
 
-from ..numbers import size
+from ..core.numbers import size
 from .limits import MOST_PICKLE_BYTES, Broken, Budget, PastLimit
 
 LONGEST_KEPT = 1024
@@ -18,23 +18,25 @@ class Cursor:
         data = self._stream.read(length)
         self._advance(len(data))
         if len(data) < length:
-            raise cut_short()
+            raise truncated()
         return data
 
     def skip(self, length: int) -> None:
         if not 0 <= length <= self.end - self.position:
-            raise cut_short()
+            raise truncated()
         self.position = self._stream.seek(self.position + length)
 
     def line(self) -> bytes | None:
-        """Without its newline. None for one that is too long to be a name or a number."""
+        """Returns a line without its newline, or None if it is too long to be a name
+        or a number.
+        """
         first = data = self._stream.readline(LONGEST_KEPT)
         self._advance(len(data))
         while not data.endswith(b"\n"):
             data = self._stream.readline(_LINE_CHUNK)
             self._advance(len(data))
             if not data:
-                raise cut_short()
+                raise truncated()
         return first[:-1] if first.endswith(b"\n") else None
 
     def is_finished(self) -> bool:
@@ -53,5 +55,5 @@ class Cursor:
             raise PastLimit(f"{size(MOST_PICKLE_BYTES)} of pickle besides bulk data")
 
 
-def cut_short() -> Broken:
-    return Broken("It is cut short: it ends in the middle of its data.")
+def truncated() -> Broken:
+    return Broken("It is truncated: it ends in the middle of its data.")

@@ -1,4 +1,4 @@
-"""Element types, under the names that torch prints, whichever format holds them."""
+"""Gives element types the names that torch prints, whichever format holds them."""
 
 import re
 

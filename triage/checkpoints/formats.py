@@ -9,10 +9,10 @@ from . import arrays
 from .contents import Contents, Format
 from .cursor import Cursor
 from .limits import DEEPEST_ARCHIVE, MOST_INSTRUCTIONS, Broken, PastLimit
-from .machine import Machine
-from .members import ZIP_MAGIC, directory, first_member, open_member
+from .pickle_machine import Machine
 from .pickles import is_unmarked_pickle, read_pickles, storage_sizes
 from .tensors import describe
+from .zip_members import ZIP_MAGIC, directory, first_member, open_member
 
 _HEAD = 512
 _MEMBER_COST = 100  # in instructions, so that many small members cannot take longer than one
@@ -34,7 +34,7 @@ _CHECKPOINT_ENDINGS = (
 
 
 class Foreign(Broken):
-    """It is in none of the formats. In a folder or an archive, that is usual."""
+    """Says that a file is in none of the formats. In a folder or an archive, that is usual."""
 
 
 def has_checkpoint_name(name: str) -> bool:
@@ -48,7 +48,7 @@ def starts_like_a_checkpoint(head: bytes) -> bool:
 
 
 def read(stream: BinaryIO, end: int, contents: Contents, name: str = "", depth: int = 0) -> None:
-    """`name` and `depth` are those of an archive's member."""
+    """Reads one file into the contents. `name` and `depth` are those of an archive's member."""
 
     def found(format: Format) -> None:
         if not depth:
@@ -101,11 +101,11 @@ def _about_foreign(head: bytes) -> str:
     if head.lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml")):
         return "It is a web page, as a failed download leaves."
     if not head.strip(b"\0"):
-        return "It starts with zeros, as a file does whose writing was cut off."
+        return "It starts with zeros, as a file does whose writing was truncated."
     packed = (tool for magic, tool in _PACKED.items() if head.startswith(magic))
     if tool := "tar" if _is_tar(head) else next(packed, None):
         return f"It is packed with {tool}. Unpack it, and inspect what comes out."
-    return "It is no torch file, pickle, NumPy file or safetensors file."
+    return "It is not a torch file, pickle, NumPy file or safetensors file."
 
 
 class _Archive:
@@ -121,13 +121,15 @@ class _Archive:
         try:
             members = directory(self._stream, self._end)
         except Broken:
-            with suppress(Broken):  # torch writes its pickle first, so a cut file still has it
+            with suppress(
+                Broken
+            ):  # torch writes its pickle first, so a truncated file still has it
                 self._read_members([first_member(self._stream, self._end)])
             raise
         self._read_members(members)
 
     def _read_members(self, members: list[zipfile.ZipInfo]) -> None:
-        """All of them, even after a broken one, which may be there to hide the next."""
+        """Reads them all, even after a broken one, which may be there to hide the next."""
         # torch finds members whatever their case, in the first one's folder.
         folder = members[0].filename.lower().partition("/")[0]
         sizes = {
@@ -168,7 +170,7 @@ class _Archive:
         describe(machine.read(), self._contents, self._name)
         for key, needed in storage_sizes(machine).items():
             if sizes.get(f"data/{key}".lower(), -1) < needed:
-                raise Broken(f"The data of a tensor (record {key[:40]!r}) is missing or cut short.")
+                raise Broken(f"The data of a tensor (record {key[:40]!r}) is missing or truncated.")
         while not cursor.is_finished():
             machine.read()
 

@@ -1,4 +1,4 @@
-"""A file or a whole checkpoint folder: its files, missing shards and steps."""
+"""Inspects a file or a checkpoint folder: its files, missing shards and steps."""
 
 import os
 import re
@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import UserError
-from .files import CheckpointFile, inspect_file
+from ..core.errors import UserError
+from .checkpoint_file import CheckpointFile, inspect_file
 from .formats import has_checkpoint_name, starts_like_a_checkpoint
 from .limits import MOST_FILES
 from .shards import Shards, shards_in
@@ -22,7 +22,7 @@ class Step:
     path: Path
     number: int
     world_size: int | None
-    flaw: str | None  # why it is not complete
+    problem: str | None  # why it is not complete
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Inspection:
 
     @property
     def newest_complete(self) -> Step | None:
-        return next((step for step in reversed(self.steps) if not step.flaw), None)
+        return next((step for step in reversed(self.steps) if not step.problem), None)
 
     def shown(self, path: Path) -> str:
         is_inside = path != self.path and path.is_relative_to(self.path)
@@ -43,7 +43,10 @@ class Inspection:
 
 
 def inspect(path: Path, on_file: Callable[[Path], object] | None = None) -> Inspection:
-    """`on_file` hears of each file before it is read, and may raise to end the work."""
+    """Inspects a file or a folder.
+
+    `on_file` hears of each file first, and may raise to end the work.
+    """
     try:
         is_folder = path.is_dir()
         path.stat()
@@ -65,13 +68,13 @@ def inspect(path: Path, on_file: Callable[[Path], object] | None = None) -> Insp
     if not files and not missing:
         raise UserError(f"{path} holds no torch, pickle, NumPy or safetensors file.")
     steps = _steps(listing, files, shards)
-    newest = next((step for step in reversed(steps) if not step.flaw), None)
+    newest = next((step for step in reversed(steps) if not step.problem), None)
     world_size = newest.world_size if newest else _world_size(list(shards.values()))
     return Inspection(path, tuple(files), missing, steps, world_size)
 
 
 def looks_like_a_checkpoint(path: Path) -> bool:
-    """A quick guess, to tell one from a log or a folder of logs."""
+    """Guesses quickly, to tell a checkpoint from a log or a folder of logs."""
     with suppress(OSError, ValueError):
         if path.is_dir():
             return any(
@@ -144,10 +147,12 @@ def _steps(
             if place.is_relative_to(folder)
             for name in names
         )
-        flaw = _flaw(held[folder], inside, usual.get(folder.parent, set[str]()) - parts, has_shards)
-        if not flaw:
+        problem = _problem(
+            held[folder], inside, usual.get(folder.parent, set[str]()) - parts, has_shards
+        )
+        if not problem:
             usual[folder.parent] = parts
-        steps.append(Step(folder, numbers[folder], _world_size(inside), flaw))
+        steps.append(Step(folder, numbers[folder], _world_size(inside), problem))
     return tuple(steps)
 
 
@@ -156,7 +161,7 @@ def _part(file: CheckpointFile, step: Path) -> str:
     return f"{file.purpose} in {top}" if rest and not _STEP.fullmatch(top) else file.purpose
 
 
-def _flaw(
+def _problem(
     files: list[CheckpointFile], shards: list[Shards], lacking: set[str], has_shards: bool
 ) -> str | None:
     if broken := next((file for file in files if file.problem), None):

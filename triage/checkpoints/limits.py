@@ -1,4 +1,4 @@
-"""What bounds the time and memory that one file can take. docs/checkpoints.md states them."""
+"""Holds what bounds the time and memory that one file can take. docs/checkpoints.md states them."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ class PastLimit(Broken):
 
 @dataclass
 class Budget:
-    """Shared by all the pickles and archives in one file."""
+    """Counts the work for all the pickles and archives in one file."""
 
     instructions: int = MOST_INSTRUCTIONS
     pickle_bytes: int = MOST_PICKLE_BYTES

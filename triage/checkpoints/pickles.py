@@ -1,16 +1,16 @@
-"""Bare pickles, one after another, and torch's format before 1.6, which is such a row."""
+"""Reads bare pickles, one after another, and torch's format before 1.6, which is such a row."""
 
 from contextlib import suppress
 from typing import BinaryIO
 
-from ..pickle_globals import is_well_formed, verdict
 from .contents import Contents
 from .cursor import Cursor
 from .dtypes import storage_type
 from .limits import Broken, PastLimit
-from .machine import Machine
+from .pickle_globals import is_well_formed, verdict
+from .pickle_machine import Machine
+from .pickle_values import Made, name_of, part
 from .tensors import describe
-from .values import Made, name_of, part
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _LEGACY_VERSION = 1001
@@ -49,7 +49,7 @@ def is_unmarked_pickle(stream: BinaryIO, end: int, contents: Contents) -> bool:
 
 
 def storage_sizes(machine: Machine) -> dict[str, int]:
-    """The bytes that each key must hold. It empties the machine's list."""
+    """Returns the bytes that each key must hold. It empties the machine's list."""
     sizes: dict[str, int] = {}
     while machine.storages:
         fields = machine.storages.pop().arguments

@@ -1,4 +1,4 @@
-"""What a file is for, judged by what it holds."""
+"""Describes what a file is for, judged by what it holds."""
 
 import re
 from typing import Literal
@@ -40,7 +40,7 @@ def purpose_of(contents: Contents) -> Purpose:
         return "arguments"
     for purpose, keys in _TELLING_KEYS.items():
         if keys & contents.keys:
-            # A whole training state has weights beside its bookkeeping.
+            # A complete training state has weights beside its bookkeeping.
             tops = (name.partition(".")[0].lower() + "." for name in names)
             return purpose if all(map(_BOOKKEEPING.search, tops)) else "weights"
     if not names:

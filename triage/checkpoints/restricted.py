@@ -1,14 +1,16 @@
-"""What torch's restricted loader, `weights_only=True`, can and cannot do."""
+"""Holds what torch's restricted loader, `weights_only=True`, can and cannot do."""
 
-from ..pickle_globals import as_torch_spells
 from .contents import Format
 from .dtypes import numpy_dtype_class
-from .values import Made, part
+from .pickle_globals import as_torch_spells
+from .pickle_values import Made, part
 
 OPCODES = frozenset(b"c\x81Rbaesu(t\x85\x86\x87N\x88\x89)]}\x8fJKMGXUQhjqr\x8a\x80.")
 
 CALLS_A_RESULT = "It calls something that it first builds, and torch calls only imported names."
-REFERS_OUTSIDE = "It refers to an outside object that is no tensor storage, as old whole models do."
+REFERS_OUTSIDE = (
+    "It refers to an outside object that is not a tensor storage, as old complete models do."
+)
 ALTERS_A_CLASS = "It alters a class or function that it imports."
 
 ABOUT_FORMATS: dict[Format, str] = {
@@ -16,7 +18,7 @@ ABOUT_FORMATS: dict[Format, str] = {
     "torchscript": "It is a TorchScript program, which only `torch.jit.load` reads.",
     "npy": "It is a NumPy file, which `numpy.load` reads.",
     "npz": "It is a NumPy archive, which `numpy.load` reads.",
-    "safetensors": "It is no pickle: `safetensors.torch.load_file` reads it.",
+    "safetensors": "It is not a pickle: `safetensors.torch.load_file` reads it.",
     "zip": "It is a zip archive that `torch.save` did not write.",
     "unknown": "It is nothing that `torch.save` wrote.",
 }

@@ -53,7 +53,9 @@ def shards_in(folder: Path, names: Collection[str]) -> Shards:
 def _families(
     names: Collection[str], form: re.Pattern[str]
 ) -> dict[tuple[str, str, int, int | None], set[int]]:
-    """The numbers present, by the text around them, their padded width and their stated total."""
+    """Returns the numbers present, by the text around them, their padded width and their stated
+    total.
+    """
     families: dict[tuple[str, str, int, int | None], set[int]] = defaultdict(set)
     for name in names:
         if found := form.fullmatch(name):

@@ -6,8 +6,8 @@ from itertools import pairwise
 from .contents import Contents, Tensor
 from .dtypes import numpy_type, storage_type
 from .limits import DEEPEST_NESTING
-from .machine import too_deep
-from .values import STORAGE, Made, as_tuple, name_of, part
+from .pickle_machine import too_deep
+from .pickle_values import STORAGE, Made, as_tuple, name_of, part
 
 _LONGEST_NAME = 300
 _MOST_DIMENSIONS = 64

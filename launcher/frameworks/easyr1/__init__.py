@@ -1,19 +1,22 @@
-"""EasyR1, which installs under the name `verl` and reads its options with OmegaConf."""
+"""Adapts EasyR1, which installs under the name `verl` and reads its options with OmegaConf."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ...adapter import Changes, Command, Framework
 from ...options.config import Config
 from ...options.config_files import ConfigFile
 from ...options.schema import Schema
 from ...settings import Settings, container_of
-from ...syntax import DotList, Syntax
+from ...settings.syntax import DotList, Syntax
+from ..base import Changes, Command, Framework
 
 if TYPE_CHECKING:
-    from ....triage.findings import Finding
+    from ....triage.core.findings import Finding
+    from ..memory import Estimate
+    from ..model_shapes import Model
+    from ..points import ConsoleReader
 
 _MAIN = "verl.trainer.main"
 
@@ -38,7 +41,9 @@ class EasyR1(Framework):
         return {"container": image} if image else {}
 
     def with_head(self, command: Command, changes: Changes) -> Command:
-        """Without `--cleanenv`, which would drop the run's variables and its choice of GPUs."""
+        """Adds Apptainer without `--cleanenv`, which would drop the run's variables
+        and its GPUs.
+        """
         old, new = container_of(command), changes["container"]
         if not old:
             return ("apptainer", "exec", "--nv", new, "python3", *command[1:]) if new else command
@@ -46,11 +51,11 @@ class EasyR1(Framework):
         return (*command[:at], new, *command[at + 1 :]) if new else command[at + 1 :]
 
     def has_known_defaults(self, command: Command) -> bool:
-        """The data file has the values of the example config."""
-        return (self.given(command, "config") or "").endswith("examples/config.yaml")
+        """Returns True for the example config, whose values the framework's file has."""
+        return (self.argument(command, "config") or "").endswith("examples/config.yaml")
 
     def typed(self, name: str, text: str) -> Any:
-        from .reading import yaml_value
+        from .options import yaml_value
 
         return yaml_value(text)
 
@@ -58,21 +63,21 @@ class EasyR1(Framework):
         return None
 
     def config_file_names(self, command: Command) -> list[str]:
-        name = self.given(command, "config")
+        name = self.argument(command, "config")
         return [str(self.typed("config", name))] if name else []
 
     def read_file(self, config: Config, file: ConfigFile) -> None:
-        from .reading import read_file
+        from .options import read_file
 
         read_file(config, file)
 
     def discover(self, settings: Settings) -> Schema:
-        from .reading import discover
+        from .options import discover
 
         return discover(self, settings)
 
     def read(self, config: Config) -> None:
-        from .reading import read
+        from .options import read
 
         read(self, config)
 
@@ -80,6 +85,16 @@ class EasyR1(Framework):
         from .rules import RULES
 
         return RULES.findings(config)
+
+    def estimate_memory(self, config: Config, model: Model, capacity: int | None) -> Estimate:
+        from ..verl.memory import estimate_fsdp_memory
+
+        return estimate_fsdp_memory(config, model, capacity)
+
+    def console_reader(self) -> ConsoleReader:
+        from .console import StepBlockReader
+
+        return StepBlockReader()
 
 
 FRAMEWORK = EasyR1()

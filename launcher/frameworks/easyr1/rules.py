@@ -1,27 +1,25 @@
-"""EasyR1's rules. None of its arithmetic is checked while its config loads."""
+"""Holds EasyR1's rules. None of its arithmetic is checked while its config loads."""
 
 import math
 from collections.abc import Iterator
 
-from ....triage.findings import Finding, Fix
-from ....triage.numbers import count
-from ...checking.rules import (
-    Rules,
-    by_hand,
+from ....triage.core.findings import Finding, Fix
+from ....triage.core.numbers import count
+from ....triage.core.roles import Role
+from ...options.config import Config
+from ...options.divisibility import (
     divisors,
-    fault,
     fitting,
     gpu_total,
     longest_sequence,
     multiples_near,
     nearest,
     sequence_parallel_divides,
-    setting,
     step_for,
     tensor_parallel_divides,
 )
-from ...options.config import Config
-from ...options.option_faults import value_faults
+from ...options.option_findings import value_findings
+from ...options.rules import Rules, finding, manual_fix, set_option
 
 RULES = Rules("EasyR1")
 
@@ -34,36 +32,36 @@ def _trained(config: Config) -> list[str]:
 
 def _prompts(config: Config, option: str, sizes: list[int], unit: str) -> list[Fix]:
     return [
-        setting(config, option, n, f"Each {unit} then uses {count(n, 'prompt')}.") for n in sizes
+        set_option(config, option, n, f"Each {unit} then uses {count(n, 'prompt')}.") for n in sizes
     ]
 
 
 @RULES.rule()
 def values_have_their_types(config: Config) -> Iterator[Finding]:
-    yield from value_faults(config, is_enforced=True)
+    yield from value_findings(config, is_enforced=True)
 
 
 @RULES.rule()
 def derived_options_are_left_alone(config: Config) -> Iterator[Finding]:
     for name in config.given_names():
-        if config.schema.facts.get("declared", {}).get(name, {}).get("derived"):
+        if (field := config.schema.fields.get(name)) and field.is_derived:
             source = f"algorithm.{name.rpartition('.')[2]}"
-            fix = setting(config, name, None)
+            fix = set_option(config, name, None)
             if source in config.schema.fields:
                 changes = {name: None, source: config.text(name)}
                 fix = Fix(
                     f"Use {source}", "The value then takes effect.", "changes-training", changes
                 )
             explanation = "EasyR1 accepts it, and then overwrites it with a value of its own."
-            yield fault(
+            yield finding(
                 config,
                 "ignored-option",
                 "config",
                 f"{name} is ignored",
                 explanation,
-                [name],
-                [fix],
-                "warning",
+                options=[name],
+                fixes=[fix],
+                severity="warning",
             )
 
 
@@ -76,41 +74,45 @@ def parallel_sizes_divide_the_gpus(config: Config) -> Iterator[Finding]:
 
 @RULES.rule()
 def groups_have_several_responses(config: Config) -> Iterator[Finding]:
-    estimator, name = config.get("algorithm.adv_estimator"), "samples_per_prompt"
+    estimator, name = config.get("algorithm.adv_estimator"), Role.SAMPLES_PER_PROMPT
     if estimator in {"grpo", "rloo"} and config.size(name) == 1:
-        title = f"{estimator} needs more than one response a prompt"
-        fixes = [setting(config, name, n, f"Each prompt then gets {n} responses.") for n in (5, 4)]
-        yield fault(
+        title = f"{estimator} needs more than one response per prompt"
+        fixes = [
+            set_option(config, name, n, f"Each prompt then gets {n} responses.") for n in (5, 4)
+        ]
+        yield finding(
             config,
             "one-response",
             "batch-size",
             title,
             "It compares them with each other.",
-            [name],
-            fixes,
+            options=[name],
+            fixes=fixes,
         )
 
 
 @RULES.rule()
 def prompts_divide_among_gpus(config: Config) -> Iterator[Finding]:
     name = "data.mini_rollout_batch_size"
-    name = name if config.is_on(name) else config.name("train_batch")
+    name = name if config.is_on(name) else config.name(Role.TRAIN_BATCH)
     size, gpus = config.size(name), gpu_total(config)
     if size % gpus:
         title = f"{count(size, 'prompt')} do not divide among {count(gpus, 'GPU')}"
         explanation = "The first batch then fails with `only support equal chunk`."
         sizes = multiples_near(size, gpus) + multiples_near(
-            size, math.lcm(gpus, config.size("mini_batch"))
+            size, math.lcm(gpus, config.size(Role.MINI_BATCH))
         )
         fixes = _prompts(config, name, list(dict.fromkeys(sizes)), "rollout")
-        yield fault(config, "prompts-by-gpus", "batch-size", title, explanation, [name], fixes)
+        yield finding(
+            config, "prompts-by-gpus", "batch-size", title, explanation, options=[name], fixes=fixes
+        )
 
 
 @RULES.rule()
 def batches_nest(config: Config) -> Iterator[Finding]:
     batch, samples, gpus = (
-        config.size("train_batch"),
-        config.size("samples_per_prompt"),
+        config.size(Role.TRAIN_BATCH),
+        config.size(Role.SAMPLES_PER_PROMPT),
         gpu_total(config),
     )
     for section in _trained(config):
@@ -122,16 +124,18 @@ def batches_nest(config: Config) -> Iterator[Finding]:
         )
         if batch % mini:
             title = f"The {who}'s batch of {mini} does not divide the rollout batch of {batch}"
-            fixes = minis + _prompts(config, "train_batch", multiples_near(batch, mini), "rollout")
-            explanation = "Each rollout is cut into whole updates."
-            yield fault(
+            fixes = minis + _prompts(
+                config, Role.TRAIN_BATCH, multiples_near(batch, mini), "rollout"
+            )
+            explanation = "Each rollout is split into complete updates."
+            yield finding(
                 config,
                 "uneven-mini-batch",
                 "batch-size",
                 title,
                 explanation,
-                (name, "train_batch"),
-                fixes,
+                options=(name, Role.TRAIN_BATCH),
+                fixes=fixes,
             )
         experience = f"{section}.micro_batch_size_per_device_for_experience"
         if batch * samples % (size := config.size(experience)):
@@ -139,10 +143,16 @@ def batches_nest(config: Config) -> Iterator[Finding]:
                 f"The {who}'s log-prob micro-batch of {size} does not divide "
                 f"{count(batch * samples, 'response')}"
             )
-            fixes = [setting(config, experience, n) for n in fitting(batch * samples, size)]
+            fixes = [set_option(config, experience, n) for n in fitting(batch * samples, size)]
             explanation = "That holds with dynamic batching too."
-            yield fault(
-                config, "uneven-micro-batch", "batch-size", title, explanation, [experience], fixes
+            yield finding(
+                config,
+                "uneven-micro-batch",
+                "batch-size",
+                title,
+                explanation,
+                options=[experience],
+                fixes=fixes,
             )
         rows, update = mini * samples // ranks, f"{section}.micro_batch_size_per_device_for_update"
         if not rows:
@@ -150,47 +160,59 @@ def batches_nest(config: Config) -> Iterator[Finding]:
                 f"The {who}'s batch of {count(mini * samples, 'response')} is too small for "
                 f"{ranks} ranks"
             )
-            yield fault(
+            yield finding(
                 config,
                 "mini-batch-by-ranks",
                 "batch-size",
                 title,
                 "Each needs at least one.",
-                [name],
-                minis,
+                options=[name],
+                fixes=minis,
             )
         elif rows % (size := config.size(update)):
             title = f"The {who}'s micro-batch of {size} does not divide {count(rows, 'sequence')}"
-            fixes = [setting(config, update, n) for n in fitting(rows, size)]
+            fixes = [set_option(config, update, n) for n in fitting(rows, size)]
             explanation = (
                 "That is one GPU's share of an update. It holds with dynamic batching too."
             )
-            yield fault(
-                config, "uneven-micro-batch", "batch-size", title, explanation, [update], fixes
+            yield finding(
+                config,
+                "uneven-micro-batch",
+                "batch-size",
+                title,
+                explanation,
+                options=[update],
+                fixes=fixes,
             )
         elif config.is_on(offload := f"{section}.fsdp.enable_cpu_offload") and rows != size:
             title = "FSDP's CPU offload cannot go with gradient accumulation"
             explanation = f"It needs the {who}'s micro-batch to be all of a GPU's {rows} sequences."
-            fixes = [setting(config, offload, "false"), setting(config, update, rows)]
-            yield fault(
-                config, "offload-accumulation", "config", title, explanation, [offload], fixes
+            fixes = [set_option(config, offload, "false"), set_option(config, update, rows)]
+            yield finding(
+                config,
+                "offload-accumulation",
+                "config",
+                title,
+                explanation,
+                options=[offload],
+                fixes=fixes,
             )
 
 
 @RULES.rule()
 def the_engine_holds_a_sequence(config: Config) -> Iterator[Finding]:
-    name, longest = "max_batched_tokens", longest_sequence(config)
+    name, longest = Role.MAX_BATCHED_TOKENS, longest_sequence(config)
     if config.size(name) < longest:
         title = f"The engine's batch of {config.size(name):,} tokens is below the longest sequence"
         explanation = f"Prompt and response may have {longest:,} together."
-        yield fault(
+        yield finding(
             config,
             "batched-tokens",
             "sequence-length",
             title,
             explanation,
-            [name],
-            [setting(config, name, longest)],
+            options=[name],
+            fixes=[set_option(config, name, longest)],
         )
 
 
@@ -202,37 +224,42 @@ def filtering_keeps_something(config: Config) -> Iterator[Finding]:
     ):
         explanation = "A group is kept where its mean reward lies between the two limits."
         fixes = [
-            by_hand("Put the lower limit below the upper", "The example config has 0.01 and 0.99.")
+            manual_fix(
+                "Put the lower limit below the upper", "The example config has 0.01 and 0.99."
+            )
         ]
-        yield fault(
+        yield finding(
             config,
             "empty-filter",
             "config",
             "DAPO's filter keeps no group",
             explanation,
-            names,
-            fixes,
+            options=names,
+            fixes=fixes,
         )
 
 
 @RULES.rule()
 def a_resume_path_names_a_step(config: Config) -> Iterator[Finding]:
-    path = config.text("resume")
+    path = config.text(Role.RESUME)
     if path and "global_step_" not in path.rstrip("/").rpartition("/")[2]:
         fixes = [
-            setting(
-                config, "resume", None, "It then resumes from the output folder, or starts afresh."
+            set_option(
+                config,
+                Role.RESUME,
+                None,
+                "It then resumes from the output folder, or starts afresh.",
             )
         ]
         explanation = f"It must end in `global_step_N`, and is `{path}`."
-        yield fault(
+        yield finding(
             config,
             "resume-path",
             "checkpoint",
             "The path to resume from names no step",
             explanation,
-            ["resume"],
-            fixes,
+            options=[Role.RESUME],
+            fixes=fixes,
         )
 
 
@@ -242,15 +269,15 @@ def the_timeline_is_recorded(config: Config) -> Iterator[Finding]:
     if config.is_on(name) and config.variable("RAY_PROFILING") != "1":
         fix = Fix("Set RAY_PROFILING=1", "", "safe", env={"RAY_PROFILING": "1"})
         explanation = "Ray records events only with `RAY_PROFILING=1`."
-        yield fault(
+        yield finding(
             config,
             "empty-timeline",
             "config",
             "The Ray timeline would be empty",
             explanation,
-            [name],
-            [fix],
-            "warning",
+            options=[name],
+            fixes=[fix],
+            severity="warning",
         )
 
 
@@ -262,31 +289,31 @@ def saves_can_be_resumed(config: Config) -> Iterator[Finding]:
             "This run's checkpoints cannot be resumed",
             "They hold the model alone.",
         )
-        yield fault(
+        yield finding(
             config,
             "model-only",
             "checkpoint",
             title,
             explanation,
-            [name],
-            [setting(config, name, "false")],
-            "warning",
+            options=[name],
+            fixes=[set_option(config, name, "false")],
+            severity="warning",
         )
 
 
 @RULES.rule()
 def variables_reach_the_container(config: Config) -> Iterator[Finding]:
     if "--cleanenv" in config.settings.command:
-        fix = by_hand("Remove --cleanenv", "Or pass each variable as `APPTAINERENV_NAME`.")
+        fix = manual_fix("Remove --cleanenv", "Or pass each variable as `APPTAINERENV_NAME`.")
         explanation = "`--cleanenv` drops them, the choice of GPUs included."
         title = "The run's variables do not reach the container"
-        yield fault(
+        yield finding(
             config,
             "clean-environment",
             "config",
             title,
             explanation,
-            ["container"],
-            [fix],
-            "warning",
+            options=["container"],
+            fixes=[fix],
+            severity="warning",
         )

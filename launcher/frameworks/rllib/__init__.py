@@ -1,4 +1,4 @@
-"""RLlib, which has no command of its own, through the driver in resources/drivers."""
+"""Adapts RLlib, which has no command of its own, through the driver in resources/drivers."""
 
 from __future__ import annotations
 
@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....resources import FOLDER
-from ...adapter import Command, Framework
+from ....triage.core.roles import Role
 from ...options.config import Config
 from ...options.schema import Schema
 from ...settings import Settings
-from ...syntax import Flags, Syntax
+from ...settings.syntax import Flags, Syntax
+from ..base import Command, Framework
 
 if TYPE_CHECKING:
-    from ....triage.findings import Finding
+    from ....triage.core.findings import Finding
 
 _DRIVER = FOLDER / "drivers" / "train_rllib.py"
 
@@ -32,22 +33,23 @@ class RLlib(Framework):
     def syntax(self, command: Command) -> Syntax:
         return Flags()
 
-    def run_name(self, command: Command) -> str:
-        names = (self.effective(command, name) for name in ("algorithm", "env"))
-        return self.given(command, "name") or "-".join(filter(None, names))
+    def run_name(self, config: Config) -> str:
+        if config.is_set(Role.EXPERIMENT_NAME):
+            return super().run_name(config)
+        return "-".join(str(config.maybe(name)) for name in ("algorithm", "env"))
 
     def schema_key(self, command: Command) -> Hashable:
-        return self.given(command, "algorithm")
+        return self.argument(command, "algorithm")
 
     def discover(self, settings: Settings) -> Schema:
-        from .checking import discover
+        from .options import discover
 
         return discover(self, settings)
 
     def findings(self, config: Config) -> Iterable[Finding]:
-        from .checking import findings
+        from .rules import findings
 
-        return findings(config, self.data["renamed"])
+        return findings(config, self.spec.renamed)
 
 
 FRAMEWORK = RLlib()

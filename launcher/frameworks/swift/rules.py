@@ -1,24 +1,22 @@
-"""ms-swift's rules, chiefly GRPO's batch arithmetic."""
+"""Holds ms-swift's rules, chiefly GRPO's batch arithmetic."""
 
 import math
 from collections.abc import Iterator
 
-from ....triage.findings import Finding
-from ....triage.numbers import count
-from ...checking.rules import (
-    Rules,
-    by_hand,
+from ....triage.core.findings import Finding
+from ....triage.core.numbers import count
+from ....triage.core.roles import Role
+from ...options.config import Config
+from ...options.divisibility import (
     divisors,
-    fault,
     multiples_near,
     nearest,
     sequence_parallel_divides,
-    setting,
     step_for,
     tensor_parallel_divides,
 )
-from ...options.config import Config
-from ...options.option_faults import value_faults
+from ...options.option_findings import value_findings
+from ...options.rules import Rules, finding, manual_fix, set_option
 
 RULES = Rules("ms-swift")
 
@@ -34,7 +32,7 @@ _REWARDS = (
 
 
 def _processes(config: Config) -> int:
-    return config.size_or("gpu_count", 1) * config.size_or("node_count", 1)
+    return config.size_or(Role.GPU_COUNT, 1) * config.size_or(Role.NODE_COUNT, 1)
 
 
 def _is_grpo(config: Config) -> bool:
@@ -43,7 +41,7 @@ def _is_grpo(config: Config) -> bool:
 
 @RULES.rule()
 def values_have_their_types(config: Config) -> Iterator[Finding]:
-    yield from value_faults(config, is_enforced=True)
+    yield from value_findings(config, is_enforced=True)
 
 
 @RULES.rule()
@@ -54,15 +52,15 @@ def a_model_and_data_are_given(config: Config) -> Iterator[Finding]:
     }
     for name, sources in needed.items():
         if config.schema.defaults and not any(map(config.is_on, sources)):
-            fixes = [by_hand(f"Give --{name}", "A local path, or an id on the hub.")]
-            yield fault(
+            fixes = [manual_fix(f"Give --{name}", "A local path, or an id on the hub.")]
+            yield finding(
                 config,
                 f"no-{name}",
                 "config",
                 f"No {name} is given",
                 "ms-swift needs one.",
-                [name],
-                fixes,
+                options=[name],
+                fixes=fixes,
             )
 
 
@@ -71,37 +69,43 @@ def grpo_has_a_reward(config: Config) -> Iterator[Finding]:
     if _is_grpo(config) and config.schema.defaults and not any(map(config.is_on, _REWARDS)):
         explanation = "It runs to the end without an error, with loss, gradient and reward all 0."
         fixes = [
-            by_hand(
+            manual_fix(
                 "Name a reward",
                 "Give `--reward_funcs`, such as `accuracy format`, or `--reward_model`.",
             )
         ]
-        yield fault(
+        yield finding(
             config,
             "no-reward",
             "training-health",
             "GRPO has no reward",
             explanation,
-            ["reward_funcs"],
-            fixes,
-            "warning",
+            options=["reward_funcs"],
+            fixes=fixes,
+            severity="warning",
         )
 
 
 @RULES.rule()
 def grpo_has_several_generations(config: Config) -> Iterator[Finding]:
     has_teacher = config.is_on("teacher_model") or config.is_on("teacher_model_server")
-    if _is_grpo(config) and not has_teacher and config.size("samples_per_prompt") == 1:
+    if _is_grpo(config) and not has_teacher and config.size(Role.SAMPLES_PER_PROMPT) == 1:
         fixes = [
-            setting(config, "samples_per_prompt", n, f"Each prompt then gets {n} responses.")
+            set_option(config, Role.SAMPLES_PER_PROMPT, n, f"Each prompt then gets {n} responses.")
             for n in (8, 4, 2)
         ]
         title, explanation = (
-            "GRPO needs more than one response a prompt",
+            "GRPO needs more than one response per prompt",
             "It compares them with each other.",
         )
-        yield fault(
-            config, "one-response", "batch-size", title, explanation, ["samples_per_prompt"], fixes
+        yield finding(
+            config,
+            "one-response",
+            "batch-size",
+            title,
+            explanation,
+            options=[Role.SAMPLES_PER_PROMPT],
+            fixes=fixes,
         )
 
 
@@ -110,8 +114,8 @@ def the_generation_batch_adds_up(config: Config) -> Iterator[Finding]:
     if not _is_grpo(config):
         return
     samples, across = (
-        config.size("samples_per_prompt"),
-        config.size("micro_batch") * _processes(config),
+        config.size(Role.SAMPLES_PER_PROMPT),
+        config.size(Role.MICRO_BATCH) * _processes(config),
     )
     given, steps = config.size_or(_GENERATION, 0), config.size_or(_STEPS, 0)
     if given and steps and given != across * steps:
@@ -120,26 +124,28 @@ def the_generation_batch_adds_up(config: Config) -> Iterator[Finding]:
             f"Given both, `{_GENERATION}` must be the batch of all processes times `{_STEPS}`."
         )
         fixes = [
-            setting(config, _STEPS, None, f"Each generation then has {count(given, 'response')}."),
-            setting(
+            set_option(
+                config, _STEPS, None, f"Each generation then has {count(given, 'response')}."
+            ),
+            set_option(
                 config,
                 _GENERATION,
                 None,
                 f"Each generation then has {count(across * steps, 'response')}.",
             ),
         ]
-        yield fault(
+        yield finding(
             config,
             "generation-steps",
             "batch-size",
             title,
             explanation,
-            (_GENERATION, _STEPS),
-            fixes,
+            options=(_GENERATION, _STEPS),
+            fixes=fixes,
         )
         return
     resized = [
-        setting(config, _GENERATION, n, f"Each generation then has {count(n, 'response')}.")
+        set_option(config, _GENERATION, n, f"Each generation then has {count(n, 'response')}.")
         for n in (multiples_near(given, math.lcm(across, samples)) if given and not steps else ())
     ]
     if given % across:
@@ -147,38 +153,46 @@ def the_generation_batch_adds_up(config: Config) -> Iterator[Finding]:
             f"The batch of {across} across all processes does not divide the generation batch of "
             f"{given}"
         )
-        explanation = "A generation is cut into whole steps."
-        yield fault(
-            config, "generation-batch", "batch-size", title, explanation, [_GENERATION], resized
+        explanation = "A generation is split into complete steps."
+        yield finding(
+            config,
+            "generation-batch",
+            "batch-size",
+            title,
+            explanation,
+            options=[_GENERATION],
+            fixes=resized,
         )
         return
-    option = _STEPS if steps else "gradient_accumulation"
+    option = _STEPS if steps else Role.GRADIENT_ACCUMULATION
     steps = steps or config.size_or(option, 1)
     total = given or across * steps
     if total % samples:
-        title = f"{samples} responses a prompt do not divide the generation batch of {total}"
+        title = f"{samples} responses per prompt do not divide the generation batch of {total}"
         origin = (
             f"`{_GENERATION}`"
             if given
             else f"{across} across all processes, times {count(steps, 'step')}"
         )
         fixes = resized + [
-            setting(config, option, n, f"Each generation then has {count(across * n, 'response')}.")
+            set_option(
+                config, option, n, f"Each generation then has {count(across * n, 'response')}."
+            )
             for n in (() if given else multiples_near(steps, step_for(samples, across)))
         ]
         fixes += [
-            setting(config, "samples_per_prompt", n, f"Each prompt then gets {n} responses.")
+            set_option(config, Role.SAMPLES_PER_PROMPT, n, f"Each prompt then gets {n} responses.")
             for n in nearest(samples, divisors(total)[1:])
         ]
-        explanation = f"That batch ({origin}) must hold whole groups."
-        yield fault(
+        explanation = f"That batch ({origin}) must hold complete groups."
+        yield finding(
             config,
             "generation-groups",
             "batch-size",
             title,
             explanation,
-            ("samples_per_prompt", option),
-            fixes,
+            options=(Role.SAMPLES_PER_PROMPT, option),
+            fixes=fixes,
         )
 
 
@@ -186,20 +200,31 @@ def the_generation_batch_adds_up(config: Config) -> Iterator[Finding]:
 def the_evaluation_batch_holds_groups(config: Config) -> Iterator[Finding]:
     has_data = config.is_on("val_dataset") or config.is_on("split_dataset_ratio")
     strategy = config.maybe("eval_strategy") or config.maybe("save_strategy")
-    if _is_grpo(config) and has_data and strategy != "no" and config.size("samples_per_prompt") > 1:
+    if (
+        _is_grpo(config)
+        and has_data
+        and strategy != "no"
+        and config.size(Role.SAMPLES_PER_PROMPT) > 1
+    ):
         name, processes = "per_device_eval_batch_size", _processes(config)
-        samples = config.size_or("num_generations_eval", config.size("samples_per_prompt"))
+        samples = config.size_or("num_generations_eval", config.size(Role.SAMPLES_PER_PROMPT))
         if (total := config.size(name) * processes) % samples:
-            title = f"{samples} responses a prompt do not divide the evaluation batch of {total}"
+            title = f"{samples} responses per prompt do not divide the evaluation batch of {total}"
             fixes = [
-                setting(config, name, n)
+                set_option(config, name, n)
                 for n in multiples_near(config.size(name), step_for(samples, processes))
             ]
             explanation = (
-                "That is the batch of all processes together, and it must hold whole groups."
+                "That is the batch of all processes together, and it must hold complete groups."
             )
-            yield fault(
-                config, "evaluation-groups", "batch-size", title, explanation, [name], fixes
+            yield finding(
+                config,
+                "evaluation-groups",
+                "batch-size",
+                title,
+                explanation,
+                options=[name],
+                fixes=fixes,
             )
 
 
@@ -209,26 +234,26 @@ def vllm_is_set_up(config: Config) -> Iterator[Finding]:
         return
     is_on, mode = config.is_on("use_vllm"), config.get("vllm_mode")
     if is_on and not mode:
-        fixes = [setting(config, "vllm_mode", "colocate")]
-        yield fault(
+        fixes = [set_option(config, "vllm_mode", "colocate")]
+        yield finding(
             config,
             "vllm-mode",
             "config",
             "vLLM needs a mode",
             "It is `colocate` or `server`.",
-            ["vllm_mode"],
-            fixes,
+            options=["vllm_mode"],
+            fixes=fixes,
         )
     elif not is_on and config.is_set("vllm_mode") and config.schema.is_since(4):
-        fixes = [setting(config, "vllm_mode", None), setting(config, "use_vllm", "true")]
-        yield fault(
+        fixes = [set_option(config, "vllm_mode", None), set_option(config, "use_vllm", "true")]
+        yield finding(
             config,
             "vllm-mode",
             "config",
             "A vLLM mode is given, but vLLM is off",
             "ms-swift refuses that.",
-            ["vllm_mode"],
-            fixes,
+            options=["vllm_mode"],
+            fixes=fixes,
         )
     elif is_on and mode == "colocate":
         yield from tensor_parallel_divides(config, _processes(config), "rank")
@@ -236,24 +261,24 @@ def vllm_is_set_up(config: Config) -> Iterator[Finding]:
 
 @RULES.rule()
 def sequence_parallelism_fits(config: Config) -> Iterator[Finding]:
-    yield from sequence_parallel_divides(config, "sequence_parallel", _processes(config))
+    yield from sequence_parallel_divides(config, Role.SEQUENCE_PARALLEL, _processes(config))
 
 
 @RULES.rule()
 def grpo_truncates_from_the_left(config: Config) -> Iterator[Finding]:
     if (
         _is_grpo(config)
-        and config.is_set("truncation")
-        and config.get("truncation") not in {"left", "delete"}
+        and config.is_set(Role.TRUNCATION)
+        and config.get(Role.TRUNCATION) not in {"left", "delete"}
     ):
-        fixes = [setting(config, "truncation", "left", "A long prompt then loses its start.")]
+        fixes = [set_option(config, Role.TRUNCATION, "left", "A long prompt then loses its start.")]
         title = "GRPO truncates only by left or delete"
-        yield fault(
+        yield finding(
             config,
             "bad-choice",
             "config",
             title,
-            f"It is `{config.text('truncation')}`.",
-            ["truncation"],
-            fixes,
+            f"It is `{config.text(Role.TRUNCATION)}`.",
+            options=[Role.TRUNCATION],
+            fixes=fixes,
         )

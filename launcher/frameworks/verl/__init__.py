@@ -1,22 +1,25 @@
-"""verl's PPO and GRPO entry point, and the recipes that share its options."""
+"""Adapts verl's PPO and GRPO entry point, and the recipes that share its options."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ...adapter import Command, Framework, Recovered
 from ...options.config import Config
 from ...options.hydra_grammar import Override, parse_override
 from ...options.schema import Schema
 from ...settings import Settings
-from ...syntax import Overrides, Syntax
-from .recovering import MAIN, recover
+from ...settings.syntax import Overrides, Syntax
+from ..base import Command, Framework, Recovered
+from .recovery import MAIN, recover
 
 if TYPE_CHECKING:
-    from ....triage.findings import Finding
-    from ....triage.log import Log
+    from ....triage.core.findings import Finding
+    from ....triage.parsing.log import Log
+    from ..memory import Estimate
+    from ..model_shapes import Model
+    from ..points import ConsoleReader
 
 _ENTRY = re.compile(
     r"verl\.trainer\.main_ppo\w*|(?:recipe|verl\.experimental)\.[\w.]*main_?\w*|agentlightning\.verl"
@@ -67,25 +70,41 @@ class Verl(Framework):
     def discover(self, settings: Settings) -> Schema:
         from .discovery import discover
 
-        return discover(self, settings)
+        return discover(self, settings, self.entry(settings.command))
 
     def read(self, config: Config) -> None:
-        from ...options.hydra_config import apply_overrides, sort_words
+        from ...options.hydra_overrides import apply_overrides, sort_words
 
-        command = config.settings.command
-        words = sort_words(command[self.options_start(command) :])
-        apply_overrides(config, words, self.data["renamed"])
+        apply_overrides(config, sort_words(config.words), self.spec.renamed)
+
+    def variant(self, config: Config) -> str | None:
+        if "megatron" in (
+            config.maybe("actor_rollout_ref.actor.strategy"),
+            config.maybe("model_engine"),
+        ):
+            return "megatron"
+        return None if config.schema.is_complete else self.spec.variant_in(" ".join(config.words))
 
     def findings(self, config: Config) -> Iterable[Finding]:
         from . import batch_rules, micro_batch_rules, option_rules, rollout_rules
 
-        yield from option_rules.findings(config, self.data["renamed"])
+        yield from option_rules.findings(config, self.spec.renamed)
         yield from rollout_rules.RULES.findings(config)
         yield from batch_rules.RULES.findings(config)
         yield from micro_batch_rules.RULES.findings(config)
 
-    def modules(self, config: Config) -> list[str]:
+    def modules(self, config: Config) -> Sequence[str]:
         return ["verl", *(["transfer_queue"] if config.maybe("trainer.use_v1") else [])]
+
+    def estimate_memory(self, config: Config, model: Model, capacity: int | None) -> Estimate:
+        from .memory import estimate_fsdp_memory
+
+        return estimate_fsdp_memory(config, model, capacity)
+
+    def console_reader(self) -> ConsoleReader:
+        from .console import StepLineReader
+
+        return StepLineReader()
 
 
 FRAMEWORK = Verl()

@@ -1,24 +1,16 @@
-"""verl's batch arithmetic: what its validation checks, and what fails only in a worker."""
+"""Checks verl's batch arithmetic: what its validation checks, and what fails only in a worker."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ....triage.findings import Finding, Fix
-from ....triage.numbers import count
-from ...checking.rules import (
-    Rules,
-    divisors,
-    fault,
-    fitting,
-    gpu_total,
-    multiples_near,
-    nearest,
-    setting,
-    step_for,
-)
+from ....triage.core.findings import Finding, Fix
+from ....triage.core.numbers import count
+from ....triage.core.roles import Role
 from ...options.config import Config
-from .names import (
+from ...options.divisibility import divisors, fitting, gpu_total, multiples_near, nearest, step_for
+from ...options.rules import Rules, finding, set_option
+from .sections import (
     ACTOR,
     ROLLOUT,
     WHO,
@@ -35,33 +27,37 @@ RULES = Rules("verl")
 
 
 def _batch_fixes(config: Config, step: int) -> list[Fix]:
-    batch = config.size("train_batch")
-    sizes = multiples_near(batch, math.lcm(step, config.size("mini_batch")))
+    batch = config.size(Role.TRAIN_BATCH)
+    sizes = multiples_near(batch, math.lcm(step, config.size(Role.MINI_BATCH)))
     sizes += multiples_near(batch, step)
     return [
-        setting(config, "train_batch", size, f"A step then learns from {count(size, 'prompt')}.")
+        set_option(
+            config, Role.TRAIN_BATCH, size, f"A step then learns from {count(size, 'prompt')}."
+        )
         for size in dict.fromkeys(sizes)
     ]
 
 
 def _sample_fixes(config: Config, multiple: int, prompts: int) -> list[Fix]:
-    samples = config.size("samples_per_prompt")
+    samples = config.size(Role.SAMPLES_PER_PROMPT)
     sizes = multiples_near(samples, step_for(multiple, prompts)) if samples > 1 else []
     return [
-        setting(config, "samples_per_prompt", size, f"Each prompt then gets {size} responses.")
+        set_option(
+            config, Role.SAMPLES_PER_PROMPT, size, f"Each prompt then gets {size} responses."
+        )
         for size in sizes
         if 1 < size <= 2 * samples
     ]
 
 
 def _mini_fixes(config: Config, section: str) -> list[Fix]:
-    batch, mini = config.size("train_batch"), config.size(mini_option(section))
-    step = step_for(data_parallel(config, section) or 1, config.size("samples_per_prompt"))
+    batch, mini = config.size(Role.TRAIN_BATCH), config.size(mini_option(section))
+    step = step_for(data_parallel(config, section) or 1, config.size(Role.SAMPLES_PER_PROMPT))
     sizes = nearest(mini, (size for size in divisors(batch) if size % step == 0))
     if mini < batch or not sizes:
         sizes += [size for size in multiples_near(mini, step) if size not in sizes]
     return [
-        setting(
+        set_option(
             config, mini_option(section), size, f"Each update then uses {count(size, 'prompt')}."
         )
         for size in sizes
@@ -79,12 +75,18 @@ def megatron_sizes_divide_the_gpus(config: Config) -> Iterator[Finding]:
                 f"The {WHO[section]}'s tensor, pipeline and context sizes multiply to that."
             )
             fixes = [
-                setting(config, name, n)
+                set_option(config, name, n)
                 for name, size in sizes.items()
                 for n in fitting(gpus, size)
             ]
-            yield fault(
-                config, "megatron-sizes", "parallel-divisibility", title, explanation, sizes, fixes
+            yield finding(
+                config,
+                "megatron-sizes",
+                "parallel-divisibility",
+                title,
+                explanation,
+                options=sizes,
+                fixes=fixes,
             )
 
 
@@ -93,39 +95,48 @@ def batch_divides_among_gpus(config: Config) -> Iterator[Finding]:
     if not is_static(config) and pads_batches(config):
         return
     batch, samples, least = (
-        config.size("train_batch"),
-        config.size("samples_per_prompt"),
+        config.size(Role.TRAIN_BATCH),
+        config.size(Role.SAMPLES_PER_PROMPT),
         gpu_total(config),
     )
-    whole, fixes = count(least, "GPU"), list[Fix]()
+    among, fixes = count(least, "GPU"), list[Fix]()
     if is_megatron(config) and (ranks := data_parallel(config)):
-        micro = config.size_or("micro_batch", 1) if is_static(config) else 1
-        least, whole = ranks * micro, f"{ranks} ranks with micro-batches of {micro}"
+        micro = config.size_or(Role.MICRO_BATCH, 1) if is_static(config) else 1
+        least, among = ranks * micro, f"{ranks} ranks with micro-batches of {micro}"
         if batch * samples % ranks == 0:
             fixes = [
-                setting(config, "micro_batch", n) for n in fitting(batch * samples // ranks, micro)
+                set_option(config, Role.MICRO_BATCH, n)
+                for n in fitting(batch * samples // ranks, micro)
             ]
     elif not is_static(config):
         least = data_parallel(config) or 1
     if batch * samples % least:
-        title = f"A batch of {count(batch * samples, 'response')} does not divide among {whole}"
+        title = f"A batch of {count(batch * samples, 'response')} does not divide among {among}"
         explanation = f"{batch} prompts with {samples} each must give a multiple of {least}."
         fixes += _batch_fixes(config, step_for(least, samples)) + _sample_fixes(
             config, least, batch
         )
-        options = ("train_batch", "samples_per_prompt", "gpu_count")
-        yield fault(config, "batch-by-gpus", "batch-size", title, explanation, options, fixes)
+        options = (Role.TRAIN_BATCH, Role.SAMPLES_PER_PROMPT, Role.GPU_COUNT)
+        yield finding(
+            config, "batch-by-gpus", "batch-size", title, explanation, options=options, fixes=fixes
+        )
 
 
 @RULES.rule(before=(0, 5))
 def prompts_divide_among_gpus(config: Config) -> Iterator[Finding]:
-    batch, gpus = config.size("train_batch"), gpu_total(config)
-    if batch % gpus and batch * config.size("samples_per_prompt") % gpus == 0:
+    batch, gpus = config.size(Role.TRAIN_BATCH), gpu_total(config)
+    if batch % gpus and batch * config.size(Role.SAMPLES_PER_PROMPT) % gpus == 0:
         title = f"{count(batch, 'prompt')} do not divide among {count(gpus, 'GPU')}"
         explanation = "The first batch then fails with `only support equal chunk`."
         fixes = _batch_fixes(config, gpus)
-        yield fault(
-            config, "prompts-by-gpus", "batch-size", title, explanation, ["train_batch"], fixes
+        yield finding(
+            config,
+            "prompts-by-gpus",
+            "batch-size",
+            title,
+            explanation,
+            options=[Role.TRAIN_BATCH],
+            fixes=fixes,
         )
 
 
@@ -135,17 +146,19 @@ def batch_divides_among_agents(config: Config) -> Iterator[Finding]:
         return
     name, rows = (
         f"{ROLLOUT}.agent.num_workers",
-        config.size("train_batch") * config.size("samples_per_prompt"),
+        config.size(Role.TRAIN_BATCH) * config.size(Role.SAMPLES_PER_PROMPT),
     )
     if rows % (workers := config.size(name)):
         title = f"{count(rows, 'response')} do not divide among {workers} agent workers"
         explanation = "The first batch then fails with `only support equal chunk`."
-        fixes = [setting(config, name, n) for n in fitting(rows, workers)]
-        yield fault(config, "batch-by-agents", "batch-size", title, explanation, [name], fixes)
+        fixes = [set_option(config, name, n) for n in fitting(rows, workers)]
+        yield finding(
+            config, "batch-by-agents", "batch-size", title, explanation, options=[name], fixes=fixes
+        )
 
 
 def _oversized_mini_batches(config: Config) -> Iterator[tuple[str, Finding]]:
-    batch = config.size("train_batch")
+    batch = config.size(Role.TRAIN_BATCH)
     for section in trained_sections(config):
         is_own = section == ACTOR or config.is_given(mini_option(section))
         if is_own and batch < (mini := config.size(mini_option(section))):
@@ -153,30 +166,35 @@ def _oversized_mini_batches(config: Config) -> Iterator[tuple[str, Finding]]:
                 f"The batch of {batch} is smaller than the {WHO[section]}'s mini-batch of {mini}"
             )
             fixes = _mini_fixes(config, section) + _batch_fixes(config, mini)
-            options = (mini_option(section), "train_batch")
-            yield section, fault(config, "mini-batch", "batch-size", title, "", options, fixes)
+            options = (mini_option(section), Role.TRAIN_BATCH)
+            yield (
+                section,
+                finding(
+                    config, "mini-batch", "batch-size", title, "", options=options, fixes=fixes
+                ),
+            )
 
 
 @RULES.rule(since=(0, 3))
 def batch_holds_a_mini_batch(config: Config) -> Iterator[Finding]:
-    for section, finding in _oversized_mini_batches(config):
+    for section, item in _oversized_mini_batches(config):
         if is_static(config, section):
             explanation = (
                 "verl refuses that at the start. Older forks silently scale the loss down."
             )
-            yield replace(finding, explanation=explanation)
+            yield replace(item, explanation=explanation)
 
 
 @RULES.rule()
 def forks_scale_the_loss(config: Config) -> Iterator[Finding]:
-    for _, finding in _oversized_mini_batches(config) if config.schema.era == (0, 2) else ():
+    for _, item in _oversized_mini_batches(config) if config.schema.api_version == (0, 2) else ():
         explanation = "This version accepts that, and silently scales the loss down by their ratio."
-        yield replace(finding, explanation=explanation, severity="warning")
+        yield replace(item, explanation=explanation, severity="warning")
 
 
 @RULES.rule(since=(0, 8))
 def mini_batches_fill_the_batch(config: Config) -> Iterator[Finding]:
-    batch = config.size("train_batch")
+    batch = config.size(Role.TRAIN_BATCH)
     for section in trained_sections(config):
         mini = config.size(mini_option(section))
         is_own = section == ACTOR or config.is_given(mini_option(section))
@@ -192,18 +210,18 @@ def mini_batches_fill_the_batch(config: Config) -> Iterator[Finding]:
             )
             fixes = _mini_fixes(config, section) + _batch_fixes(config, mini)
             options, severity = (
-                (mini_option(section), "train_batch"),
+                (mini_option(section), Role.TRAIN_BATCH),
                 "warning" if is_padded else "error",
             )
-            yield fault(
+            yield finding(
                 config,
                 "uneven-mini-batch",
                 "batch-size",
                 title,
                 explanation,
-                options,
-                fixes,
-                severity,
+                options=options,
+                fixes=fixes,
+                severity=severity,
             )
 
 
@@ -211,7 +229,7 @@ def mini_batches_fill_the_batch(config: Config) -> Iterator[Finding]:
 def mini_batch_divides_among_ranks(config: Config) -> Iterator[Finding]:
     for section in trained_sections(config):
         rows, ranks = (
-            config.size(mini_option(section)) * config.size("samples_per_prompt"),
+            config.size(mini_option(section)) * config.size(Role.SAMPLES_PER_PROMPT),
             data_parallel(config, section),
         )
         is_exact = config.schema.is_since(0, 8)  # earlier workers round down
@@ -223,12 +241,12 @@ def mini_batch_divides_among_ranks(config: Config) -> Iterator[Finding]:
             explanation = "Validation lets that through; a worker fails once the model is loaded."
             fixes = _mini_fixes(config, section)
             fixes += _sample_fixes(config, ranks, config.size(mini_option(section)))
-            yield fault(
+            yield finding(
                 config,
                 "mini-batch-by-ranks",
                 "batch-size",
                 title,
                 explanation,
-                [mini_option(section)],
-                fixes,
+                options=[mini_option(section)],
+                fixes=fixes,
             )

@@ -4,29 +4,28 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ....triage.errors import UserError
-from ...fields import Field
-from ...interpreters import is_easyr1
+from msgspec import structs
+
+from ....triage.core.errors import UserError
+from ...host.interpreters import is_easyr1
+from ...host.probes import Answer, built_from, package_folder, read_files
 from ...options.discovered import discovered_field, joined
-from ...options.hydra_config import group_choices, sort_words
-from ...options.schema import Era, Schema, Unrunnable
+from ...options.fields import Field
+from ...options.hydra_overrides import group_choices, sort_words
+from ...options.schema import ApiVersion, HydraTree, Schema, Unrunnable
 from ...options.values import type_named
-from ...probes import Answer, built_from, package_folder, read_files
 from ...settings import Settings
-
-if TYPE_CHECKING:
-    from . import Verl
+from ..base import Framework
 
 _HYDRA_MAIN = re.compile(
     r"""hydra\.main\(\s*config_path=['"](.*?)['"],\s*config_name=['"](.*?)['"]"""
 )
 # An option, or a section, that each release was the first to have.
-_FIRST_TO_HAVE: list[tuple[Era, str]] = [
+_FIRST_TO_HAVE: list[tuple[ApiVersion, str]] = [
     ((0, 9), "trainer.use_v1"),
     ((0, 8), "distillation"),
     ((0, 7, 1), "reward.custom_reward_function"),
@@ -43,7 +42,7 @@ _CHOICES = {
 }
 
 
-def discover(framework: Verl, settings: Settings) -> Schema:
+def discover(framework: Framework, settings: Settings, module: str) -> Schema:
     package = package_folder(settings, "verl")
     if not package:
         raise UserError(f"`{settings.python}` has no verl.")
@@ -53,7 +52,7 @@ def discover(framework: Verl, settings: Settings) -> Schema:
     words = sort_words(command[framework.options_start(command) :])
     if any(word.lstrip("+").startswith("hydra.searchpath") for word in words.overrides):
         raise UserError("`hydra.searchpath` brings in options from other packages.")
-    entry = _entry_file(framework.entry(command), package, settings)
+    entry = _entry_file(module, package, settings)
     folder, name = _default_config(entry)
     folder = entry.parent / words.flags.get("path", folder)
     name = words.flags.get("name", name).removesuffix(".yaml")
@@ -89,7 +88,7 @@ def _default_config(entry: Path) -> tuple[str, str]:
     return "." if found[1].startswith("pkg://") else found[1], found[2]
 
 
-def _schema(framework: Verl, package: Path, answer: Answer) -> Schema:
+def _schema(framework: Framework, package: Path, answer: Answer) -> Schema:
     defaults: dict[str, Any] = answer["defaults"]
     comments: dict[str, str] = answer["comments"]
     classes = answer["classes"]
@@ -108,17 +107,16 @@ def _schema(framework: Verl, package: Path, answer: Answer) -> Schema:
             found[name] = discovered_field(name, default, about, type_named(own.get("type", "")))
     for name, key in _CHOICES.items():
         if name in found and (choices := answer["choices"][key]):
-            found[name] = replace(found[name], choices=choices, is_closed=key != "estimators")
-    era = next((era for era, key in _FIRST_TO_HAVE if key in defaults or key in sections), (0, 2))
-    facts = {
-        "sections": sections,
-        "groups": answer["groups"],
-        "classes": classes,
-        "read": set(answer["read"]),
-        "is_code_r1": (package / "utils/reward_score/coder1").is_dir(),
-    }
+            found[name] = structs.replace(
+                found[name], choices=tuple(choices), is_closed=key != "estimators"
+            )
+    api_version = next(
+        (api_version for api_version, key in _FIRST_TO_HAVE if key in defaults or key in sections),
+        (0, 2),
+    )
+    tree = HydraTree(sections, answer["groups"], classes, set(answer["read"]))
     fields = joined(framework.fields, dict(sorted(found.items())))
-    return Schema(fields, defaults, True, _version(package), era, str(package), facts=facts)
+    return Schema(fields, defaults, True, _version(package), api_version, str(package), hydra=tree)
 
 
 def _version(package: Path) -> str | None:

@@ -1,21 +1,16 @@
-"""How verl cuts a GPU's share into micro-batches: by a size, or by a budget of tokens."""
+"""Checks how verl splits a GPU's share into micro-batches, by a size or by a token budget."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ....triage.findings import Finding, Fix
-from ....triage.numbers import count
-from ...checking.rules import (
-    Rules,
-    fault,
-    fitting,
-    gpu_total,
-    longest_sequence,
-    setting,
-)
+from ....triage.core.findings import Finding, Fix
+from ....triage.core.numbers import count
+from ....triage.core.roles import Role
 from ...options.config import Config
-from .names import (
+from ...options.divisibility import fitting, gpu_total, longest_sequence
+from ...options.rules import Rules, finding, set_option
+from .sections import (
     ACTOR,
     REF,
     ROLLOUT,
@@ -36,7 +31,7 @@ _USUAL_MICRO_BATCH = 4
 
 
 def _micro_names(section: str) -> tuple[str, str]:
-    """The deprecated size over all GPUs, and the size for each."""
+    """Returns the deprecated size over all GPUs, and the size for each."""
     name = f"{section}.{'log_prob' if section in {REF, ROLLOUT} else 'ppo'}_micro_batch_size"
     return name, f"{name}_per_gpu"
 
@@ -45,15 +40,15 @@ def _passes(config: Config) -> list[str]:
     return [*trained_sections(config), *([REF] if has_reference(config) else []), ROLLOUT]
 
 
-def _rows_a_gpu(config: Config, section: str) -> int:
-    """What one GPU cuts into micro-batches; 0 if that is no whole number."""
+def _rows_per_gpu(config: Config, section: str) -> int:
+    """Returns what one GPU splits into micro-batches, or 0 if that is not an integer."""
     is_update = section not in {REF, ROLLOUT}
-    prompts = config.size(mini_option(section) if is_update else "train_batch")
+    prompts = config.size(mini_option(section) if is_update else Role.TRAIN_BATCH)
     if not is_update and pads_batches(config):
-        mini = config.size("mini_batch")
+        mini = config.size(Role.MINI_BATCH)
         prompts = math.ceil(prompts / mini) * mini
     is_by_prompt = section == "critic" and config.schema.is_before(0, 4)
-    rows = prompts * (1 if is_by_prompt else config.size("samples_per_prompt"))
+    rows = prompts * (1 if is_by_prompt else config.size(Role.SAMPLES_PER_PROMPT))
     ranks = data_parallel(config, ACTOR if section == ROLLOUT else section)
     return rows // ranks if ranks and rows % ranks == 0 else 0
 
@@ -61,12 +56,12 @@ def _rows_a_gpu(config: Config, section: str) -> int:
 def _per_gpu_fixes(config: Config, section: str) -> list[Fix]:
     overall, per_gpu = _micro_names(section)
     if config.is_given(per_gpu) and config.get(per_gpu) is not None:
-        return [setting(config, overall, None if config.is_given(overall) else "null")]
-    wanted = config.size_or("micro_batch", _USUAL_MICRO_BATCH)
+        return [set_option(config, overall, None if config.is_given(overall) else "null")]
+    wanted = config.size_or(Role.MICRO_BATCH, _USUAL_MICRO_BATCH)
     if config.is_on(overall):
         wanted = max(1, config.size(overall) // (data_parallel(config) or 1))
-    size = fitting(_rows_a_gpu(config, section) or wanted, wanted + 1)[0]
-    fix = setting(config, per_gpu, size)
+    size = fitting(_rows_per_gpu(config, section) or wanted, wanted + 1)[0]
+    fix = set_option(config, per_gpu, size)
     if config.is_on(overall):
         fix = replace(
             fix, changes={overall: None if config.is_given(overall) else "null", **fix.changes}
@@ -92,14 +87,14 @@ def one_micro_batch_size_each(config: Config) -> Iterator[Finding]:
         else:
             continue
         fixes = _per_gpu_fixes(config, section)
-        yield fault(
+        yield finding(
             config,
             "micro-batch-choice",
             "batch-size",
             title,
             explanation,
-            (per_gpu, overall),
-            fixes,
+            options=(per_gpu, overall),
+            fixes=fixes,
         )
 
 
@@ -118,8 +113,14 @@ def workers_need_sizes_per_gpu(config: Config) -> Iterator[Finding]:
             f"`{overall}` passes validation, but the workers read only `{overall}_per_gpu`."
         )
         fixes = _per_gpu_fixes(config, section)
-        yield fault(
-            config, "overall-micro-batch", "batch-size", title, explanation, [overall], fixes
+        yield finding(
+            config,
+            "overall-micro-batch",
+            "batch-size",
+            title,
+            explanation,
+            options=[overall],
+            fixes=fixes,
         )
 
 
@@ -143,8 +144,14 @@ def overall_micro_batch_fits(config: Config) -> Iterator[Finding]:
                 "sequence."
             )
             fixes = _per_gpu_fixes(config, section)
-            yield fault(
-                config, "overall-micro-fit", "batch-size", title, explanation, [overall], fixes
+            yield finding(
+                config,
+                "overall-micro-fit",
+                "batch-size",
+                title,
+                explanation,
+                options=[overall],
+                fixes=fixes,
             )
 
 
@@ -152,7 +159,7 @@ def _uneven_micro_batches(config: Config, sections: list[str]) -> Iterator[Findi
     for section in sections:
         per_gpu = _micro_names(section)[1]
         if is_static(config, section) and config.is_on(per_gpu):
-            rows, size = _rows_a_gpu(config, section), config.size(per_gpu)
+            rows, size = _rows_per_gpu(config, section), config.size(per_gpu)
             if rows % size:
                 title = (
                     f"The {WHO[section]}'s micro-batch of {size} does not divide "
@@ -161,9 +168,15 @@ def _uneven_micro_batches(config: Config, sections: list[str]) -> Iterator[Findi
                 explanation = (
                     "That is one GPU's share. Validation lets it through, and a worker fails."
                 )
-                fixes = [setting(config, per_gpu, n) for n in fitting(rows, size)]
-                yield fault(
-                    config, "uneven-micro-batch", "batch-size", title, explanation, [per_gpu], fixes
+                fixes = [set_option(config, per_gpu, n) for n in fitting(rows, size)]
+                yield finding(
+                    config,
+                    "uneven-micro-batch",
+                    "batch-size",
+                    title,
+                    explanation,
+                    options=[per_gpu],
+                    fixes=fixes,
                 )
 
 
@@ -182,9 +195,17 @@ def actor_and_rollout_batch_alike(config: Config) -> Iterator[Finding]:
     name = f"{ROLLOUT}.log_prob_use_dynamic_bsz"
     if is_static(config) != is_static(config, ROLLOUT):
         title = "The actor and the log-prob pass disagree on dynamic batching"
-        fixes = [setting(config, name, not is_static(config))]
+        fixes = [set_option(config, name, not is_static(config))]
         explanation = "A worker asserts that they agree, and gives no message."
-        yield fault(config, "dynamic-mismatch", "batch-size", title, explanation, [name], fixes)
+        yield finding(
+            config,
+            "dynamic-mismatch",
+            "batch-size",
+            title,
+            explanation,
+            options=[name],
+            fixes=fixes,
+        )
 
 
 @RULES.rule()
@@ -206,16 +227,16 @@ def token_budgets_hold_a_sequence(config: Config) -> Iterator[Finding]:
                 explanation = (
                     f"A step fails as soon as a sequence exceeds it, and they may have {longest:,}."
                 )
-                fixes = [setting(config, name, math.ceil(longest / split))]
+                fixes = [set_option(config, name, math.ceil(longest / split))]
                 # Newer workers measure the sequences that came, not the limit.
                 severity = "error" if config.schema.is_before(0, 8) else "warning"
-                yield fault(
+                yield finding(
                     config,
                     "token-budget",
                     "sequence-length",
                     title,
                     explanation,
-                    [name],
-                    fixes,
-                    severity,
+                    options=[name],
+                    fixes=fixes,
+                    severity=severity,
                 )

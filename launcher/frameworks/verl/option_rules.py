@@ -1,17 +1,18 @@
-"""verl's options that Hydra accepts, and that verl then refuses or ignores."""
+"""Checks verl's options that Hydra accepts, and that verl then refuses or ignores."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from ....triage.findings import Finding, Fix
-from ...checking.rules import Rules, by_hand, fault, setting
+from ....triage.core.findings import Finding, Fix
+from ....triage.core.roles import Role
 from ...options.config import Config, Unknown
-from ...options.hydra_config import is_free
-from ...options.option_faults import unknown_option, value_faults
-from ...options.suggesting import closest
-from ...syntax import Overrides
-from .names import ACTOR, MODEL, REF, ROLLOUT, has_critic, has_reference, trained_sections
+from ...options.hydra_overrides import is_free
+from ...options.option_findings import unknown_option, value_findings
+from ...options.rules import Rules, finding, manual_fix, set_option
+from ...options.suggestions import closest
+from ...settings.syntax import Overrides
+from .sections import ACTOR, MODEL, REF, ROLLOUT, has_critic, has_reference, trained_sections
 
 RULES = Rules("verl")
 
@@ -28,7 +29,7 @@ _FSDP_STRATEGIES = ("fsdp", "fsdp2", "fsdp_turbo")
 
 
 def findings(config: Config, renames: Mapping[str, str]) -> Iterator[Finding]:
-    yield from value_faults(config, is_enforced=False)
+    yield from value_findings(config, is_enforced=False)
     if config.schema.is_complete:
         with suppress(Unknown):
             yield from _added_options(config, renames)
@@ -40,10 +41,10 @@ def _text(config: Config, name: str) -> str:
 
 
 def _added_options(config: Config, renames: Mapping[str, str]) -> Iterator[Finding]:
-    schema, refused = config.schema, {name for item in config.faults for name in item.options}
-    classes, sections = schema.facts["classes"], schema.facts["sections"]
+    schema, refused = config.schema, {name for item in config.problems for name in item.options}
+    classes, sections = schema.hydra.classes, schema.hydra.sections
     for name in sorted(config.given.keys() - schema.defaults.keys() - refused):
-        if name in sections or name.partition("@")[0] in schema.facts["groups"]:
+        if name in sections or name.partition("@")[0] in schema.hydra.groups:
             continue
         section = name
         while section and section not in sections:
@@ -57,7 +58,7 @@ def _added_options(config: Config, renames: Mapping[str, str]) -> Iterator[Findi
                 break
         else:
             parent, _, leaf = name.rpartition(".")
-            is_unread = leaf not in schema.facts["read"] and name not in schema.fields
+            is_unread = leaf not in schema.hydra.words_in_code and name not in schema.fields
             if is_unread and parent in sections and not is_free(schema, name):
                 consequence = (
                     "Hydra adds it, but verl's code never mentions it, so it is ignored unless "
@@ -69,7 +70,7 @@ def _added_options(config: Config, renames: Mapping[str, str]) -> Iterator[Findi
 
 
 def _is_built(config: Config, section: str) -> bool:
-    """Other sections name a class too, but stay plain dictionaries."""
+    """Returns whether verl builds the section's class. Other sections stay plain dictionaries."""
     if section.startswith("critic"):
         return config.schema.is_since(0, 6) and has_critic(config)
     if section.startswith(REF):
@@ -80,9 +81,9 @@ def _is_built(config: Config, section: str) -> bool:
 def _choice(config: Config, name: str, choices: tuple[str, ...], id: str) -> Iterator[Finding]:
     if config.has(name) and (value := config.get(name)) is not None and value not in choices:
         meant = closest(str(value), choices) or choices[0]
-        fixes = [setting(config, name, meant, "See that this is what you meant.")]
+        fixes = [set_option(config, name, meant, "See that this is what you meant.")]
         title = f"{name.removeprefix('actor_rollout_ref.')} must be one of {', '.join(choices)}"
-        yield fault(config, id, "config", title, f"It is `{value}`.", [name], fixes)
+        yield finding(config, id, "config", title, f"It is `{value}`.", options=[name], fixes=fixes)
 
 
 @RULES.rule(since=(0, 6))
@@ -104,14 +105,16 @@ def the_strategy_has_its_options(config: Config) -> Iterator[Finding]:
     if config.get(name) == "megatron":
         title = "The Megatron strategy needs Megatron's options"
         explanation = "Setting the strategy alone fails with `Key 'megatron' is not in struct`."
-        fixes = [setting(config, name, None)]
-        if "megatron" in config.schema.facts["groups"].get("model_engine", ()):
-            fixes.insert(0, setting(config, "model_engine", "megatron"))
+        fixes = [set_option(config, name, None)]
+        if "megatron" in config.schema.hydra.groups.get("model_engine", ()):
+            fixes.insert(0, set_option(config, "model_engine", "megatron"))
         else:
             fixes.insert(
-                0, by_hand("Use Megatron's config", "Add `--config-name=ppo_megatron_trainer`.")
+                0, manual_fix("Use Megatron's config", "Add `--config-name=ppo_megatron_trainer`.")
             )
-        yield fault(config, "megatron-strategy", "config", title, explanation, [name], fixes)
+        yield finding(
+            config, "megatron-strategy", "config", title, explanation, options=[name], fixes=fixes
+        )
     elif config.get(name) not in _FSDP_STRATEGIES:
         yield from _choice(config, name, _FSDP_STRATEGIES[:2], "bad-strategy")
 
@@ -120,16 +123,16 @@ def the_strategy_has_its_options(config: Config) -> Iterator[Finding]:
 def the_estimator_is_known(config: Config) -> Iterator[Finding]:
     name = "algorithm.adv_estimator"
     field = config.schema.fields.get(name)
-    if field and config.schema.is_complete and config.schema.era != (0, 2):
-        for finding in _choice(config, name, tuple(field.choices), "bad-estimator"):
+    if field and config.schema.is_complete and config.schema.api_version != (0, 2):
+        for item in _choice(config, name, tuple(field.choices), "bad-estimator"):
             is_extended = config.is_on(f"{MODEL}.external_lib") or config.variable(
                 "VERL_USE_EXTERNAL_MODULES"
             )
             explanation = (
-                f"{finding.explanation} Validation lets that through, and the first step fails."
+                f"{item.explanation} Validation lets that through, and the first step fails."
             )
             yield replace(
-                finding, explanation=explanation, severity="warning" if is_extended else "error"
+                item, explanation=explanation, severity="warning" if is_extended else "error"
             )
 
 
@@ -143,21 +146,23 @@ def the_engine_is_known(config: Config) -> Iterator[Finding]:
 @RULES.rule()
 def groups_have_several_responses(config: Config) -> Iterator[Finding]:
     estimator = config.text("algorithm.adv_estimator")
-    if estimator.startswith(("grpo", "rloo")) and config.size("samples_per_prompt") == 1:
-        title = f"{estimator} has one response a prompt, and nothing to compare it with"
+    if estimator.startswith(("grpo", "rloo")) and config.size(Role.SAMPLES_PER_PROMPT) == 1:
+        title = f"{estimator} has one response per prompt, and nothing to compare it with"
         explanation = "It runs, but without the group baseline that defines it."
         fixes = [
-            setting(config, "samples_per_prompt", 4, "Each step then generates four times as much.")
+            set_option(
+                config, Role.SAMPLES_PER_PROMPT, 4, "Each step then generates four times as much."
+            )
         ]
-        yield fault(
+        yield finding(
             config,
             "one-response",
             "training-health",
             title,
             explanation,
-            ["samples_per_prompt"],
-            fixes,
-            "warning",
+            options=[Role.SAMPLES_PER_PROMPT],
+            fixes=fixes,
+            severity="warning",
         )
 
 
@@ -165,26 +170,33 @@ def groups_have_several_responses(config: Config) -> Iterator[Finding]:
 def the_critic_has_a_model(config: Config) -> Iterator[Finding]:
     name, estimator = "critic.model.path", "algorithm.adv_estimator"
     is_default = not config.is_given(name) and config.text(name).startswith("~/models/deepseek")
-    if has_critic(config) and is_default and config.is_given("model"):
+    if has_critic(config) and is_default and config.is_given(Role.MODEL):
         title = "The critic's model is left at verl's example path"
         explanation = (
             f"`gae` trains a critic, whose `{name}` does not follow the actor's. It is "
             f"`{config.text(name)}`."
         )
         fixes = [
-            setting(
+            set_option(
                 config,
                 name,
-                _text(config, config.name("model")),
+                _text(config, config.name(Role.MODEL)),
                 "The critic then starts from the actor's model.",
             ),
-            setting(
+            set_option(
                 config, estimator, "grpo", "GRPO needs no critic, and learns differently from PPO."
             ),
         ]
         severity = "error" if config.schema.is_complete else "warning"
-        yield fault(
-            config, "critic-model", "config", title, explanation, (name, estimator), fixes, severity
+        yield finding(
+            config,
+            "critic-model",
+            "config",
+            title,
+            explanation,
+            options=(name, estimator),
+            fixes=fixes,
+            severity=severity,
         )
 
 
@@ -200,15 +212,15 @@ def old_reward_options_are_ignored(config: Config) -> Iterator[Finding]:
             fix = Fix(
                 f"Use {new}", detail, "changes-training", {name: None, new: _text(config, name)}
             )
-            yield fault(
+            yield finding(
                 config,
                 "ignored-option",
                 "config",
                 f"{name} is ignored",
                 explanation,
-                [name],
-                [fix],
-                "warning",
+                options=[name],
+                fixes=[fix],
+                severity="warning",
             )
 
 
@@ -220,24 +232,28 @@ def a_resume_path_names_a_step(config: Config) -> Iterator[Finding]:
         title = "The path to resume from names no step"
         explanation = f"`{name}` must be a `global_step_N` folder. It is `{path}`."
         fixes = [
-            setting(
+            set_option(
                 config,
                 mode,
                 "auto",
                 "It then resumes from the output folder's newest step, if any.",
             )
         ]
-        yield fault(config, "resume-path", "checkpoint", title, explanation, [name], fixes)
+        yield finding(
+            config, "resume-path", "checkpoint", title, explanation, options=[name], fixes=fixes
+        )
     elif isinstance(path, str) and config.get(mode) != "resume_path":
-        fixes = [setting(config, mode, "resume_path", "The run then starts from that checkpoint.")]
+        fixes = [
+            set_option(config, mode, "resume_path", "The run then starts from that checkpoint.")
+        ]
         explanation = f"It is read only where `{mode}` is `resume_path`."
-        yield fault(
+        yield finding(
             config,
             "ignored-option",
             "config",
             f"{name} is ignored",
             explanation,
-            [name],
-            fixes,
-            "warning",
+            options=[name],
+            fixes=fixes,
+            severity="warning",
         )

@@ -1,22 +1,20 @@
-"""verl's rules for parallel sizes and the rollout engine."""
+"""Checks verl's rules for parallel sizes and the rollout engine."""
 
 from collections.abc import Iterator
 
-from ....triage.findings import Finding
-from ....triage.numbers import count
-from ...checking.rules import (
-    Rules,
-    by_hand,
-    fault,
+from ....triage.core.findings import Finding
+from ....triage.core.numbers import count
+from ....triage.core.roles import Role
+from ...options.config import Config
+from ...options.divisibility import (
     fitting,
     gpu_total,
     longest_sequence,
     sequence_parallel_divides,
-    setting,
     tensor_parallel_divides,
 )
-from ...options.config import Config
-from .names import (
+from ...options.rules import Rules, finding, manual_fix, set_option
+from .sections import (
     ACTOR,
     MODEL,
     REF,
@@ -37,9 +35,15 @@ def rollout_divides_the_gpus(config: Config) -> Iterator[Finding]:
     if gpus % (replicas := config.size_or(name, 1)):
         title = f"The engine's data parallelism {replicas} does not divide {count(gpus, 'GPU')}"
         explanation = "Each engine spans its tensor-parallel size times its data-parallel size."
-        fixes = [setting(config, name, n) for n in fitting(gpus, replicas)]
-        yield fault(
-            config, "engine-replicas", "parallel-divisibility", title, explanation, [name], fixes
+        fixes = [set_option(config, name, n) for n in fitting(gpus, replicas)]
+        yield finding(
+            config,
+            "engine-replicas",
+            "parallel-divisibility",
+            title,
+            explanation,
+            options=[name],
+            fixes=fixes,
         )
     else:
         yield from tensor_parallel_divides(config, gpus, times=replicas)
@@ -55,9 +59,15 @@ def sequence_parallelism_fits(config: Config) -> Iterator[Finding]:
         if is_checked and config.size_or(name, 1) > 1 and not config.get(padding):
             title = "Sequence parallelism needs padding to be removed"
             explanation = f"verl refuses `{name}` above 1 without `{padding}`."
-            fixes = [setting(config, padding, True)]
-            yield fault(
-                config, "remove-padding", "config", title, explanation, (padding, name), fixes
+            fixes = [set_option(config, padding, True)]
+            yield finding(
+                config,
+                "remove-padding",
+                "config",
+                title,
+                explanation,
+                options=(padding, name),
+                fixes=fixes,
             )
 
 
@@ -67,8 +77,16 @@ def shard_groups_divide_the_gpus(config: Config) -> Iterator[Finding]:
     if (size := config.size(name)) < gpus and gpus % size:
         title = f"FSDP groups of {size} do not divide {count(gpus, 'GPU')}"
         explanation = "The device mesh cannot be built. -1 shards over all GPUs."
-        fixes = [setting(config, name, -1)]
-        yield fault(config, "fsdp-size", "parallel-divisibility", title, explanation, [name], fixes)
+        fixes = [set_option(config, name, -1)]
+        yield finding(
+            config,
+            "fsdp-size",
+            "parallel-divisibility",
+            title,
+            explanation,
+            options=[name],
+            fixes=fixes,
+        )
 
 
 @RULES.rule(since=(0, 6))
@@ -76,9 +94,15 @@ def an_engine_is_named(config: Config) -> Iterator[Finding]:
     name = f"{ROLLOUT}.name"
     if config.get(name) in ("???", None):
         explanation = f"`{name}` has no default. Validation misses that, and the rollout fails."
-        fixes = [setting(config, name, "vllm"), setting(config, name, "sglang")]
-        yield fault(
-            config, "no-engine", "config", "No rollout engine is named", explanation, [name], fixes
+        fixes = [set_option(config, name, "vllm"), set_option(config, name, "sglang")]
+        yield finding(
+            config,
+            "no-engine",
+            "config",
+            "No rollout engine is named",
+            explanation,
+            options=[name],
+            fixes=fixes,
         )
 
 
@@ -87,14 +111,14 @@ def the_engine_is_asynchronous(config: Config) -> Iterator[Finding]:
     name = f"{ROLLOUT}.mode"
     if config.get(name) == "sync":
         title, explanation = "The sync rollout mode has been removed", "Only `async` is left."
-        yield fault(
+        yield finding(
             config,
             "sync-rollout",
             "config",
             title,
             explanation,
-            [name],
-            [setting(config, name, "async")],
+            options=[name],
+            fixes=[set_option(config, name, "async")],
         )
 
 
@@ -106,24 +130,36 @@ def the_engine_has_no_pipeline(config: Config) -> Iterator[Finding]:
             "The rollout has no pipeline parallelism",
             "verl has not implemented it.",
         )
-        fixes = [setting(config, name, 1)]
-        yield fault(
-            config, "rollout-pipeline", "parallel-divisibility", title, explanation, [name], fixes
+        fixes = [set_option(config, name, 1)]
+        yield finding(
+            config,
+            "rollout-pipeline",
+            "parallel-divisibility",
+            title,
+            explanation,
+            options=[name],
+            fixes=fixes,
         )
 
 
 @RULES.rule()
 def experts_span_the_engine(config: Config) -> Iterator[Finding]:
     name = f"{ROLLOUT}.expert_parallel_size"
-    span = config.size("tensor_parallel") * config.size_or(f"{ROLLOUT}.data_parallel_size", 1)
+    span = config.size(Role.TENSOR_PARALLEL) * config.size_or(f"{ROLLOUT}.data_parallel_size", 1)
     if config.size(name) not in {1, span} and config.get(f"{ROLLOUT}.name") != "trtllm":
         title = f"Expert parallelism must be 1 or {span}"
         explanation = (
             "It must equal the engine's tensor-parallel size times its data-parallel size."
         )
-        fixes = [setting(config, name, span)]
-        yield fault(
-            config, "expert-parallel", "parallel-divisibility", title, explanation, [name], fixes
+        fixes = [set_option(config, name, span)]
+        yield finding(
+            config,
+            "expert-parallel",
+            "parallel-divisibility",
+            title,
+            explanation,
+            options=[name],
+            fixes=fixes,
         )
 
 
@@ -131,31 +167,49 @@ def experts_span_the_engine(config: Config) -> Iterator[Finding]:
 def chunked_prefill_holds_a_sequence(config: Config) -> Iterator[Finding]:
     if config.get(f"{ROLLOUT}.name") == "vllm" and config.get(f"{ROLLOUT}.enable_chunked_prefill"):
         name, longest = (
-            "max_batched_tokens",
-            config.size_or("max_model_len", longest_sequence(config)),
+            Role.MAX_BATCHED_TOKENS,
+            config.size_or(Role.MAX_MODEL_LEN, longest_sequence(config)),
         )
         if config.size(name) < longest:
             title = (
                 f"The engine's batch of {config.size(name):,} tokens is below the longest sequence"
             )
             explanation = f"With chunked prefill, verl wants at least {longest:,}."
-            fixes = [setting(config, name, longest)]
-            yield fault(
-                config, "batched-tokens", "sequence-length", title, explanation, [name], fixes
+            fixes = [set_option(config, name, longest)]
+            yield finding(
+                config,
+                "batched-tokens",
+                "sequence-length",
+                title,
+                explanation,
+                options=[name],
+                fixes=fixes,
             )
 
 
 @RULES.rule(before=(0, 5))
 def a_freed_cache_needs_eager_mode(config: Config) -> Iterator[Finding]:
     is_vllm = config.get(f"{ROLLOUT}.name") == "vllm"
-    if is_vllm and not config.get("enforce_eager") and config.get(f"{ROLLOUT}.free_cache_engine"):
+    if (
+        is_vllm
+        and not config.get(Role.ENFORCE_EAGER)
+        and config.get(f"{ROLLOUT}.free_cache_engine")
+    ):
         title = "CUDA graphs cannot go with freeing the engine's cache"
         explanation = "`enforce_eager` is off and `free_cache_engine` is on."
         fixes = [
-            setting(config, "enforce_eager", True),
-            setting(config, f"{ROLLOUT}.free_cache_engine", False),
+            set_option(config, Role.ENFORCE_EAGER, True),
+            set_option(config, f"{ROLLOUT}.free_cache_engine", False),
         ]
-        yield fault(config, "eager-mode", "config", title, explanation, ["enforce_eager"], fixes)
+        yield finding(
+            config,
+            "eager-mode",
+            "config",
+            title,
+            explanation,
+            options=[Role.ENFORCE_EAGER],
+            fixes=fixes,
+        )
 
 
 @RULES.rule(since=(0, 3))
@@ -165,37 +219,47 @@ def sampled_validation_has_a_temperature(config: Config) -> Iterator[Finding]:
         title = "Validation samples, but the temperature is 0"
         explanation = f"verl tests `{temperature}` here, not the validation's own."
         fixes = [
-            setting(config, name, False),
-            setting(config, temperature, 1.0, "Training's responses are then sampled, not greedy."),
+            set_option(config, name, False),
+            set_option(
+                config, temperature, 1.0, "Training's responses are then sampled, not greedy."
+            ),
         ]
-        yield fault(
+        yield finding(
             config,
             "validation-temperature",
             "config",
             title,
             explanation,
-            (temperature, name),
-            fixes,
+            options=(temperature, name),
+            fixes=fixes,
         )
 
 
 @RULES.rule()
 def vllm_takes_the_lora_rank(config: Config) -> Iterator[Finding]:
-    name = f"{MODEL}.lora.rank" if config.is_on(f"{MODEL}.lora.rank") else "lora_rank"
+    name = f"{MODEL}.lora.rank" if config.is_on(f"{MODEL}.lora.rank") else Role.LORA_RANK
     is_served = config.get(f"{ROLLOUT}.name") == "vllm" and not config.is_on(f"{MODEL}.lora.merge")
     if is_served and config.size(name) > _LARGEST_VLLM_LORA_RANK:
         title = f"vLLM takes LoRA ranks up to {_LARGEST_VLLM_LORA_RANK}"
-        fixes = [setting(config, name, _LARGEST_VLLM_LORA_RANK, "The adapters are then smaller.")]
-        yield fault(
-            config, "lora-rank", "config", title, f"The rank is {config.size(name)}.", [name], fixes
+        fixes = [
+            set_option(config, name, _LARGEST_VLLM_LORA_RANK, "The adapters are then smaller.")
+        ]
+        yield finding(
+            config,
+            "lora-rank",
+            "config",
+            title,
+            f"The rank is {config.size(name)}.",
+            options=[name],
+            fixes=fixes,
         )
 
 
 @RULES.rule()
 def early_forks_load_weights_on_one_gpu(config: Config) -> Iterator[Finding]:
     """Without the version, a command's age shows in the micro-batch sizes that 0.3 deprecated."""
-    is_old = config.schema.era == (0, 2) or (
-        config.schema.era is None
+    is_old = config.schema.api_version == (0, 2) or (
+        config.schema.api_version is None
         and any(config.is_given(f"{part}.log_prob_micro_batch_size") for part in (REF, ROLLOUT))
     )
     if is_old and gpu_total(config) == 1 and config.get(f"{ROLLOUT}.name") == "vllm":
@@ -205,17 +269,17 @@ def early_forks_load_weights_on_one_gpu(config: Config) -> Iterator[Finding]:
             "says. This applies to verl 0.2 and forks of it, such as code-r1."
         )
         fixes = [
-            by_hand(
+            manual_fix(
                 "Avoid that combination", "Use vLLM 0.6.3, two or more GPUs, or verl 0.3 or newer."
             )
         ]
-        yield fault(
+        yield finding(
             config,
             "one-gpu-load-format",
             "dependency",
             title,
             explanation,
-            ["gpu_count"],
-            fixes,
-            "warning",
+            options=[Role.GPU_COUNT],
+            fixes=fixes,
+            severity="warning",
         )

@@ -1,1 +1,1 @@
-"""The built-in trainer. It runs in the user's interpreter, so it never imports trainmedic."""
+"""Holds the built-in trainer. It runs in the user's interpreter, so it never imports trainmedic."""

@@ -1,4 +1,4 @@
-"""Checkpoint folders: finding them, and making them appear whole or not at all."""
+"""Finds checkpoint folders, and makes them appear complete or not at all."""
 
 import itertools
 import os
@@ -20,7 +20,7 @@ def folder_for(output_dir: Path, step: int) -> Path:
 
 
 def newest_step(output_dir: Path) -> int:
-    """The step of the newest complete checkpoint, or 0."""
+    """Returns the step of the newest complete checkpoint, or 0."""
     complete = (
         step
         for step in _steps(output_dir)

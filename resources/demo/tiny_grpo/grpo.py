@@ -1,4 +1,4 @@
-"""The GRPO objective."""
+"""Defines the GRPO objective."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,9 @@ class Losses:
 
 
 def group_advantages(rewards: Tensor, group_size: int) -> Tensor:
-    """How much better each response did than the others to its prompt, in standard deviations."""
+    """Returns how much better each response did than the others to its prompt, in standard
+    deviations.
+    """
     groups = rewards.view(-1, group_size)
     centred = groups - groups.mean(1, keepdim=True)
     return (centred / (groups.std(1, keepdim=True) + 1e-6)).flatten()

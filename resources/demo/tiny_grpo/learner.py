@@ -1,5 +1,5 @@
 # pyright: reportUnknownMemberType=false, reportUnknownArgumentType=false
-"""The learner: a Ray actor that holds all the state that a checkpoint must bring back."""
+"""Defines the learner: a Ray actor that holds all the state that a checkpoint must bring back."""
 
 import copy
 import random

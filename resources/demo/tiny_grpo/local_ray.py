@@ -1,5 +1,7 @@
 # pyright: reportUnknownMemberType=false
-"""A private Ray that listens on loopback only, contacts nothing and leaves nothing behind."""
+"""Starts a private Ray that listens on loopback only, contacts nothing and leaves
+nothing behind.
+"""
 
 import logging
 import os

@@ -1,4 +1,4 @@
-"""The training loop, which drives the actors and does all the printing."""
+"""Runs the training loop, which drives the actors and does all the printing."""
 
 from pathlib import Path
 from typing import Any

@@ -1,5 +1,5 @@
 # pyright: reportUnknownMemberType=false
-"""From the command line to an exit status. Whatever needs no Ray happens before Ray starts."""
+"""Goes from the command line to an exit status. Whatever needs no Ray happens before Ray starts."""
 
 import importlib.util
 import io

@@ -1,4 +1,4 @@
-"""A one-block causal transformer whose MLP can be cut into tensor-parallel shards."""
+"""Defines a one-block causal transformer whose MLP can be split into tensor-parallel shards."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,14 +25,14 @@ def pick_device(index: int) -> torch.device:
 
 
 def pad_prompts(prompts: list[str]) -> Tensor:
-    """Tokens, padded on the left so that every response starts in the same column."""
+    """Returns tokens, padded on the left so that every response starts in the same column."""
     width = int(torch.max(torch.tensor([len(prompt) for prompt in prompts])))
     return torch.tensor([task.encode(prompt.rjust(width, task.PADDING)) for prompt in prompts])
 
 
 @dataclass
 class Context:
-    """What attention keeps of the tokens read so far: the KV cache."""
+    """Holds what attention keeps of the tokens read so far: the KV cache."""
 
     keys: Tensor
     values: Tensor
@@ -61,7 +61,7 @@ class Policy(nn.Module):
         nn.init.normal_(self.head.weight, std=0.01)
 
     def start(self, prompts: Tensor) -> Context:
-        """An empty context. Positions count back from "=", so padding changes no result."""
+        """Returns an empty context. Positions count back from "=", so padding changes no result."""
         rows, width = prompts.shape
         nothing = self.head.weight.new_empty(rows, HEADS, 0, WIDTH // HEADS)
         return Context(nothing, nothing, prompts[:, :0].bool(), PROMPT_POSITIONS - width)
@@ -79,7 +79,7 @@ class Policy(nn.Module):
         return self.head(self.head_norm(hidden)).log_softmax(-1)
 
     def score(self, prompts: Tensor, responses: Tensor) -> Tensor:
-        """Log-probabilities of every digit at every place of the responses."""
+        """Returns log-probabilities of every digit at every place of the responses."""
         tokens = torch.cat([prompts, responses[:, :-1]], dim=1)
         return self(tokens, self.start(prompts), responses.shape[1])
 

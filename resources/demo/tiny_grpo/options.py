@@ -1,4 +1,4 @@
-"""The command line. Standard library only, so that --help and mistakes answer at once."""
+"""Parses the command line with the standard library alone, so that it answers at once."""
 
 import argparse
 import math
@@ -31,8 +31,8 @@ def parse_options() -> Options:
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
         allow_abbrev=False,
     )
-    positive = _number(int, "a whole number of at least 1", lambda n: n >= 1)
-    zero_or_more = _number(int, "a whole number of at least 0", lambda n: n >= 0)
+    positive = _number(int, "an integer of at least 1", lambda n: n >= 1)
+    zero_or_more = _number(int, "an integer of at least 0", lambda n: n >= 0)
     add = parser.add_argument
     add("--workers", type=positive, default=2, help="rollout workers, one Ray actor each")
     add(
@@ -42,12 +42,12 @@ def parse_options() -> Options:
         help="workers that share one copy of the model",
     )
     add("--steps", type=positive, default=100, help="the step at which training ends")
-    add("--batch-size", type=positive, default=32, help="prompts a step")
+    add("--batch-size", type=positive, default=32, help="prompts per step")
     add(
         "--group-size",
-        type=_number(int, "a whole number of at least 2", lambda n: n >= 2),
+        type=_number(int, "an integer of at least 2", lambda n: n >= 2),
         default=8,
-        help="responses a prompt, which GRPO compares with each other",
+        help="responses per prompt, which GRPO compares with each other",
     )
     add(
         "--learning-rate",
@@ -64,7 +64,7 @@ def parse_options() -> Options:
     add("--max-prompt-length", type=positive, default=16, help="drop rows with more tokens")
     add(
         "--seed",
-        type=_number(int, f"a whole number from 0 to {2**32 - 1}", lambda n: 0 <= n < 2**32),
+        type=_number(int, f"an integer from 0 to {2**32 - 1}", lambda n: 0 <= n < 2**32),
         default=0,
         help="for the first weights, the order of prompts and the sampling",
     )

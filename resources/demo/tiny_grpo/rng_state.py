@@ -1,5 +1,5 @@
 # pyright: reportUnknownMemberType=false
-"""The global random generators of Python, NumPy and torch, as one value for a checkpoint."""
+"""Saves and restores the global random generators of Python, NumPy and torch as one value."""
 
 import random
 from typing import Any

@@ -1,5 +1,7 @@
 # pyright: reportUnknownMemberType=false, reportPrivateImportUsage=false
-"""The rollout worker: a Ray actor that samples responses, alone or as a tensor-parallel shard."""
+"""Defines the rollout worker: a Ray actor that samples responses, alone or as a tensor-parallel
+shard.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -64,7 +66,10 @@ class RolloutWorker:
         return torch.cat(columns, dim=1).cpu().numpy()
 
     def _noise(self, step: int, slot: int) -> NDArray[np.float64]:
-        """Gumbel noise, which turns argmax into sampling. It is the same on whichever worker."""
+        """Returns Gumbel noise, which turns argmax into sampling.
+
+        It is the same on whichever worker.
+        """
         rng = np.random.default_rng([self.options.seed, step, slot])
         return rng.gumbel(size=(self.options.group_size, task.MOST_DIGITS, len(task.DIGITS)))
 

@@ -1,4 +1,7 @@
-"""The task: given digits and "=", write the digits in reverse. One character is one token."""
+"""Defines the task: given digits and "=", write the digits in reverse.
+
+One character is one token.
+"""
 
 import random
 
@@ -13,7 +16,7 @@ MOST_DIGITS = 8
 
 
 def generate_prompts() -> list[str]:
-    """The data set, which is the same in every run."""
+    """Returns the data set, which is the same in every run."""
     rng = random.Random(0)
     return [
         "".join(rng.choices(DIGITS, k=rng.randint(FEWEST_DIGITS, MOST_DIGITS))) + SEPARATOR
@@ -26,7 +29,7 @@ def answer(prompt: str) -> str:
 
 
 def reward(prompt: str, response: str) -> float:
-    """The share of digits that are right, so guessing earns 0.1."""
+    """Returns the share of digits that are right, so guessing earns 0.1."""
     expected = answer(prompt)
     return sum(got == want for got, want in zip(response, expected, strict=True)) / len(expected)
 

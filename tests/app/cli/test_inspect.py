@@ -4,6 +4,8 @@ import pytest
 from support.checkpoint_samples import copy, marker, samples
 from support.command_line import trainmedic
 
+from trainmedic.app.text.checkpoint_wording import VERDICTS
+
 
 @pytest.mark.parametrize(
     ("name", "verdict", "status"),
@@ -24,7 +26,7 @@ def test_each_verdict_and_its_exit_status(name, verdict, status):
         status,
     )
     text = trainmedic("inspect", samples() / name)
-    assert (verdict in text.out, text.status) == (True, status)
+    assert (VERDICTS[verdict] in text.out, text.status) == (True, status)
     assert "safe" not in text.out.lower().replace("safetensors", "").split()
     assert not marker().exists()
 

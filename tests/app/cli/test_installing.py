@@ -44,15 +44,10 @@ def test_without_a_display_it_points_to_the_subcommands(display, complaint):
     assert "trainmedic --help" in result.err
 
 
-def test_every_package_goes_into_the_wheel():
-    folders = (
-        path.parent.relative_to(CHECKOUT)
-        for top in ("app", "launcher", "triage")
-        for path in CHECKOUT.glob(f"{top}/**/__init__.py")
-    )
-    assert {".".join(("trainmedic", *folder.parts)) for folder in folders} <= set(
-        PROJECT["tool"]["setuptools"]["packages"]
-    )
+def test_every_folder_of_source_is_a_package_and_so_goes_into_the_wheel():
+    tops = ("app", "launcher", "triage")
+    folders = {path.parent for top in tops for path in CHECKOUT.glob(f"{top}/**/*.py")}
+    assert [folder for folder in folders if not (folder / "__init__.py").exists()] == []
 
 
 def test_the_manual_names_every_subcommand_and_flag():

@@ -6,7 +6,7 @@ import pytest
 from support.command_line import trainmedic
 from support.logs import VERL_ONE_GPU, traceback
 
-from trainmedic.triage.redaction import Redactor
+from trainmedic.triage.core.redaction import Redactor
 
 TOKEN = "hf_" + "aB" * 17
 

@@ -24,9 +24,9 @@ def test_a_folder_opens_on_its_page_with_the_dangerous_file_chosen(window, tmp_p
         copy(name, tmp_path / name.replace("dangerous", "x"))
     page = opened(window, tmp_path)
     assert [(row[1], row[2], row[4]) for row in page.files.rows] == [
-        ("RNG state", "resuming only", "needs-allow-list"),
-        ("weights", "inference", "plain"),
-        ("weights", "inference", "dangerous"),
+        ("RNG state", "resuming only", "Needs an allow-list"),
+        ("weights", "inference", "Plain data"),
+        ("weights", "inference", "Dangerous"),
     ]
     assert ("posix.system", "can run code") in page.imports.rows
     assert not find_button(page, "Convert").isEnabled()

@@ -5,7 +5,7 @@ import sys
 import pytest
 from support.clicking import choose_form, click, type_into, wait_until
 
-from trainmedic.launcher.presets import keep_draft, kept_draft
+from trainmedic.launcher.host.presets import keep_draft, kept_draft
 from trainmedic.launcher.runs.store import RunStore
 from trainmedic.launcher.settings import Settings
 
@@ -60,7 +60,7 @@ def test_the_form_of_a_window_that_never_closed_can_be_taken_up_again(open_windo
     wait_until(kept_draft)
 
     second = open_window()
-    click(second, "Take it up again")
+    click(second, "Restore it")
     assert second.new_run.form.options.lines["steps"].text() == "7"
 
 

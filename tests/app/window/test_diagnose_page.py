@@ -62,7 +62,7 @@ def test_what_the_form_held_before_can_be_restored(window):
     click(window, "Open in the form")
     assert form.options.lines["data.train_batch_size"].text() == "256"
 
-    click(window, "Restore what it held before")
+    click(window, "Undo")
 
     assert form.options.lines["data.train_batch_size"].text() == "96"
     assert form.options.others.toPlainText() == "note='half"
@@ -112,7 +112,7 @@ def test_html_in_a_log_stays_text(window):
     assert f"OddError: {markup}" in card_text(window)
 
 
-def test_long_evidence_is_cut_short_in_the_card_and_whole_at_the_jump(window):
+def test_long_evidence_is_cut_short_in_the_gpu_and_whole_at_the_jump(window):
     diagnose(window, failure("word " * 100 + "last"))
     assert "word word" in card_text(window)
     assert "word last" not in card_text(window)

@@ -3,7 +3,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtTest import QTest
 from support.clicking import choose_form, click, wait_until
 
-from trainmedic.launcher.preferences import stored_preferences
+from trainmedic.launcher.host.preferences import stored_preferences
 
 # On Linux a text field takes these first, and Ctrl+U empties it.
 EDITING_KEYS = {f"Ctrl+{letter}" for letter in "ACDEKUVXYZ"} | {"Ctrl+Shift+A", "Ctrl+Shift+Z"}

@@ -21,8 +21,8 @@ from support.command_line import trainmedic
 from support.logs import traceback
 from support.stand_in_driver import compile_driver
 
-from trainmedic.app.window.live.log_view import LogView
-from trainmedic.launcher.logs.log_file import LogFile
+from trainmedic.app.window.widgets.log_view import LogView
+from trainmedic.launcher.monitoring.logs.log_file import LogFile
 from trainmedic.launcher.runs.store import RunStore
 
 LINES = "for n in range(1, 20001): print(f'[rank{n % 2}]:', 'WARNING' if n % 5000 == 1 else 'line', n)\n"
@@ -154,11 +154,11 @@ def test_an_unfinished_form_is_there_when_the_window_opens_again(open_window):
     type_into(choose_form(first, "verl").options.lines["data.train_batch_size"], "96")
     first.close()
     second = open_window()
-    click(second, "Take it up again")
+    click(second, "Restore it")
     assert second.new_run.form.options.lines["data.train_batch_size"].text() == "96"
 
 
-def test_each_process_on_a_gpu_has_its_owner_and_run_and_a_lost_card_stays_listed(
+def test_each_process_on_a_gpu_has_its_owner_and_run_and_a_lost_gpu_stays_listed(
     start_python, tmp_path
 ):
     run = start_python("wait_for('never')", "mine")

@@ -19,8 +19,8 @@ from support.clicking import (
     wait_until,
 )
 
-from trainmedic.app.window.forms.option_row import OptionRow
-from trainmedic.launcher.runs.launch import Launch
+from trainmedic.app.window.pages.new_run.option_row import OptionRow
+from trainmedic.launcher.actions.request import Launch
 from trainmedic.launcher.runs.store import RunStore
 
 
@@ -85,7 +85,7 @@ def test_a_live_check_offers_a_fix_for_the_form(window):
 
     click(window, "Apply to the form")
 
-    wait_until(lambda: "None of the checks found a fault" in shown_text(page))
+    wait_until(lambda: "None of the checks found a problem" in shown_text(page))
     assert form.options.lines["tensor-parallel-size"].text() == "1"
     assert (form.name.text(), form.options.lines["workers"].text()) == ("mine", "3")
     assert page.launch_button.text() == "Launch"
@@ -172,7 +172,7 @@ def test_fix_all_changes_training_only_with_a_tick_and_leaves_locked_fields(wind
     form.options.rows["actor_rollout_ref.actor.ppo_mini_batch_size"].lock(True)
 
     for is_ticked, batch in ((False, "16"), (True, "32")):
-        wait_until(lambda: page.examined)
+        wait_until(lambda: page.checked)
         click(page, "Fix all")
         dialog = QApplication.activeModalWidget()
         wait_until(lambda dialog=dialog: find_button(dialog, "Set Batch size to 32")).setChecked(
@@ -201,7 +201,7 @@ def test_fixing_all_and_queueing_take_a_few_keys(window):
     wait_until(window.isActiveWindow)
     press("Ctrl+Shift+Return")
     (run,) = wait_until(lambda: RunStore().listing().runs)
-    assert run.care.is_queued
+    assert run.policy.is_queued
 
 
 def test_an_imported_script_fills_the_form_and_keeps_every_option(window, tmp_path):

@@ -19,10 +19,10 @@ from support.clicking import (
 )
 from support.stand_in_driver import compile_driver
 
-from trainmedic.app.window.live.axes import round_range
-from trainmedic.app.window.live.chart import Curve, thinned
-from trainmedic.app.window.live.metric_plots import smoothed
-from trainmedic.launcher.gpus import snapshot
+from trainmedic.app.window.widgets.axes import round_range
+from trainmedic.app.window.widgets.chart import Curve, thinned
+from trainmedic.app.window.widgets.metric_plots import smoothed
+from trainmedic.launcher.host.gpus import snapshot
 
 STEPS = "for n in range(1, 301): print(f'step:{n} - reward/mean:{n / 400} - odd/thing:{n * n}'); print('filler\\n' * 9)\n"
 
@@ -41,7 +41,7 @@ def plots(window, start_python):
     return window.run_page.plots
 
 
-@pytest.mark.skipif(bool(snapshot().cards), reason="needs a machine without a GPU")
+@pytest.mark.skipif(bool(snapshot().gpus), reason="needs a machine without a GPU")
 def test_without_a_driver_it_says_so_and_plots_cpu_and_ram(window, start_python):
     start_python("held = bytearray(b'x' * 300_000_000)\nwait_for('never')")
     open_run(window, "small")

@@ -16,7 +16,7 @@ from support.clicking import (
     wait_until,
 )
 
-from trainmedic.app.window.theme import colours
+from trainmedic.app.window.widgets.theme import colours
 from trainmedic.launcher.runs.record import Run
 
 

@@ -11,8 +11,8 @@ from support.clicking import (
 )
 from support.logs import VERL_ONE_GPU, traceback
 
-from trainmedic.app.window.signature_dialog import SignatureDialog
-from trainmedic.launcher.own_signatures import own_folder
+from trainmedic.app.window.widgets.signature_dialog import SignatureDialog
+from trainmedic.launcher.diagnosis.own_signatures import own_folder
 
 
 def diagnose(window, text):

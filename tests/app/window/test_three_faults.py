@@ -35,7 +35,7 @@ def fail_and_fix(window, kind, message, fix_button):
     assert child.parent == failed.id
     assert rows[child.name].parent() is rows[failed.name]
     assert page.outcome.text().startswith("The fix worked")
-    assert not shown_findings(page)
+    wait_until(lambda: not shown_findings(page))  # under load, a Ray worker can be slow to exit
     rewards = panel(page.plots, "Reward").curves[0].ys
     assert rewards[-1] > rewards[0]
 
@@ -54,8 +54,8 @@ def test_tensor_parallel_launched_from_the_form_in_spite_of_the_check(window):
 
     fixed = fail_and_fix(window, "parallel-divisibility", "divisible", "Apply and relaunch")
 
-    assert form.framework.given(fixed.command, "tensor-parallel-size") == "1"
-    assert form.framework.given(fixed.command, "workers") == "3"
+    assert form.framework.argument(fixed.command, "tensor-parallel-size") == "1"
+    assert form.framework.argument(fixed.command, "workers") == "3"
 
 
 def test_unsafe_pickle(window):
@@ -72,4 +72,4 @@ def test_empty_batch(window):
 
     fixed = fail_and_fix(window, "empty-reduction", "numel() == 0", "Apply and relaunch")
 
-    assert int(demo.given(fixed.command, "max-prompt-length")) > 2
+    assert int(demo.argument(fixed.command, "max-prompt-length")) > 2

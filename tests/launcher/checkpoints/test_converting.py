@@ -6,10 +6,10 @@ import pytest
 from support.checkpoint_samples import ask_python, copy, marker, samples
 from support.command_line import trainmedic
 
-from trainmedic.launcher.checkpoints.converting import Cancelled, convert
-from trainmedic.launcher.checkpoints.draft import draft_of, hidden_draft_of
-from trainmedic.triage.checkpoints.files import inspect_file
-from trainmedic.triage.errors import UserError
+from trainmedic.launcher.actions.convert import Cancelled, convert
+from trainmedic.launcher.actions.new_file import draft_of, hidden_draft_of
+from trainmedic.triage.checkpoints.checkpoint_file import inspect_file
+from trainmedic.triage.core.errors import UserError
 
 SAME_BITS = """
 import torch

@@ -3,14 +3,14 @@
 import sys
 
 import pytest
+from support.checking import check
 from support.checkpoint_samples import copy, marker, samples
 from support.command_line import trainmedic
 
-from trainmedic.launcher.checking.checks import check
-from trainmedic.launcher.environment import ALLOW_GLOBALS
+from trainmedic.launcher.host.environment import ALLOW_GLOBALS
 from trainmedic.launcher.settings import Settings
 from trainmedic.triage.checkpoints.advice import UNRESTRICTED
-from trainmedic.triage.checkpoints.files import inspect_file
+from trainmedic.triage.checkpoints.checkpoint_file import inspect_file
 
 
 def failed_load(folder, sample, arguments="", env=()):

@@ -1,9 +1,9 @@
 import pytest
 
-from trainmedic.launcher.reports import diagnose_log
-from trainmedic.launcher.runs.launch import cloned
+from trainmedic.launcher.actions.clone import cloned
+from trainmedic.launcher.diagnosis.of_log import diagnose_log
 from trainmedic.launcher.settings import Settings
-from trainmedic.triage.source import read_text
+from trainmedic.triage.reading.files import read_text
 
 MAIN = ("python3", "-m", "verl.trainer.main_ppo")
 OVERRIDES = [
@@ -34,7 +34,7 @@ def test_the_command_is_recovered_from_hydras_list(module):
     assert report.findings[0].fixes[0].command == fixed
 
 
-def test_the_fix_also_mends_a_certain_next_failure():
+def test_the_fix_also_fixes_a_certain_next_failure():
     both = ("ppo_micro_batch_size=4", "ppo_micro_batch_size_per_gpu=4")
     overrides = ["trainer.n_gpus_per_node=1", *(f"actor_rollout_ref.actor.{o}" for o in both)]
     log = f"Error executing job with overrides: {overrides}\n"
@@ -61,7 +61,7 @@ def test_no_command_is_made_up_without_the_list():
         ),
         (
             ["experiment_name='a b'", 'default_local_dir="/out/"'],
-            ["experiment_name='a b-2'", "default_local_dir=/out-2"],
+            ["experiment_name=a b-2", "default_local_dir=/out-2"],
         ),
         (["experiment_name='a,b'"], ["experiment_name='a,b-2'"]),
         (

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trainmedic.launcher.options.hydra_grammar import parse_by_hydra, parse_plain
-from trainmedic.launcher.syntax import DotList, Flags, Overrides
+from trainmedic.launcher.settings.syntax import DotList, Flags, Overrides
 
 PIECES = [
     "a",

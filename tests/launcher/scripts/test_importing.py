@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trainmedic.launcher.scripts.arithmetic import evaluate
-from trainmedic.launcher.scripts.importing import import_file, import_text
-from trainmedic.launcher.scripts.state import State, Undecidable
-from trainmedic.triage.errors import UserError
+from trainmedic.launcher.scripts.importer import import_file, import_text
+from trainmedic.launcher.scripts.shell_state import State, Undecidable
+from trainmedic.triage.core.errors import UserError
 
 SAME_AS_BASH = [
     'A=1; B="$A 2"; torchrun $B "$B" \'$B\' a\\ b "" x$A$A "${A}x" $NOPE "$NOPE" "$@" $@ $# "$*"',

@@ -7,16 +7,17 @@ from support.checking import preset
 from support.command_line import trainmedic
 from support.shell_runs import ended
 
+from trainmedic.launcher.actions.request import Launch
+from trainmedic.launcher.actions.start import start
+from trainmedic.launcher.diagnosis.of_run import diagnose_run
 from trainmedic.launcher.frameworks import frameworks
-from trainmedic.launcher.presets import save_preset, saved_presets
-from trainmedic.launcher.runs.diagnosing import diagnose_run
-from trainmedic.launcher.runs.launch import Launch, start
-from trainmedic.launcher.scripts.exporting import as_script
-from trainmedic.launcher.scripts.importing import import_text
-from trainmedic.launcher.scripts.patching import Patcher
+from trainmedic.launcher.host.presets import save_preset, saved_presets
+from trainmedic.launcher.scripts.export import as_script
+from trainmedic.launcher.scripts.importer import import_text
+from trainmedic.launcher.scripts.patcher import Patcher
 from trainmedic.launcher.settings import Settings
-from trainmedic.triage.errors import UserError
-from trainmedic.triage.findings import Fix
+from trainmedic.triage.core.errors import UserError
+from trainmedic.triage.core.findings import Fix
 
 VERL = """\
 TP=${TP:-2}
@@ -67,7 +68,9 @@ def test_git_applies_the_patch_and_it_changes_nothing_else(
 
 @pytest.mark.parametrize("framework", [name for name in frameworks() if name != "command"])
 def test_an_exported_script_imports_as_the_same_settings(framework):
-    settings = preset(framework, changes={"note.text": "it's $5 *"}, env={"A": "b c"}, setup="")
+    settings = preset(
+        framework, changes={"note.text": "it's $5 *"}, env={"A": "b c"}, pre_command=""
+    )
     again = import_text(as_script(replace(settings, interpreter=None)), "/").settings
     assert (again.command, again.env, again.folder) == (
         settings.command,
@@ -84,7 +87,7 @@ def test_an_export_takes_its_secrets_from_the_environment(tmp_path):
 
 
 def test_a_saved_preset_comes_back_whole_and_a_damaged_one_spoils_only_itself(home):
-    settings = preset("swift", "grpo-2-gpus", gpus=(1, 0), setup="module load x")
+    settings = preset("swift", "grpo-2-gpus", gpus=(1, 0), pre_command="module load x")
     save_preset("mine", settings)
     (home / "presets/broken.json").write_text("{")
     assert saved_presets().presets == {"mine": replace(settings, trusted="none")}
@@ -95,11 +98,15 @@ def test_a_saved_preset_comes_back_whole_and_a_damaged_one_spoils_only_itself(ho
 
 
 def test_the_set_up_runs_first_and_its_background_jobs_end_with_the_run(tmp_path):
-    setup = "export A=$((1 + 1))\nsleep 600 &\necho $! > pid"
+    pre_command = "export A=$((1 + 1))\nsleep 600 &\necho $! > pid"
     run = ended(
-        start(Launch(Settings(("sh", "-c", "echo $A; exit 3"), str(tmp_path), setup=setup)))
+        start(
+            Launch(
+                Settings(("sh", "-c", "echo $A; exit 3"), str(tmp_path), pre_command=pre_command)
+            )
+        )
     )
-    assert (run.log.read_text(), run.exit_code, run.settings.setup) == ("2\n", 3, setup)
+    assert (run.log.read_text(), run.exit_code, run.settings.pre_command) == ("2\n", 3, pre_command)
     assert (
         subprocess.run(
             [

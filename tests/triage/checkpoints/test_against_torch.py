@@ -4,8 +4,8 @@ from functools import cache
 
 from support.checkpoint_samples import ask_python, marker, samples
 
-from trainmedic.triage.checkpoints.files import inspect_file
-from trainmedic.triage.pickle_globals import _names, snippet
+from trainmedic.triage.checkpoints.checkpoint_file import inspect_file
+from trainmedic.triage.checkpoints.pickle_globals import _globals, snippet
 
 # The DTensor sample comes last, since what its import allows cannot be taken back.
 TRY_LOADS = """
@@ -47,7 +47,7 @@ def answers():
     for name, file in files().items():
         names = file.allow_list
         if file.obstacle:  # the most generous list must not help
-            names = [*_names("data_tried"), *file.imports_judged("unknown-imports")]
+            names = [*_globals().data_tried, *file.imports_judged("unknown-imports")]
             names = [name for name in names if name.split(".")[0] in KNOWN_PACKAGES]
         spare = [] if file.obstacle else [set(names) - {entry} for entry in names]
         question[name] = [code_for(entries) for entries in [*spare, names]]
@@ -84,4 +84,4 @@ def test_the_list_has_the_dtype_class_that_no_file_names():
 
 
 def test_the_names_that_torch_allows_are_torchs_own():
-    assert _names("allowed_by_torch") == set(answers()["allowed"])
+    assert _globals().allowed_by_torch == set(answers()["allowed"])

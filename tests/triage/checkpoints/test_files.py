@@ -10,7 +10,7 @@ import zipfile
 import pytest
 from support.checkpoint_samples import copy, marker, rewritten, samples
 
-from trainmedic.triage.checkpoints.files import inspect_file
+from trainmedic.triage.checkpoints.checkpoint_file import inspect_file
 
 SYSTEM = b"cos\nsystem\n"
 
@@ -164,7 +164,7 @@ def test_a_file_cut_anywhere_is_unreadable(inspected, name):
 @pytest.mark.parametrize("name", ["weights.pt", "legacy.pt", "weights.safetensors"])
 def test_a_cut_file_keeps_what_came_before_the_break(inspected, name):
     file, whole = inspected((samples() / name).read_bytes()[:-30]), sample(name)
-    assert "cut short" in file.problem
+    assert "truncated" in file.problem
     assert (file.format, file.imports, file.tensors) == (whole.format, whole.imports, whole.tensors)
 
 
@@ -192,8 +192,8 @@ def tarred():
         (bytes(4096), "zeros"),
         (gzip.compress(SYSTEM), "gzip"),
         (tarred(), "tar"),
-        (b"cat\ndog\nbird\n", "no torch file"),
-        (b"import os\nimport sys\n", "no torch file"),
+        (b"cat\ndog\nbird\n", "not a torch file"),
+        (b"import os\nimport sys\n", "not a torch file"),
         (zipped({"model.pkl": gzip.compress(SYSTEM)}), "gzip"),
         (b"\x80\x04\x95\x02" + bytes(7) + b"\x8c\x02os.", "damaged"),
     ],

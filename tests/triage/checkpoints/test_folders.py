@@ -5,7 +5,7 @@ from support.checkpoint_samples import copy
 
 from trainmedic.triage.checkpoints.advice import findings_about
 from trainmedic.triage.checkpoints.inspection import inspect
-from trainmedic.triage.errors import UserError
+from trainmedic.triage.core.errors import UserError
 
 
 def trainer_step(folder, ranks=2):
@@ -39,7 +39,7 @@ def test_the_newest_complete_step(tmp_path):
 
     inspection = inspect(tmp_path)
 
-    assert [(step.number, step.flaw) for step in inspection.steps] == [
+    assert [(step.number, step.problem) for step in inspection.steps] == [
         (9, None),
         (10, None),
         (20, "it lacks what the step before has: optimizer"),

@@ -11,7 +11,7 @@ import pytest
 from support.checkpoint_samples import marker, rewritten, samples
 
 from trainmedic.triage.checkpoints.advice import findings_about
-from trainmedic.triage.checkpoints.files import inspect_file
+from trainmedic.triage.checkpoints.checkpoint_file import inspect_file
 from trainmedic.triage.checkpoints.inspection import inspect
 
 ROUNDS = int(os.environ.get("TRAINMEDIC_FUZZ_ROUNDS", "200"))

@@ -1,0 +1,75 @@
+"""Implements `check`, `export` and `presets`."""
+
+from argparse import Namespace
+
+from ...launcher.actions.check import check_settings
+from ...launcher.actions.fix_all import FixAll
+from ...launcher.actions.public_json import SCHEMA, estimate_json, fix_json, report_json
+from ...launcher.frameworks import framework_of, frameworks
+from ...launcher.host.presets import save_preset, saved_presets
+from ...launcher.scripts.export import as_script
+from ...triage.core.findings import has_error
+from ..text import wording
+from .as_text import aligned, findings_text, fix_text
+from .given_settings import given_settings
+from .output import ALL_IS_WELL, Output, exit_status
+
+
+def check(arguments: Namespace, output: Output) -> int:
+    settings, notes = given_settings(arguments)
+    found = check_settings(settings, machine=not arguments.settings_only)
+    findings, fix_all = (*found.findings, *notes), None
+    if has_error(findings):
+        planner = FixAll(found, arguments.lock)
+        fix_all = planner.as_one_fix(planner.plan())
+    if output.as_json:
+        more = {
+            "fix_all": fix_all and fix_json(fix_all),
+            "memory": found.memory and estimate_json(found.memory),
+        }
+        output.json(report_json(findings, settings) | more)
+        return exit_status(findings)
+    parts = [wording.command_text(settings)] if settings.script else []
+    parts += [findings_text(findings)] if findings else []
+    parts += [wording.estimate_text(found.memory)] if found.memory else []
+    if fix_all:
+        parts.append(fix_text(fix_all, lambda fix: wording.fixed_command_text(settings, fix)))
+    elif all(item.severity == "info" for item in findings):
+        parts.append("None of the checks found a problem.")
+    output.text("\n\n".join(parts))
+    return exit_status(findings)
+
+
+def export(arguments: Namespace, output: Output) -> int:
+    settings, notes = given_settings(arguments)
+    from ...launcher.actions.clone import copy_warnings  # `check` must not wait for it to load
+
+    if notes := (*notes, *copy_warnings(settings)):
+        output.note(findings_text(notes))
+    if arguments.save is None:
+        output.verbatim(as_script(settings))
+    else:
+        save_preset(arguments.save, settings)
+        output.text(f"Saved. To start it: trainmedic run --preset {arguments.save!r}")
+    return ALL_IS_WELL
+
+
+def presets(arguments: Namespace, output: Output) -> int:
+    rows = [
+        (f"{name}/{preset.id}", name, preset.title)
+        for name, item in frameworks().items()
+        for preset in item.presets.values()
+    ]
+    saved = saved_presets()
+    rows += [
+        (name, framework_of(settings.command).id, "saved")
+        for name, settings in saved.presets.items()
+    ]
+    for problem in saved.problems:
+        output.note(f"trainmedic: skipped a preset. {problem}")
+    if output.as_json:
+        listed = [dict(zip(("name", "framework", "title"), row, strict=True)) for row in rows]
+        output.json({"schema": SCHEMA, "presets": listed})
+    else:
+        output.text(aligned([("NAME", "FRAMEWORK", "ABOUT"), *rows]))
+    return ALL_IS_WELL

@@ -1,0 +1,166 @@
+"""Implements `run`, `fix`, `resume` and `merge`."""
+
+import getpass
+import re
+import sys
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from ...launcher.actions.check import check_settings
+from ...launcher.actions.fix import choose_fix, fix_launch, needs_consent
+from ...launcher.actions.fix_all import FixAll
+from ...launcher.actions.history import find_run, listed_run_json
+from ...launcher.actions.launch import Launched, LaunchRefused, launch
+from ...launcher.actions.public_json import report_json
+from ...launcher.actions.request import Grid, Launch
+from ...launcher.actions.resume import resume_launch
+from ...launcher.checks.output_rules import START
+from ...launcher.diagnosis.of_log import Report
+from ...launcher.runs.record import Run, RunPolicy
+from ...launcher.settings import Settings, require_known
+from ...launcher.settings.secret_placeholders import MissingSecret
+from ...triage.core.errors import UserError
+from ...triage.core.findings import Fix
+from ..text import wording
+from .as_text import findings_text, fix_text
+from .diagnose import print_report
+from .follow import follow_with_retries
+from .given_settings import given_settings
+from .output import ALL_IS_WELL, FOUND_A_PROBLEM, Output
+from .run_views import print_run, table_text
+
+
+def run(arguments: Namespace, output: Output) -> int:
+    settings, notes = given_settings(arguments)
+    require_known(settings)
+    is_provided_for = arguments.setup or arguments.interpreter or arguments.force
+    if (sourced := [item for item in notes if item.id == "skipped-source"]) and not is_provided_for:
+        raise UserError(
+            "The script changes its environment on line "
+            f"{sourced[0].evidence and sourced[0].evidence.line}, which an import skips "
+            f"(`{sourced[0].evidence and sourced[0].evidence.text}`). Give --setup or "
+            "--interpreter in its place, or run it as it is: "
+            f"trainmedic run -- bash {arguments.script}"
+        )
+    if notes:
+        output.note(findings_text(notes) + "\n")
+    settings = replace(settings, trusted="all")  # the user is about to run it
+    if arguments.fix_all:
+        settings = _with_all_fixed(settings, arguments, output)
+    policy = RunPolicy(
+        is_queued=arguments.gpu_count is not None,
+        gpu_count=arguments.gpu_count,
+        retries=arguments.retries,
+        stall_minutes=arguments.stop_if_stalled,
+    )
+    request = Launch(settings, arguments.name, policy=policy, grid=_grid(arguments.sweep))
+    return _launch(request, arguments, output)
+
+
+def _grid(texts: list[str]) -> Grid:
+    grid: dict[str, list[str]] = {}
+    for text in texts:
+        name, equals, values = text.partition("=")
+        if not equals or not name or not all(listed := re.split(r",(?![^\[{]*[\]}])", values)):
+            raise UserError(f"--sweep takes OPTION=A,B,C, not {text!r}.")
+        grid[name] = listed
+    return grid
+
+
+def resume(arguments: Namespace, output: Output) -> int:
+    return _launch(resume_launch(find_run(arguments.run)), arguments, output)
+
+
+def _with_all_fixed(settings: Settings, arguments: Namespace, output: Output) -> Settings:
+    fix_all = FixAll(check_settings(settings), arguments.lock)
+    plan = fix_all.plan()
+    agreed: list[Fix] = []
+    for step in plan.steps:
+        output.note(f"Fix: {fix_text(step)}")
+        if not needs_consent(step) or arguments.trust or output.confirms("Apply it?"):
+            agreed.append(step)
+    if len(agreed) < len(plan.steps):
+        output.note("Changes to training were left out. Add --trust to allow them.\n")
+        plan = fix_all.agreed_plan(agreed, [step for step in plan.steps if step not in agreed])
+    return plan.settings
+
+
+def merge(arguments: Namespace, output: Output) -> int:
+    from ...launcher.actions.merge import merge_launch  # slow to load
+    from ...triage.checkpoints.inspection import inspect
+
+    request = merge_launch(inspect(Path(arguments.path)), arguments.interpreter, arguments.folder)
+    return _launch(request, arguments, output)
+
+
+def fix(arguments: Namespace, output: Output) -> int:
+    failed = find_run(arguments.run)
+    finding, chosen = choose_fix(failed, arguments.pick)
+    request = fix_launch(failed, finding, chosen)
+    output.text(f"{finding.title}\n  Fix: {fix_text(chosen)}\n")
+    if arguments.dry_run:
+        if output.as_json:
+            output.json(report_json([replace(finding, fixes=(chosen,))], failed.settings))
+        else:
+            output.text(wording.command_text(request.settings))
+        return ALL_IS_WELL
+    if (
+        needs_consent(chosen)
+        and not arguments.trust
+        and not output.confirms("Apply it and start again?")
+    ):
+        raise UserError(
+            f'This fix is marked "{wording.safety(chosen)}", and was not applied. Add --trust.'
+        )
+    return _launch(request, arguments, output)
+
+
+def _launch(request: Launch, arguments: Namespace, output: Output) -> int:
+    is_queued = arguments.queue or request.policy.is_queued
+    request = request.with_policy(is_queued=is_queued, is_forced=arguments.force)
+    try:
+        runs, findings = _asking_for_secrets(request)
+    except LaunchRefused as refusal:
+        if request.grid:
+            output.error(f"{refusal} Add --force to queue them anyway.")
+        else:
+            print_report(Report(refusal.findings, request.settings), output, "")
+            output.note("\nNot started. Add --force to start it anyway.")
+        return FOUND_A_PROBLEM
+    # Otherwise the run's own text says how it starts.
+    if noted := [item for item in findings if item.id != START or arguments.wait or output.as_json]:
+        output.note(findings_text(noted) + "\n")
+    if request.grid:
+        return _print_sweep(runs, arguments, output)
+    (run,) = runs
+    if arguments.wait:
+        output.note(f"Started {run.name} ({run.id}). Ctrl+C stops waiting, not the run.")
+        run = follow_with_retries(run, None if output.as_json else output)
+    print_run(run, output)
+    return FOUND_A_PROBLEM if arguments.wait and run.status != "succeeded" else ALL_IS_WELL
+
+
+def _print_sweep(runs: list[Run], arguments: Namespace, output: Output) -> int:
+    if arguments.wait:
+        runs = [follow_with_retries(run, None) for run in runs]
+    if output.as_json:
+        output.json(list(map(listed_run_json, runs)))
+    else:
+        output.text(table_text(runs))
+    has_failed = any(not run.is_live and run.status != "succeeded" for run in runs)
+    return FOUND_A_PROBLEM if has_failed else ALL_IS_WELL
+
+
+def _asking_for_secrets(request: Launch) -> Launched:
+    typed: dict[str, str] = {}
+    while True:
+        try:
+            return launch(request, typed)
+        except MissingSecret as missing:
+            if not sys.stdin.isatty() or missing.name in typed:
+                raise
+            try:
+                typed[missing.name] = getpass.getpass(f"{missing.name}: ")
+            except EOFError:
+                raise missing from None

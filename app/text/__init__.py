@@ -1,0 +1,1 @@
+"""Words the things that the window and the command line both show."""

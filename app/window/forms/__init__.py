@@ -1,1 +1,0 @@
-"""The New run page: forms, imports, presets and live checks."""

@@ -1,1 +1,0 @@
-"""Watching runs: the log, the plots, the GPUs, the queue and comparisons."""

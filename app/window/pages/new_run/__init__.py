@@ -1,0 +1,1 @@
+"""Holds the New run page: forms, imports, presets and live checks."""

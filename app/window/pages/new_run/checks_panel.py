@@ -1,0 +1,117 @@
+"""Shows the exact command, and what the checks say about it."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QPlainTextEdit, QPushButton, QWidget
+
+from .....launcher.frameworks.memory import Estimate
+from .....launcher.host.environment import additions, implied
+from .....launcher.settings import Settings
+from .....triage.core.findings import Finding, Fix
+from .....triage.core.numbers import count
+from ....text import wording
+from ...widgets.controls import (
+    button,
+    column,
+    copy_button,
+    frame,
+    label,
+    replace_content,
+    row,
+    scrolling,
+)
+from ...widgets.finding_card import cards
+from ...widgets.prose import masked
+from ...widgets.theme import monospace
+from .memory_bars import memory_card
+
+
+class ChecksPanel(QWidget):
+    fix_chosen = Signal(object)
+    fix_all_requested = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.command = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.command.setAccessibleName("The exact command")
+        self.command.setFont(monospace())
+        self._added = label(variant="muted")
+        self._tally = label(variant="muted", wrap=False)
+        self._fix_all = button("Fix all…", self.fix_all_requested.emit, keys="Ctrl+Shift+F")
+        self._fix_all.hide()
+        self._checks = scrolling()
+        self._shown: object = None
+        copy = copy_button("Copy", self.command.toPlainText, "link")
+        layout = column(row(label("Command", "heading"), None, copy), spacing=6)
+        layout.addWidget(self.command, 2)
+        layout.addWidget(self._added)
+        layout.addLayout(
+            row(label("Checks", "heading", wrap=False), self._tally, None, self._fix_all)
+        )
+        layout.addWidget(self._checks, 5)
+        self.setLayout(layout)
+
+    def show_command(self, settings: Settings) -> None:
+        position = self.command.verticalScrollBar().value()
+        self.command.setPlainText(wording.command_text(settings))
+        self.command.verticalScrollBar().setValue(position)
+        added = additions(settings, "(a private folder)", "(a free port)")
+        shown = [
+            f"{name}={value}" for name, value in added.items() if name not in implied(settings)
+        ]
+        self._added.setText("The run also gets " + ", ".join(shown))
+
+    def show_note(self, text: str) -> None:
+        self._shown = None
+        self._tally.clear()
+        self._fix_all.hide()
+        replace_content(self._checks, frame(column(label(text, "muted"), None)))
+
+    def say_busy(self) -> None:
+        self._tally.setText("reading the installed version's options…")
+
+    def show_findings(self, findings: Sequence[Finding], memory: Estimate | None) -> None:
+        tally = {
+            kind: sum(item.severity == kind for item in findings) for kind in ("error", "warning")
+        }
+        self._tally.setText(
+            ", ".join(count(number, kind) for kind, number in tally.items() if number)
+        )
+        self._fix_all.setVisible(
+            any(
+                fix.safety != "manual"
+                for item in findings
+                if item.severity == "error"
+                for fix in item.fixes
+            )
+        )
+        if self._shown == (findings, memory):
+            return
+        self._shown = findings, memory
+        brief = [
+            item
+            for item in findings
+            if item.severity == "info" and not item.fixes and "```" not in item.explanation
+        ]
+        parts: list[QWidget] = (
+            [] if any(tally.values()) else [label("✓ None of the checks found a problem.", "muted")]
+        )
+        if full := [item for item in findings if item not in brief]:
+            parts.append(cards(full, self._fix_buttons))
+        parts += [memory_card(memory)] if memory else []
+        parts += [
+            label(masked(f"{item.title}. {item.explanation}").replace("`", ""), "muted")
+            for item in brief
+        ]
+        position = self._checks.verticalScrollBar().value()
+        replace_content(self._checks, frame(column(*parts, None)))
+        self._checks.verticalScrollBar().setValue(position)
+
+    def _fix_buttons(self, _: Finding, fix: Fix) -> list[QPushButton]:
+        return (
+            []
+            if fix.safety == "manual"
+            else [button("Apply to the form", partial(self.fix_chosen.emit, fix))]
+        )

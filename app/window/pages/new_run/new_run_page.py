@@ -1,0 +1,299 @@
+"""Shows the forms on the left, and the exact command and its live checks on the right."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QLineEdit, QStackedWidget, QTabBar, QWidget
+
+from .....launcher.actions.check import check_launch
+from .....launcher.actions.request import Launch, is_local
+from .....launcher.checks.launch_checks import CheckResult
+from .....launcher.frameworks import framework_of, frameworks
+from .....launcher.frameworks.base import Framework, working_folder
+from .....launcher.frameworks.fixes import applied
+from .....launcher.host.gpus import GpuSnapshot, snapshot
+from .....launcher.host.interpreters import Interpreter, find_interpreters
+from .....launcher.host.presets import keep_draft, kept_draft
+from .....launcher.options.discovered import with_file_defaults
+from .....launcher.settings import Settings
+from .....triage.core.errors import UserError
+from .....triage.core.findings import Finding, Fix
+from ...widgets.background import Background
+from ...widgets.controls import Notice, button, column, label, row, scrolling
+from ...widgets.prose import masked
+from ...widgets.starter import Starter
+from .checks_panel import ChecksPanel
+from .help_strip import HelpStrip
+from .import_panel import Change, ImportPanel
+from .preset_menu import PresetButton
+from .settings_form import SettingsForm
+from .try_it import TryIt
+
+_TYPING_PAUSE_MS = 150
+_SLOW_CHECK_MS = 600
+_DRAFT_MS = 1000  # a window that is killed has no time to keep its form
+
+
+class NewRunPage(QWidget):
+    def __init__(self, starter: Starter) -> None:
+        super().__init__()
+        self._starter = starter
+        self.checked: CheckResult | None = None
+        self._if_clean: Callable[[], object] | None = None  # a click that came before the checks
+        self._was_warned = False  # the buttons said "anyway" when that click came
+        self._import_notes: list[Finding] = []
+        self._checker = Background(self)
+        self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
+        self._pause.timeout.connect(self._check)
+        self._interpreters: list[Interpreter] | None = None
+        self._gpus: GpuSnapshot | None = None
+
+        self._forms: dict[str, SettingsForm] = {}  # each is built when it is first shown
+        self._as_launched: dict[str, Settings] = {}  # or as new
+        self._stack = QStackedWidget()
+        self.tabs = QTabBar(expanding=False, drawBase=False)
+        self.tabs.setAccessibleName("Framework")
+        for framework in frameworks().values():
+            self.tabs.addTab(framework.title)
+        self.search = QLineEdit(clearButtonEnabled=True)
+        self.search.setAccessibleName("Search the options")
+        self.search.textChanged.connect(self._search)
+        self.presets = PresetButton(
+            lambda: self.form.framework, lambda: self.form.launch().settings
+        )
+        self.importer, self.panel, self.help = ImportPanel(), ChecksPanel(), HelpStrip()
+        self.command = self.panel.command
+        self.loaded, self.problem = Notice(), Notice()
+        self._try_it = TryIt(starter)
+        self._start = label(variant="strong")
+        self.launch_button = button("Launch", self._launch, "primary", keys="Ctrl+Return")
+        self.queue_button = button(
+            "Add to the queue", partial(self._launch, is_queued=True), keys="Ctrl+Shift+Return"
+        )
+        self._connect()
+        self._lay_out()
+        self._switched()
+        if draft := kept_draft():
+            self.loaded.say(
+                "You left a form unfinished last time.",
+                "neutral",
+                ("Restore it", partial(self.load, Launch(draft))),
+            )
+        Background(self).run(
+            lambda: (find_interpreters(working_folder()), snapshot()), self._offer_machine
+        )
+
+    def _connect(self) -> None:
+        self.tabs.currentChanged.connect(self._switched)
+        self.presets.opened.connect(self.load)
+        self.presets.said.connect(self.loaded.say)
+        self.importer.opened.connect(self.load)
+        self.importer.change_requested.connect(self._change)
+        self.importer.failed.connect(self.loaded.complain)
+        self.panel.fix_chosen.connect(self._apply)
+        self.panel.fix_all_requested.connect(self._fix_all)
+        slow = QTimer(self, singleShot=True, interval=_SLOW_CHECK_MS)
+        slow.timeout.connect(lambda: self._checker.is_busy and self.panel.say_busy())
+        self._pause.timeout.connect(slow.start)
+        draft = QTimer(self, singleShot=True, interval=_DRAFT_MS)
+        draft.timeout.connect(self.keep_draft)
+        self._pause.timeout.connect(draft.start)
+        QShortcut(QKeySequence.StandardKey.Find, self, self.search.setFocus)
+
+    def _lay_out(self) -> None:
+        importing = (
+            button("Import a script…", self.importer.choose_file, keys="Ctrl+I"),
+            button("Paste…", self.importer.ask_for_text),
+        )
+        top = row(self.tabs, *importing)
+        top.setStretch(0, 1)
+        left = column(row(self.search, self.presets))
+        left.addWidget(self._stack, 1)
+        left.addWidget(self.help)
+        launching = row(self._start, self.queue_button, self.launch_button)
+        launching.setStretch(0, 1)
+        right = column(self.panel, self.problem, launching)
+        right.setStretch(0, 1)
+        halves = row(spacing=16)
+        halves.addLayout(left, 1)
+        halves.addLayout(right, 1)
+        layout = column(top, self._try_it, self.loaded, self.importer, margin=16, spacing=10)
+        layout.addLayout(halves, 1)
+        self.setLayout(layout)
+
+    @property
+    def form(self) -> SettingsForm:
+        return self._form_for(list(frameworks().values())[self.tabs.currentIndex()])
+
+    def _form_for(self, framework: Framework) -> SettingsForm:
+        if framework.id not in self._forms:
+            form = self._forms[framework.id] = SettingsForm(framework)
+            self._stack.addWidget(scrolling(form))
+            self._furnish(form)
+            form.changed.connect(self._edited)
+            self._as_launched[framework.id] = form.launch().settings
+            if form.fields:
+                form.fields.fix_chosen.connect(self._apply)
+        return self._forms[framework.id]
+
+    def _offer_machine(self, found: tuple[list[Interpreter], GpuSnapshot]) -> None:
+        self._interpreters, self._gpus = found
+        for form in self._forms.values():
+            self._furnish(form)
+
+    def _furnish(self, form: SettingsForm) -> None:
+        if self._interpreters is not None and self._gpus:
+            form.offer_interpreters(self._interpreters)
+            form.gpus.offer([state.gpu for state in self._gpus.gpus], self._gpus.why_none)
+
+    def _switched(self) -> None:
+        form = self.form
+        self._stack.setCurrentIndex(list(self._forms).index(form.framework.id))
+        self._try_it.setVisible(form.framework.id == "demo")
+        self.search.setEnabled(form.fields is not None)
+        self.search.setPlaceholderText("Search the options")
+        for widget in (self.help, self.loaded):
+            widget.hide()
+        self.panel.show_note("")
+        self.launch_button.setText("Launch")
+        self._was_warned = False
+        self._search()
+        self._edited()
+
+    def _search(self) -> None:
+        if fields := self.form.fields:
+            self.form.where.setHidden(bool(self.search.text().strip()))
+            fields.search(self.search.text())
+            fields.show_findings(self.checked.findings if self.checked else ())
+
+    def open_file(self, path: Path) -> None:
+        self.importer.open_file(path)
+
+    def load(self, launch: Launch) -> None:
+        framework = framework_of(launch.settings.command)
+        self.tabs.setCurrentIndex(list(frameworks().values()).index(framework))
+        self.search.clear()
+        undo = self.form.snapshot()
+        self.form.load(launch)
+
+        def restore() -> None:
+            undo()
+            self.loaded.hide()
+
+        text = "Loaded the settings. Nothing runs until you launch."
+        self.loaded.say(text, "accent", ("Undo", restore))
+
+    def _change(self, change: Change) -> None:
+        try:
+            launch = self.form.launch()
+        except UserError as error:
+            self.problem.complain(error)
+        else:
+            self.form.change(replace(launch, settings=change(launch.settings)))
+
+    def _apply(self, fix: Fix) -> None:
+        self._change(partial(applied, fix=fix))
+
+    def _fix_all(self) -> None:
+        from .fix_all_dialog import FixAllDialog  # slow to load
+
+        def lock(names: Collection[str]) -> None:
+            for name, option in form.fields.rows.items() if form.fields else ():
+                option.lock(option.is_locked or name in names)
+
+        def take(settings: Settings) -> None:
+            self._change(lambda _: settings)
+
+        if checked := self.checked:
+            form = self.form
+            dialog = FixAllDialog(self, checked, form.locked)
+            dialog.fixed.connect(take)
+            dialog.lock_requested.connect(lock)
+            dialog.open()
+
+    def _edited(self) -> None:
+        self._checker.cancel()
+        self.checked = self._if_clean = None
+        self.problem.hide()
+        try:
+            settings = self.form.launch().settings
+        except UserError as error:
+            self._pause.stop()
+            self.command.clear()
+            self.panel.show_note("")
+            self.problem.complain(error)
+            self.launch_button.setEnabled(False)
+            self.queue_button.setEnabled(False)
+            return
+        self._import_notes = self.importer.follow(settings)
+        self.panel.show_command(settings)
+        self.launch_button.setEnabled(True)
+        self.queue_button.setEnabled(True)
+        self.queue_button.setVisible(self._request().can_be_queued)
+        self._pause.start()
+
+    def _request(self) -> Launch:
+        return replace(self.form.launch(), grid=self.form.grid)
+
+    def _check(self) -> None:
+        self._checker.run(partial(check_launch, self._request()), self._show_checks)
+
+    def _show_checks(self, checked: CheckResult) -> None:
+        self.checked, findings, form = checked, checked.findings, self.form
+        settings, schema = checked.config.settings, with_file_defaults(checked.config)
+        start = checked.start
+        self._start.setText(masked(start.title) if start and settings.command else "")
+        if settings.command:
+            listed = [item for item in findings if item is not start or item.fixes]
+            self.panel.show_findings([*listed, *self._import_notes], checked.memory)
+        else:
+            self.panel.show_note("Type a command on the left.")
+        if form.fields and framework_of(settings.command) is form.framework:
+            form.fields.offer(schema)
+            whose = f"{form.framework.title} {schema.version}" if schema.version else "this form"
+            self.search.setPlaceholderText(f"Search the {len(schema.fields):,} options of {whose}")
+        if form.fields:
+            form.fields.show_findings(findings)
+        self._label_buttons(checked.needs_force)
+        is_new_risk = checked.needs_force and not self._was_warned
+        waiting, self._if_clean, self._was_warned = self._if_clean, None, checked.needs_force
+        if waiting and not is_new_risk and not checked.endangers_others:
+            waiting()
+
+    def _label_buttons(self, needs_force: bool) -> None:
+        request = self._request()
+        verb = "Launch" if is_local(request.settings) else "Submit"
+        if request.grid:
+            verb = f"Queue {request.run_count} runs"
+        self.launch_button.setText(f"{verb} anyway" if needs_force else verb)
+        self.queue_button.setText("Queue anyway" if needs_force else "Add to the queue")
+
+    def _launch(self, *, is_queued: bool = False) -> None:
+        form, launch = self.form, self.form.launch()
+        if not self.checked:  # clicked right after typing
+            self._if_clean = partial(self._launch, is_queued=is_queued)
+            return
+
+        def done() -> None:
+            self.loaded.hide()
+            keep_draft(None)
+            form.ready_for_another(launch)
+            self._as_launched[form.framework.id] = form.launch().settings
+
+        chosen = self._request().with_policy(
+            is_queued=is_queued, is_forced=self.checked.needs_force
+        )
+        self._starter.start(lambda: chosen, self.problem.complain, done)
+
+    def keep_draft(self) -> None:
+        with suppress(UserError):
+            settings = self.form.launch().settings
+            if settings != self._as_launched[self.form.framework.id]:
+                keep_draft(settings)

@@ -1,0 +1,86 @@
+"""Shows the part of a form about queueing, retries, stalls and a Ray cluster."""
+
+import re
+from dataclasses import replace
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QLineEdit, QWidget
+
+from .....launcher.actions.request import Launch
+from .....triage.core.errors import UserError
+from ...widgets.controls import column
+from .option_row import captioned, group_card
+
+TOKEN = "RAY_AUTH_TOKEN"
+
+_POLICY = {
+    "GPUs to wait for": ("as the settings ask", "In the queue, where no GPU is ticked."),
+    "Retries": (
+        "none",
+        "After a failure, apply a safe fix and try again on the same GPUs, this many times at "
+        "most.",
+    ),
+    "Stop if stalled for": ("never", "Minutes. Its stacks are saved first."),
+}
+_CLUSTER = {
+    "Ray dashboard": (
+        "this machine",
+        "Such as http://head:8265. The run is then submitted there as a job.",
+    ),
+    "Token": ("from the environment or ~/.ray", "It is never stored."),
+    "Runtime env": ("none", "JSON, YAML, or a file of either."),
+}
+
+
+class RunPolicyCard(QWidget):
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines = {
+            name: QLineEdit(placeholderText=empty)
+            for name, (empty, _) in (_POLICY | _CLUSTER).items()
+        }
+        self.lines["Token"].setEchoMode(QLineEdit.EchoMode.Password)
+        cards = (
+            group_card(
+                title,
+                *(captioned(name, hint, self.lines[name])[1] for name, (_, hint) in table.items()),
+            )
+            for title, table in (("Overnight", _POLICY), ("Cluster", _CLUSTER))
+        )
+        self.setLayout(column(*cards, spacing=10))
+        for line in self.lines.values():
+            line.textChanged.connect(self.changed)
+
+    def load(self, launch: Launch) -> None:
+        policy, settings = launch.policy, launch.settings
+        numbers = (policy.gpu_count, policy.retries or None, policy.stall_minutes)
+        texts = (
+            *("" if number is None else f"{number:g}" for number in numbers),
+            settings.ray_address or "",
+            settings.env.get(TOKEN, ""),
+            settings.runtime_env,
+        )
+        for line, text in zip(self.lines.values(), texts, strict=True):
+            line.setText(text)
+
+    def edited(self, launch: Launch) -> Launch:
+        texts = {name: line.text().strip() for name, line in self.lines.items()}
+        if wrong := next(
+            (name for name in _POLICY if not re.fullmatch(r"[0-9]{0,4}", texts[name])), None
+        ):
+            raise UserError(f"{wrong} takes an integer, not {texts[wrong]!r}.")
+        gpus, retries, minutes = (int(texts[name]) if texts[name] else None for name in _POLICY)
+        address, token, runtime_env = (texts[name] for name in _CLUSTER)
+        env = {**launch.settings.env, **({TOKEN: token} if token else {})}
+        settings = replace(
+            launch.settings, env=env, ray_address=address or None, runtime_env=runtime_env
+        )
+        return replace(
+            launch,
+            settings=settings,
+            policy=replace(
+                launch.policy, gpu_count=gpus, retries=retries or 0, stall_minutes=minutes
+            ),
+        )

@@ -1,0 +1,195 @@
+"""Shows one framework's form, which is a view of a Launch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
+
+from .....launcher.actions.request import Launch
+from .....launcher.frameworks.base import Framework
+from .....launcher.host.interpreters import Interpreter
+from .....launcher.settings import parse_variables, with_interpreter
+from .....launcher.settings.shell_words import expand_home
+from ...widgets.controls import column, label
+from ...widgets.pickers import GpuPicker, choice_box, text_box, with_browse
+from .option_editors import CommandEditor, FieldsEditor
+from .option_row import captioned, group_card
+from .run_policy_card import TOKEN, RunPolicyCard
+
+
+class SettingsForm(QWidget):
+    changed = Signal()
+
+    def __init__(self, framework: Framework) -> None:
+        super().__init__()
+        self.framework = framework
+        self.name = QLineEdit(placeholderText="automatic")
+        self._interpreters, self.interpreter = choice_box([])
+        self.interpreter.setPlaceholderText("as the command says")
+        self._known: dict[str, Interpreter] = {}
+        self._contents = label(variant="muted")
+        self._contents.hide()
+        self.folder = QLineEdit()
+        self.gpus = GpuPicker()
+        self.env = text_box("NAME=value, one a line", 2)
+        self.pre_command = text_box("module load cuda", 1)
+        self.options = FieldsEditor(framework) if framework.fields else CommandEditor()
+        self.policy = RunPolicyCard()
+        self.fields = self.options if isinstance(self.options, FieldsEditor) else None
+        python = column(
+            with_browse(self._interpreters, self.interpreter, "file"), self._contents, spacing=2
+        )
+        rows = (
+            captioned("Name", "What the list of runs calls it.", self.name),
+            captioned(
+                "Interpreter",
+                "The run gets this Python's environment, as if it were activated.",
+                self._interpreters,
+                python,
+            ),
+            captioned(
+                "Folder",
+                "The working folder.",
+                self.folder,
+                with_browse(self.folder, self.folder, "folder"),
+            ),
+            captioned("GPUs", "Numbered as nvidia-smi numbers them.", self.gpus),
+            captioned("Environment", "Secrets are never stored.", self.env),
+            captioned(
+                "Set-up",
+                "Shell code that runs before the command. No check runs it.",
+                self.pre_command,
+            ),
+        )
+        self.where = group_card("Run", *(layout for _, layout in rows))
+        parts = (self.where, self.options) if self.fields else (self.options, self.where)
+        layout = column(*parts, self.policy, None, spacing=10)
+        layout.setContentsMargins(0, 0, 4, 0)
+        self.setLayout(layout)
+        self.interpreter.textChanged.connect(self._show_contents)
+        for editor in (self.name, self.interpreter, self.folder, self.env, self.pre_command):
+            editor.textChanged.connect(self.changed)
+        self.pre_command.textChanged.connect(self._fit_pre_command)
+        for signal in (self.gpus.changed, self.options.changed, self.policy.changed):
+            signal.connect(self.changed)
+        self.load(Launch(framework.new_settings()))
+
+    def offer_interpreters(self, interpreters: Sequence[Interpreter]) -> None:
+        self._known, typed = {item.path: item for item in interpreters}, self.interpreter.text()
+        with QSignalBlocker(self):
+            for item in interpreters:
+                self._interpreters.addItem(f"{item.path}   {item.summary}", item.path)
+            self._interpreters.setCurrentIndex(-1)
+            self.interpreter.setText(typed)
+        self._interpreters.setCompleter(None)  # pyright: ignore[reportArgumentType]
+        self._interpreters.currentIndexChanged.connect(self._interpreter_chosen)
+        view = self._interpreters.view()
+        view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        view.setMinimumWidth(min(900, view.sizeHintForColumn(0) + 30))
+
+    def _interpreter_chosen(self, index: int) -> None:
+        if index >= 0:
+            self.interpreter.setText(self._interpreters.itemData(index))
+
+    def _show_contents(self) -> None:
+        known = self._known.get(self.interpreter.text())
+        self._contents.setText(known.summary if known else "")
+        self._contents.setVisible(known is not None)
+
+    def _fit_pre_command(self) -> None:
+        rows = min(6, self.pre_command.blockCount())
+        self.pre_command.setFixedHeight(self.pre_command.fontMetrics().lineSpacing() * rows + 20)
+
+    @property
+    def locked(self) -> list[str]:
+        return (
+            [name for name, row in self.fields.rows.items() if row.is_locked] if self.fields else []
+        )
+
+    @property
+    def grid(self) -> dict[str, list[str]]:
+        return self.fields.grid() if self.fields else {}
+
+    def change(self, launch: Launch) -> None:
+        """Loads a launch as `load` does, but keeps a sweep's other values."""
+        swept = (
+            {name: row.line.text() for name, row in self.fields.rows.items() if row.values[1:]}
+            if self.fields
+            else {}
+        )
+        self.load(launch)
+        for name, text in swept.items() if self.fields else ():
+            line = self.fields.lines[name] if self.fields else None
+            if line and text.startswith(line.text()):
+                line.setText(text)
+
+    def load(self, launch: Launch) -> None:
+        self._loaded, settings = launch, launch.settings
+        env = {**settings.env, **({"CUDA_VISIBLE_DEVICES": ""} if settings.gpus == () else {})}
+        in_fields = {TOKEN, *(self.fields.variables if self.fields else ())}
+        with QSignalBlocker(self):
+            self.name.setText(launch.name or "")
+            self.interpreter.setText(settings.python or "")
+            self.folder.setText(settings.folder)
+            self.gpus.choose(settings.gpus or ())
+            self.env.setPlainText(
+                "\n".join(f"{name}={value}" for name, value in env.items() if name not in in_fields)
+            )
+            self.pre_command.setPlainText(settings.pre_command)
+            self.options.load(settings)
+            self.policy.load(launch)
+        self._loaded_env = (
+            self.env.toPlainText(),
+            {name: env[name] for name in env.keys() - in_fields},
+        )
+        self.changed.emit()
+
+    def launch(self) -> Launch:
+        """Raises UserError while a quote is open or a variable is half typed."""
+        loaded, (text, env) = self._loaded.settings, self._loaded_env
+        if self.env.toPlainText() != text:  # as loaded, a value may hold a line break
+            rows = [
+                row.strip().removeprefix("export ") for row in self.env.toPlainText().splitlines()
+            ]
+            env = parse_variables([row for row in rows if row and not row.startswith("#")])
+        folder = expand_home(self.folder.text().strip())
+        settings = replace(
+            loaded,
+            folder=folder,
+            env=dict(sorted(env.items())),
+            gpus=self.gpus.chosen(),
+            pre_command=self.pre_command.toPlainText(),
+        )
+        settings = self.options.edited(settings)
+        interpreter = expand_home(self.interpreter.text().strip())
+        if not interpreter:
+            settings = replace(settings, interpreter=None)
+        elif interpreter != loaded.python or loaded.trusted == "all":  # or the user never picked it
+            settings = with_interpreter(replace(settings, interpreter=loaded.python), interpreter)
+        return self.policy.edited(
+            replace(self._loaded, settings=settings, name=self.name.text().strip() or None)
+        )
+
+    def snapshot(self) -> Callable[[], None]:
+        """Calling the result puts back every text as it is now, valid or not."""
+        loaded, gpus = self._loaded, self.gpus.chosen()
+        lines = [(line, line.text()) for line in self.findChildren(QLineEdit)]
+        boxes = [(box, box.toPlainText()) for box in self.findChildren(QPlainTextEdit)]
+
+        def restore() -> None:
+            self.load(loaded)
+            self.gpus.choose(gpus or ())
+            for line, text in lines:
+                line.setText(text)
+            for box, text in boxes:
+                box.setPlainText(text)
+
+        return restore
+
+    def ready_for_another(self, launched: Launch) -> None:
+        """The next launch from this form is a new run, not another try of the same fix."""
+        settings = launched.settings
+        command = self.framework.for_next_launch(settings.command)
+        if launched.parent or command != settings.command:
+            self.load(Launch(replace(settings, command=command, taken_outputs=None)))

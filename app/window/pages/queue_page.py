@@ -1,0 +1,141 @@
+"""Shows the runs that wait, in their order, and the preferences that govern them."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
+
+from ....launcher.host.preferences import ABOUT, Preferences, preferences_or_defaults
+from ....launcher.runs.record import Run
+from ....launcher.supervision import queue
+from ....launcher.supervision.stop import stop
+from ....triage.core.errors import UserError
+from ..widgets.background import Background
+from ..widgets.controls import Notice, button, column, frame, label, row
+from ..widgets.table import Table
+from .new_run.option_row import captioned, group_card
+
+_REFRESH_MS = 1000
+_CAPTIONS = {
+    "allowed_gpus": "Allowed GPUs",
+    "free_seconds": "Free for, seconds",
+    "quiet_seconds": "Stall after, seconds",
+    "desktop_notifications": "Desktop notifications",
+    "notify_command": "Notify command",
+}
+
+
+class QueuePage(QWidget):
+    run_requested = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._reader, self._editor = Background(self), Background(self)
+        self._runs: list[Run] = []
+        self._chosen: str | None = None
+        self.notice, self.paused = Notice(), Notice()
+        self.table = Table("The queue", ("Run", "Why it waits"))
+        self.table.share_width()
+        self.table.chosen.connect(self._choose)
+        self.table.activated.connect(lambda: self.run_requested.emit(self._chosen))
+        self._empty = label(
+            "Nothing waits. On New run, Add to the queue starts a run once its GPUs are free, "
+            "also with this window closed.",
+            "muted",
+        )
+        actions = row(
+            button("Move up", partial(self._move, -1)),
+            button("Move down", partial(self._move, 1)),
+            button("Take out of the queue", partial(self._act, stop)),
+            None,
+        )
+        self._list = frame(column(self.table, actions, margin=10), "card")
+        self.editors = {
+            name: self._editor_of(name, default) for name, default in asdict(Preferences()).items()
+        }
+        preferences = group_card(
+            "Preferences",
+            *(
+                captioned(_CAPTIONS[name], ABOUT[name], editor)[1]
+                for name, editor in self.editors.items()
+            ),
+        )
+        layout = column(
+            label("Queue", "title"),
+            self.notice,
+            self.paused,
+            self._empty,
+            self._list,
+            preferences,
+            None,
+            margin=16,
+            spacing=10,
+        )
+        layout.setStretchFactor(self._list, 1)
+        self.setLayout(layout)
+        timer = QTimer(self, interval=_REFRESH_MS)
+        timer.timeout.connect(
+            lambda: self.isVisible() and not self._reader.is_busy and self._read()
+        )
+        timer.start()
+
+    def _editor_of(self, name: str, default: object) -> QCheckBox | QLineEdit:
+        if isinstance(default, bool):
+            box = QCheckBox(ABOUT[name])
+            box.clicked.connect(lambda: self._set(name, str(box.isChecked())))
+            return box
+        line = QLineEdit(placeholderText=ABOUT[name])
+        line.editingFinished.connect(lambda: self._set(name, line.text()))
+        return line
+
+    def showEvent(self, event: QShowEvent, /) -> None:
+        for name, value in asdict(preferences_or_defaults()).items():
+            editor = self.editors[name]
+            if isinstance(editor, QCheckBox):
+                editor.setChecked(value)
+            else:
+                editor.setText(value if isinstance(value, str) else f"{value:g}")
+        self._read()
+
+    def _read(self) -> None:
+        self._reader.run(lambda: (found := queue.Queue.load(), found.runs()), self._show)
+
+    def _show(self, result: tuple[queue.Queue, list[Run]]) -> None:
+        found, self._runs = result
+        self.table.show_rows([(run.name, found.why_waiting(run.id)) for run in self._runs])
+        self.table.choose(
+            next((at for at, run in enumerate(self._runs) if run.id == self._chosen), 0)
+        )
+        self._list.setVisible(bool(self._runs))
+        self._empty.setVisible(not self._runs)
+        reasons = [
+            why
+            for sweep, why in found.paused.items()
+            if any(run.policy.sweep == sweep for run in self._runs)
+        ]
+        self.paused.say(
+            f"A sweep is paused. {' '.join(reasons)}",
+            "warning",
+            ("Go on with it", partial(self._act, lambda _: queue.go_on())),
+        )
+        self.paused.setVisible(bool(reasons))
+
+    def _choose(self, number: int) -> None:
+        self._chosen = self._runs[number].id
+
+    def _move(self, by: int) -> None:
+        self._act(lambda run: queue.move(run, self._runs.index(run) + 1 + by))
+
+    def _act(self, action: Callable[[Run], object]) -> None:
+        if run := next((run for run in self._runs if run.id == self._chosen), None):
+            self._editor.run(partial(action, run), lambda _: self._read(), self.notice.complain)
+
+    def _set(self, name: str, text: str) -> None:
+        try:
+            preferences_or_defaults().with_text(name, text).save()
+            self.notice.hide()
+        except UserError as error:
+            self.notice.complain(error)

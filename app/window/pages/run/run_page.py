@@ -1,0 +1,296 @@
+"""Shows one run: its status, its findings, its log and its plots."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QApplication, QMenu, QPushButton, QSplitter, QTabWidget, QWidget
+
+from .....launcher.actions.clone import clone_launch
+from .....launcher.actions.fix import fix_launch
+from .....launcher.actions.launch import LaunchRefused
+from .....launcher.actions.report import RunReport
+from .....launcher.actions.request import Launch, is_local
+from .....launcher.actions.resume import resume_launch
+from .....launcher.diagnosis.fix_outcome import FixOutcome
+from .....launcher.diagnosis.own_signatures import catalogue
+from .....launcher.diagnosis.run_conditions import LEFTOVERS
+from .....launcher.runs.record import Run
+from .....triage.core.errors import UserError
+from .....triage.core.findings import Evidence, Finding, Fix
+from .....triage.reading.files import Excerpt, read_file
+from ....text import wording
+from ....text.markdown_report import run_markdown
+from ...widgets.background import Background
+from ...widgets.controls import (
+    Badge,
+    Notice,
+    Tone,
+    button,
+    column,
+    copy_button,
+    label,
+    replace_content,
+    row,
+    scrolling,
+)
+from ...widgets.finding_card import cards
+from ...widgets.gpu_tables import GpuTables
+from ...widgets.log_feed import LogFeed
+from ...widgets.log_pane import LogPane
+from ...widgets.prose import masked
+from ...widgets.report_button import ReportButton
+from ...widgets.run_list import STATUS_TONES
+from ...widgets.signature_dialog import offer_signatures
+from ...widgets.starter import Starter
+from .run_actions import RunActions
+from .run_feed import RunFeed, RunSnapshot
+from .timeline import Timeline
+
+_OUTCOME_TONES: dict[FixOutcome, Tone] = {
+    "pending": "accent",
+    "worked": "good",
+    "same-failure": "bad",
+    "other-failure": "warning",
+    "undecided": "neutral",
+}
+_CARDS_SHARE = 0.5
+
+
+class RunPage(QWidget):
+    edit_requested = Signal(object)  # a Launch
+    run_requested = Signal(str)
+    file_requested = Signal(object)  # the Path of another log
+    run_changed = Signal(object)
+
+    def __init__(self, starter: Starter) -> None:
+        super().__init__()
+        self.run: Run | None = None
+        self.snapshot: RunSnapshot | None = None
+        self._starter = starter
+        self._feeds: tuple[LogFeed, RunFeed] | None = None
+        self._background, self.acts = Background(self), RunActions(self)
+        self._name, self._progress, self._about = (
+            label(variant="title", wrap=False),
+            label(variant="muted", wrap=False),
+            label(variant="muted"),
+        )
+        for text in (self._name, self._progress):
+            text.setMinimumWidth(1)
+        self.status, self._report = Badge(), ReportButton()
+        self._stop = button("Stop", self._on_run(self.acts.confirm_stop))
+        self._resume = button(
+            "Resume", self._on_run(lambda run: self._start(partial(resume_launch, run)))
+        )
+        self._stacks = button("Stacks", self._on_run(self.acts.show_stacks))
+        self.outcome, self.child_notice, self.problem = Notice(), Notice(), Notice()
+        self._cards = scrolling()
+        self.pane, self.plots, self.gpus = LogPane(), Timeline(), GpuTables()
+        self.log = self.pane.view
+        self.log.setPlaceholderText("Nothing to show yet.")
+        offer_signatures(self.log, self._read_log, lambda: self.show_run(self.run))
+        self.log.line_chosen.connect(self.plots.show_offset)
+        self.plots.offset_chosen.connect(self.pane.go_to_offset)
+        self.plots.failed.connect(self.problem.complain)
+        self.acts.said.connect(self.problem.say)
+        self.acts.changed.connect(self._acted)
+        self._lay_out()
+
+    def _on_run(self, action: Callable[[Run], object]) -> Callable[[], object]:
+        return lambda: self.run and action(self.run)
+
+    def _clone(self, run: Run) -> None:
+        self._background.run(partial(clone_launch, run), self.edit_requested.emit)
+
+    def _lay_out(self) -> None:
+        self._tabs = QTabWidget()
+        self._tabs.addTab(self.plots, "Timeline")
+        self._tabs.addTab(scrolling(self.gpus), "GPUs now")
+        below = QSplitter(childrenCollapsible=False, handleWidth=10)
+        below.addWidget(self.pane)
+        below.addWidget(self._tabs)
+        below.setSizes([3000, 2200])
+        self._splitter = QSplitter(
+            Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=10
+        )
+        self._splitter.addWidget(self._cards)
+        self._splitter.addWidget(below)
+        self._splitter.setStretchFactor(1, 1)
+        self.more, menu = QPushButton("More"), QMenu(self)
+        self.more.setMenu(menu)
+        menu.addAction(
+            "Copy the command",
+            self._on_run(
+                lambda run: QApplication.clipboard().setText(wording.command_text(run.settings))
+            ),
+        )
+        menu.addAction("What it was made from…", self._on_run(self.acts.show_origin))
+        menu.addAction("Rename…", self._on_run(self.acts.rename))
+        menu.addAction("Annotate…", self._on_run(self.acts.annotate))
+        menu.addAction("Delete…", self._on_run(self.acts.confirm_delete))
+        clone = button(
+            "Clone",
+            self._on_run(self._clone),
+        )
+        header = row(
+            self._name,
+            self.status,
+            self._progress,
+            self._report,
+            self._stacks,
+            self._resume,
+            clone,
+            self._stop,
+            self.more,
+        )
+        header.setStretch(2, 1)
+        layout = column(
+            column(header, self._about, spacing=2),
+            self.problem,
+            self.outcome,
+            self.child_notice,
+            margin=16,
+            spacing=8,
+        )
+        layout.addWidget(self._splitter, 1)
+        self.setLayout(layout)
+
+    def show_run(self, run: Run | None) -> None:
+        for feed in self._feeds or ():
+            feed.close()
+        self.run, self.snapshot, self._feeds = run, None, None
+        self.plots.take(None)
+        if not run:
+            return
+        for widget in (self.outcome, self.child_notice, self.problem, self._cards, self._report):
+            widget.hide()
+        log = LogFeed(run.log, self._background, self._log_changed)
+        self._feeds = log, RunFeed(run, log, self._background, self._take, self.problem.complain)
+        self.pane.show_log(log.log, str(run.log))
+        self._offer_gpus(False)
+        self._show_status(run)
+
+    def show_children(self, runs: Sequence[Run]) -> None:
+        if child := next((run for run in runs if self.run and run.parent == self.run.id), None):
+            text = (
+                f"{'Relaunched with a fix' if child.fix else 'Resumed'} as {child.name}: "
+                f"{child.status}."
+            )
+            self.child_notice.say(
+                text,
+                STATUS_TONES[child.status],
+                ("Open it", partial(self.run_requested.emit, child.id)),
+            )
+
+    def _log_changed(self, is_new: bool) -> None:
+        if is_new:
+            self.log.show_log(self.log.log)
+        else:
+            self.log.grew()
+
+    def _acted(self, run: Run) -> None:
+        self.run_changed.emit(run)
+        if self.run and self.run.id == run.id and self._feeds:
+            self._show_status(run)
+            self._feeds[0].changed.set()
+
+    def _take(self, snapshot: RunSnapshot) -> None:
+        old, self.snapshot, self.run = self.snapshot, snapshot, snapshot.run
+        is_other_status = not old or old.run.status != snapshot.run.status
+        if is_other_status:
+            self.run_changed.emit(snapshot.run)
+        self.plots.take(snapshot)
+        self.gpus.only = [card.uuid for card in snapshot.readings.gpus]
+        self._offer_gpus(bool(self.gpus.only) and snapshot.run.is_live)
+        self._show_status(snapshot.run)
+        if is_other_status or (old and _identities(old) != _identities(snapshot)):
+            self.pane.mark(snapshot.marks)
+            self._show_findings(snapshot)
+
+    def _offer_gpus(self, is_offered: bool) -> None:
+        self._tabs.tabBar().setVisible(is_offered)
+        if not is_offered:
+            self._tabs.setCurrentIndex(0)
+
+    def _show_status(self, run: Run) -> None:
+        snapshot, is_stopping = self.snapshot, run.is_live and run.id in self.acts.stopping
+        self._name.setText(run.name)
+        self.status.say("STOPPING" if is_stopping else run.status.upper(), STATUS_TONES[run.status])
+        self._progress.setText(wording.progress(run, snapshot and snapshot.progress))
+        attempt = f"Attempt {len(run.policy.tried) + 1}" if run.policy.tried else ""
+        self._about.setText(
+            masked(
+                "  ·  ".join(
+                    filter(None, [snapshot and snapshot.waiting, run.start, attempt, run.note])
+                )
+            )
+        )
+        self._stop.setVisible(run.is_live)
+        self._stop.setEnabled(not is_stopping)
+        self._stacks.setVisible(run.status == "running" and is_local(run.settings))
+        self._resume.setVisible(bool(snapshot and snapshot.can_resume))
+
+    def _show_findings(self, report: RunReport) -> None:
+        run, findings = report.run, report.findings
+        if run.fix and (outcome := report.fix_outcome):
+            listed = "; ".join(
+                f"{name}: {old} → {new}"
+                for name, old, new in wording.changes(run.fix.before, run.fix.after)
+            )
+            text = masked(f"{wording.FIX_OUTCOMES[outcome]}. {run.fix.title} ({listed}).")
+            self.outcome.say(
+                text,
+                _OUTCOME_TONES[outcome],
+                ("Open the failed run", partial(self.run_requested.emit, run.parent)),
+            )
+        content = cards(findings, partial(self._fix_buttons, run), self._jump, wide=True)
+        replace_content(self._cards, content)
+        self._cards.setVisible(bool(findings))
+        if findings:
+            self._report.offer(partial(run_markdown, run, findings))
+            room = self._splitter.height()
+            content.ensurePolished()
+            wanted = min(content.heightForWidth(self._splitter.width()), int(room * _CARDS_SHARE))
+            self._splitter.setSizes([wanted, room - wanted - self._splitter.handleWidth()])
+
+    def _fix_buttons(self, run: Run, finding: Finding, fix: Fix) -> list[QPushButton]:
+        if finding.id == LEFTOVERS:
+            return [button("End them now", partial(self.acts.stop, run), "primary")]
+        if finding.kind == "stall" and run.is_live:
+            return [button("Take the stacks", partial(self.acts.show_stacks, run), "primary")]
+        if fix.safety == "manual":
+            return []
+        launch = partial(fix_launch, run, finding, fix)
+        return [
+            button(
+                f"{'Trust' if fix.safety == 'needs-trust' else 'Apply'} and relaunch",
+                partial(self._start, launch),
+                "primary",
+            ),
+            button("Edit first", lambda: self._background.run(launch, self.edit_requested.emit)),
+            copy_button("Copy command", partial(wording.fixed_command_text, run.settings, fix)),
+        ]
+
+    def _start(self, prepare: Callable[[], Launch]) -> None:
+        self._starter.start(prepare, self._not_started)
+
+    def _not_started(self, error: UserError) -> None:
+        opener = None
+        if isinstance(error, LaunchRefused):
+            opener = ("Open it in the form", partial(self.edit_requested.emit, error.request))
+        self.problem.say(masked(str(error)).replace("`", ""), "bad", opener)
+
+    def _jump(self, evidence: Evidence) -> None:
+        if evidence.file:
+            self.file_requested.emit(Path(evidence.file))
+        else:
+            self.pane.go_to_line(evidence.line)
+            self.log.setFocus()
+
+    def _read_log(self) -> list[Excerpt]:
+        return [read_file(self.run.log, catalogue(), expect_text=False)] if self.run else []
+
+
+def _identities(report: RunReport) -> list[object]:
+    return [finding.identity for finding in report.findings]

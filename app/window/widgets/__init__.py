@@ -1,0 +1,1 @@
+"""Holds the parts that pages are built from."""

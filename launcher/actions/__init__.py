@@ -1,0 +1,1 @@
+"""Holds what users do with Trainmedic. The window and the command line both call these."""

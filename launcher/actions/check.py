@@ -1,0 +1,33 @@
+"""Checks settings against whatever their backend lets this machine know."""
+
+from dataclasses import replace
+
+from ..backends import backend_of
+from ..checks.launch_checks import CheckResult, run_checks
+from ..checks.output_rules import LiveOutput
+from ..settings import Settings
+from ..supervision.attendance import live_runs
+from .request import Launch
+
+
+def check_settings(
+    settings: Settings, *, machine: bool = True, is_queued: bool = False
+) -> CheckResult:
+    """Runs the checks. A queued run is not held against the GPUs as they are now."""
+    is_local = backend_of(settings).is_local
+    if not machine or not is_local:
+        return run_checks(settings, "options", is_local=is_local)
+    live = [LiveOutput(run.name, run.status, run.output) for run in live_runs()]
+    return run_checks(settings, "files" if is_queued else "machine", live)
+
+
+def check_launch(request: Launch) -> CheckResult:
+    """Checks a launch. For a sweep, that is its first values, and whether it can be copied."""
+    result = check_settings(request.settings, is_queued=request.policy.is_queued)
+    if not request.grid:
+        return result
+    from ..checks.copy_rules import SHARED_OUTPUT, copy_findings, immovable_outputs  # slow to load
+
+    shared = copy_findings(result.config, immovable_outputs(result.config))
+    others = (item for item in result.findings if item.id != SHARED_OUTPUT)
+    return replace(result, findings=(*shared, *others))

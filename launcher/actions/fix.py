@@ -1,0 +1,61 @@
+"""Applies a fix to a failed run."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...triage.core.errors import UserError
+from ...triage.core.findings import Finding, Fix
+from ..frameworks.fixes import applied
+from ..frameworks.resolver import resolve
+from ..outputs.checkpoints import resume_options
+from ..runs.record import AppliedFix, Run
+from .report import run_report
+from .request import Launch, child_launch
+
+
+def needs_consent(fix: Fix) -> bool:
+    return fix.safety != "safe"
+
+
+def fix_launch(run: Run, finding: Finding, fix: Fix) -> Launch:
+    """Returns a launch that keeps the run's output folder, and so its last checkpoint."""
+    record = AppliedFix(fix.title, finding.title, fix.before, {**fix.changes, **fix.env})
+    request = child_launch(run, applied(run.settings, fix), "fix")
+    return replace(request, fix=record, fixed_finding=finding.id)
+
+
+def choose_fix(run: Run, number: int | None = None) -> tuple[Finding, Fix]:
+    """Returns the fix of that number in the run's report, or else the first applicable one."""
+    if run.status not in {"failed", "lost"}:
+        raise UserError(f"{run.name} has not failed ({run.status}), so there is nothing to fix.")
+    offered = [(finding, fix) for finding in run_report(run).findings for fix in finding.fixes]
+    advice = f"`trainmedic show {run.id}` says what to do."
+    if number is None:
+        if automatic := [pair for pair in offered if pair[1].safety != "manual"]:
+            return automatic[0]
+        raise UserError(f"No fix for this failure can be applied for you. {advice}")
+    if not 1 <= number <= len(offered):
+        raise UserError(f"There is no fix {number}; this run has {len(offered)}.")
+    if offered[number - 1][1].safety == "manual":
+        raise UserError(f"Fix {number} is manual. {advice}")
+    return offered[number - 1]
+
+
+def retry_launches(run: Run, cause: Finding) -> Iterator[Launch]:
+    """Yields a launch on the same GPUs for each safe fix that no earlier attempt tried."""
+    resuming = resume_options(resolve(run.settings))  # these differ from attempt to attempt
+    for fix in cause.fixes:
+        changes = {**fix.changes, **fix.env}
+        changes = {
+            name: changes[name] for name in changes if name.replace("-", "_") not in resuming
+        }
+        if not needs_consent(fix) and changes not in run.policy.tried:
+            request = fix_launch(run, cause, fix)
+            policy = replace(
+                run.policy,
+                is_queued=False,
+                is_forced=False,
+                retries=run.policy.retries - 1,
+                tried=(*run.policy.tried, changes),
+            )
+            yield replace(request, settings=replace(request.settings, gpus=run.gpus), policy=policy)

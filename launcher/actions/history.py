@@ -1,0 +1,67 @@
+"""Finds, lists and annotates runs."""
+
+import time
+from contextlib import suppress
+
+from ...triage.core.errors import UserError
+from ..host.app_log import logged
+from ..host.storage import read_record, write_record
+from ..runs.record import Run
+from ..runs.store import RunStore
+from ..supervision.attendance import attended_runs, needs_supervisor
+from .public_json import Json, run_json
+
+_KEPT_FINDINGS = "findings.json"
+_KEPT_KEY = "diagnosis"  # a new key makes findings in an older form be made again
+
+
+def attend_to_runs() -> None:
+    """Gives a new supervisor to any run that lost its own. Every look at the runs does this."""
+    if any(map(needs_supervisor, attended_runs())):
+        from ..supervision.start_supervisor import reattach  # slow to load, and seldom needed
+
+        reattach()
+
+
+def find_run(reference: str) -> Run:
+    """Returns the run with that id or name, or the newest for `last`."""
+    attend_to_runs()
+    return RunStore().find(reference)
+
+
+def rename_run(run: Run, name: str) -> Run:
+    if name.strip() in {"", "last"}:
+        raise UserError("A run's name can be neither empty nor `last`.")
+    return run.amend(name=name.strip())
+
+
+def annotate_run(run: Run, note: str) -> Run:
+    return run.amend(note=note)
+
+
+def next_attempt(run: Run) -> Run | None:
+    """Waits until an ended run's retry has started, and returns it if there is one."""
+    if not run.policy.retries:
+        return None
+    while run.state.supervisor.is_alive():  # it starts the next attempt before it exits
+        time.sleep(0.05)
+    return next((other for other in RunStore().listing().runs if other.parent == run.id), None)
+
+
+def listed_run_json(run: Run) -> Json:
+    """Returns a run for a long list: without its health, and with a failure diagnosed once."""
+    if run.status in {"succeeded", "stopped"}:
+        return run_json(run, ())
+    with suppress(UserError, KeyError):
+        if not run.is_live:
+            return run_json(run, ()) | read_record(run.folder / _KEPT_FINDINGS)[_KEPT_KEY]
+    from ..diagnosis.of_run import diagnose_run  # these are slow to load
+    from ..diagnosis.run_conditions import LEFTOVERS
+
+    findings = diagnose_run(run)
+    listed = run_json(run, findings)
+    if run.state.ending and all(finding.id != LEFTOVERS for finding in findings):
+        with logged(f"keep the findings of {run.id}", OSError):
+            kept = {key: listed[key] for key in ("findings", "fix_outcome")}
+            write_record(run.folder / _KEPT_FINDINGS, {_KEPT_KEY: kept})
+    return listed

@@ -1,0 +1,113 @@
+"""Defines the public JSON. Fields may be added, never removed or changed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ...triage.core.findings import Evidence, Finding, Fix, Value
+from ...triage.core.secrets import Masker
+from ..settings import Settings
+from ..settings.secret_placeholders import without_secrets
+
+if TYPE_CHECKING:  # `inspect` must not wait for these to load
+    from ..frameworks.memory import Estimate
+    from ..monitoring.gpu_processes import GpuProcessInfo
+    from ..runs.record import Run
+
+SCHEMA = 1
+
+Json = dict[str, Any]
+
+_mask = Masker()
+
+
+def report_json(findings: Sequence[Finding], given: Settings | None) -> Json:
+    settings = given and without_secrets(given)
+    return {
+        "schema": SCHEMA,
+        "findings": [finding_json(finding) for finding in findings],
+        "command": settings and list(settings.command),
+        "env": dict(settings.env) if settings else {},
+    }
+
+
+def finding_json(finding: Finding) -> Json:
+    return {
+        "id": finding.id,
+        "kind": finding.kind,
+        "severity": finding.severity,
+        "title": _mask(finding.title),
+        "explanation": _mask(finding.explanation),
+        "evidence": finding.evidence and _evidence(finding.evidence),
+        "knock_on": [_evidence(evidence) for evidence in finding.follow_ups],
+        "fixes": [fix_json(fix) for fix in finding.fixes],
+        "options": list(finding.options),
+        "source": finding.source,
+        "values": {name: _value(value) for name, value in finding.values.items()},
+    }
+
+
+def _value(value: Value) -> Value:
+    return _mask(value) if isinstance(value, str) else value
+
+
+def _evidence(evidence: Evidence) -> Json:
+    text = _mask(evidence.text)
+    return {"line": evidence.line, "text": text, "worker": evidence.worker, "file": evidence.file}
+
+
+def fix_json(fix: Fix) -> Json:
+    return {
+        "title": _mask(fix.title),
+        "detail": _mask(fix.detail),
+        "safety": fix.safety,
+        "deletes_checkpoints": fix.deletes_checkpoints,
+        "changes": dict(fix.changes),
+        "env": dict(fix.env),
+        "before": dict(fix.before),
+        "command": fix.command and list(without_secrets(Settings(fix.command)).command),
+        "remaining": [finding_json(finding) for finding in fix.remaining],
+        "patch": fix.patch and _mask(fix.patch),
+    }
+
+
+def estimate_json(estimate: Estimate) -> Json:
+    phases = {
+        phase: {part: round(size) for part, size in parts.items()}
+        for phase, parts in estimate.phases.items()
+    }
+    return {"phases": phases, "card": None if estimate.is_capacity_assumed else estimate.capacity}
+
+
+def gpu_process_json(process: GpuProcessInfo) -> Json:
+    fields = process._asdict() | {"run": process.run and process.run.id}
+    return {"card": fields.pop("gpu"), **fields}
+
+
+def run_json(run: Run, findings: tuple[Finding, ...]) -> Json:
+    from ..diagnosis.fix_outcome import fix_outcome  # `diagnose` must not wait for it to load
+
+    return {
+        "schema": SCHEMA,
+        "id": run.id,
+        "name": run.name,
+        "status": run.status,
+        "exit_code": run.exit_code,
+        "command": list(run.settings.command),
+        "env": {**run.settings.env, **run.added_env},
+        "folder": run.settings.folder,
+        "log": str(run.log),
+        "parent": run.parent,
+        "created": run.created,
+        "seconds": run.seconds,
+        "gpus": run.gpus,
+        "output": run.output,
+        "start": run.start,
+        "note": _mask(run.note),
+        "sweep": run.policy.sweep,
+        "attempt": len(run.policy.tried) + 1,
+        "ray_address": run.settings.ray_address,
+        "fix_outcome": fix_outcome(run, findings),
+        "findings": [finding_json(finding) for finding in findings],
+    }

@@ -1,0 +1,103 @@
+"""Says everything about one run. The window, `show`, `watch` and notifications all use this."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...triage.core.errors import UserError
+from ...triage.core.findings import Finding
+from ...triage.engines.signatures.catalogue import built_in
+from ...triage.parsing.versions import versions_in
+from ...triage.reading.files import read_file
+from ..diagnosis.fix_outcome import FixOutcome, fix_outcome
+from ..diagnosis.of_run import diagnose_run
+from ..diagnosis.run_conditions import LEFTOVERS
+from ..host.app_log import logged
+from ..monitoring.health import Alert, alerts
+from ..monitoring.logs.log_file import LogFile
+from ..monitoring.metrics.collector import Collector, Metrics
+from ..monitoring.metrics.progress import Progress, progress_of
+from ..monitoring.metrics.readings import Readings
+from ..monitoring.saved_steps import step_folders
+from ..runs.origin import origin
+from ..runs.record import Run
+from ..runs.state import Status
+from ..supervision.queue import Queue
+
+_SELDOM_SECONDS = 5
+_PASSING_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class RunReport:
+    run: Run
+    findings: tuple[Finding, ...]  # the cause of a failure first, and health last
+    progress: Progress | None
+    waiting: str  # why, for a queued run
+    metrics: Metrics
+    readings: Readings
+    alerts: Sequence[Alert]
+    step_folders: Sequence[Path]
+
+    @property
+    def fix_outcome(self) -> FixOutcome | None:
+        return fix_outcome(self.run, self.findings)
+
+    @property
+    def can_resume(self) -> bool:
+        is_unfinished = self.run.status in {"failed", "stopped", "lost"}
+        return is_unfinished and (self.run.state.is_queued or bool(self.step_folders))
+
+
+class RunReporter:
+    """Reports on a run again and again, and repeats only the work that may have changed."""
+
+    def __init__(self, run: Run, log: LogFile | None = None) -> None:
+        """Takes the log's index, if the caller keeps one up to date."""
+        self._folder, self._collector = run.folder, Collector(run.log, run)
+        self._log, self._owns_log = log or LogFile(run.log), log is None
+        self._status: Status | None = None
+        self._diagnosis: tuple[Finding, ...] = ()
+        self._alerts: list[Alert] = []
+        self._step_folders: list[Path] = []
+        self._progress: Progress | None = None
+        self._diagnosed_at = self._looked_at = 0.0
+        self.log_size = -1  # as of the last report
+
+    def read(self) -> RunReport:
+        run = Run.load(self._folder)  # first, so that an ended run's log is read to its end
+        if self._owns_log:
+            self._log.refresh()
+        now, has_changed, self._status = time.monotonic(), run.status != self._status, run.status
+        metrics, readings = self._collector.read(run)
+        is_passing = run.is_live or any(item.id == LEFTOVERS for item in self._diagnosis)
+        if has_changed or (is_passing and now - self._diagnosed_at > _PASSING_SECONDS):
+            self._diagnosis, self._diagnosed_at = diagnose_run(run), now
+        if has_changed or self._log.size != self.log_size:
+            self.log_size, self._progress = self._log.size, progress_of(run)
+        if has_changed or (run.is_live and now - self._looked_at > _SELDOM_SECONDS):
+            self._looked_at, self._step_folders = now, step_folders(run)
+            self._alerts = alerts(metrics, readings, self._log.evidence_at)
+        return RunReport(
+            run,
+            (*self._diagnosis, *(alert.finding for alert in self._alerts)),
+            self._progress,
+            Queue.load().why_waiting(run.id) if run.status == "queued" else "",
+            metrics,
+            readings,
+            self._alerts,
+            self._step_folders,
+        )
+
+
+def run_report(run: Run) -> RunReport:
+    return RunReporter(run).read()
+
+
+def versions_of(run: Run) -> dict[str, str]:
+    """Returns the packages' versions as they were recorded, and else as the log shows them."""
+    printed: dict[str, str] = {}
+    with logged(f"read the log of {run.id}", UserError):
+        printed = versions_in([read_file(run.log, built_in(), expect_text=False)])
+    return {**printed, **origin(run).versions}

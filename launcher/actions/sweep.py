@@ -1,0 +1,32 @@
+"""Makes a grid of runs from several values of some options."""
+
+import secrets
+from dataclasses import replace
+from itertools import product
+
+from ...triage.core.errors import UserError
+from ..frameworks import framework_of
+from ..frameworks.resolver import resolve
+from .clone import cloned
+from .request import Launch
+
+_MOST_MEMBERS = 200
+
+
+def sweep_members(request: Launch) -> list[tuple[str, Launch]]:
+    """Returns each member with the values that it stands for. Each has outputs of its own."""
+    if request.run_count > _MOST_MEMBERS:
+        raise UserError(
+            f"That sweep has {request.run_count:,} runs, and {_MOST_MEMBERS} is the most."
+        )
+    settings, grid = request.settings, request.grid
+    framework, tag = framework_of(settings.command), secrets.token_hex(2)
+    sweep = f"{request.name or framework.run_name(resolve(settings))}-{tag}"
+    queued = request.with_policy(is_queued=True, sweep=sweep)
+    members: list[tuple[str, Launch]] = []
+    for number, values in enumerate(product(*grid.values()), 1):
+        chosen = dict(zip(grid, values, strict=True))
+        own = cloned(framework.edited(settings, chosen), f"-{tag}-{number}")
+        label = ",".join(f"{name.rpartition('.')[2]}={text}" for name, text in chosen.items())
+        members.append((label, replace(queued, settings=own, name=f"{sweep}-{label}", grid={})))
+    return members

@@ -1,1 +1,0 @@
-"""The checks before a launch, and the search for changes that pass them."""

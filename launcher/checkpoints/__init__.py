@@ -1,1 +1,0 @@
-"""Checkpoints as runs meet them: before a resume, after a refusal, and converted."""

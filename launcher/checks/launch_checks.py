@@ -1,0 +1,76 @@
+"""Runs every check of a launch, and completes the fixes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from ...triage.core.findings import Finding, has_error
+from ..frameworks import framework_of
+from ..frameworks.memory import Estimate
+from ..options.config import Config
+from ..scripts.unparsed_script import KILLS_OTHERS, killer_findings
+from ..settings import Settings
+from . import machine_rules
+from .fix_planner import complete_check_fixes
+from .logout_rules import container_findings, logout_findings
+from .output_rules import START, LiveOutput, output_findings
+from .runner import RuleRunner, Scope
+from .software_rules import CANNOT_START, software_findings
+
+_ORDER = ("error", "warning", "info")
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    findings: tuple[Finding, ...]  # errors first
+    config: Config
+    runner: RuleRunner
+    memory: Estimate | None
+
+    @property
+    def start(self) -> Finding | None:
+        """Returns the note that says whether the run starts fresh or resumes."""
+        return next((item for item in self.findings if item.id == START), None)
+
+    @property
+    def needs_force(self) -> bool:
+        """Returns whether it has errors that the user may overrule."""
+        return has_error(self.findings) and all(item.id != CANNOT_START for item in self.findings)
+
+    @property
+    def endangers_others(self) -> bool:
+        """Returns whether the user must see the findings first, though they may be warnings."""
+        return any(item.id == KILLS_OTHERS for item in self.findings)
+
+
+def run_checks(
+    settings: Settings, scope: Scope, live: Iterable[LiveOutput] = (), *, is_local: bool = True
+) -> CheckResult:
+    """Checks the settings. The first time, it asks the interpreter, which can take seconds."""
+    runner, is_for_here = RuleRunner(scope), scope in {"files", "machine"}
+    config = runner.config(settings)
+    framework, software = framework_of(settings.command), list[Finding]()
+    if is_local:
+        software += software_findings(framework, config, with_versions=is_for_here)
+    findings = runner.findings(config)
+    if any(item.id in {CANNOT_START, "missing-module"} for item in software):
+        findings = [item for item in findings if item.id != "unchecked-options"]
+    findings += killer_findings(settings)
+    if settings.taken_outputs is not None:
+        from .copy_rules import copy_findings  # slow to load
+
+        findings += copy_findings(config, settings.taken_outputs)
+    memory = runner.estimate(config)
+    if is_for_here:
+        findings += output_findings(config, memory, live)
+        findings += machine_rules.RULES.findings(config)
+        findings += [*logout_findings(config), *container_findings(config)]
+    else:  # the settings may be meant for another machine
+        software = [replace(item, severity="warning") for item in software]
+    completed = complete_check_fixes([*software, *findings], config, runner)
+    if settings.script and any(item.fixes for item in completed):
+        from ..scripts.patcher import patcher_for  # slow to load
+
+        if patcher := patcher_for(settings):
+            completed = patcher.with_patches(completed)
+    ordered = sorted(completed, key=lambda item: _ORDER.index(item.severity))
+    return CheckResult(tuple(ordered), config, runner, memory)

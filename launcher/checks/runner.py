@@ -1,0 +1,100 @@
+"""Applies every rule that is quick enough to be asked again and again, as a search does."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from ...triage.core.findings import Finding
+from ..frameworks import framework_of
+from ..frameworks.memory import Estimate
+from ..frameworks.resolver import Resolver
+from ..host.gpus import GpuSnapshot, recent_snapshot
+from ..options.config import Config
+from ..options.rules import finding, manual_fix
+from ..settings import unknown_parts
+from . import data_rules, file_rules, logger_rules, model_rules
+from .gpu_rules import chosen_gpus, gpu_findings
+from .memory_rules import estimate, memory_findings
+
+# The command alone; also the installed version's options; also files; also this machine's GPUs.
+Scope = Literal["command", "options", "files", "machine"]
+
+
+class RuleRunner:
+    """Checks variants of one run's settings, and looks up the options and the GPUs only once."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.config = Resolver("command" if scope == "command" else "installed")
+        self._rule_caches: dict[object, dict[object, list[Any]]] = {}
+        self._snapshot: GpuSnapshot | None = None
+
+    def findings(self, config: Config) -> list[Finding]:
+        unchanging = (config.schema, *config.files, *config.roles.values())
+        config.rule_cache = self._rule_caches.setdefault(unchanging, {})
+        found = [*config.problems, *framework_of(config.settings.command).findings(config)]
+        found += logger_rules.RULES.findings(config)
+        found += _unchecked(config)
+        if self.scope in {"files", "machine"}:
+            found += model_rules.RULES.findings(config)
+            found += data_rules.RULES.findings(config)
+            found += file_rules.RULES.findings(config)
+        found += config.memoized(self._about_gpus)
+        return [item for at, item in enumerate(found) if item not in found[:at]]
+
+    def _about_gpus(self, config: Config) -> list[Finding]:
+        found = list(gpu_findings(config, self._gpus())) if self.scope == "machine" else []
+        if memory := self.estimate(config):
+            found += memory_findings(config, memory)
+        return found
+
+    def estimate(self, config: Config) -> Estimate | None:
+        gpus = chosen_gpus(config, self._gpus()) if self.scope == "machine" else []
+        capacity = min((state.gpu.memory_bytes or 0 for state in gpus), default=0)
+        return estimate(config, capacity or None, reads_files=self.scope in {"files", "machine"})
+
+    def _gpus(self) -> GpuSnapshot:
+        self._snapshot = self._snapshot or recent_snapshot()
+        return self._snapshot
+
+
+def _unchecked(config: Config) -> Iterator[Finding]:
+    if why := config.schema.why_partial:
+        if config.schema.is_unrunnable:
+            yield finding(
+                config, "unrunnable", "config", "The framework cannot take these settings", why
+            )
+        else:
+            explanation = (
+                f"{why} So only the main options are checked, and rules that depend on the version "
+                "are warnings."
+            )
+            yield finding(
+                config,
+                "unchecked-options",
+                "config",
+                "The installed version's options could not be read",
+                explanation,
+                severity="warning",
+            )
+    if parts := unknown_parts(config.settings):
+        names = [
+            name
+            for name, value in config.given.items()
+            if any(part in str(value) for part in parts)
+        ]
+        fixes = [manual_fix("Fill in the marked values", "Or run the script as it is.")]
+        explanation = (
+            "Only running the script could give "
+            f"{', '.join(f'`{part}`' for part in parts[:3])}{' and more' if parts[3:] else ''}, so "
+            "what depends on that is not checked."
+        )
+        yield finding(
+            config,
+            "unknown-value",
+            "config",
+            "Some values could not be known",
+            explanation,
+            options=names,
+            fixes=fixes,
+            severity="warning",
+        )

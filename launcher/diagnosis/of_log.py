@@ -1,0 +1,70 @@
+"""Diagnoses a log, with fixes in terms of its framework's options."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import TYPE_CHECKING
+
+from ...triage.core.findings import Finding
+from ...triage.core.known_options import KnownOptions, Option
+from ...triage.diagnose import diagnose
+from ...triage.parsing.log import Log
+from ...triage.reading.files import Excerpt
+from ..frameworks import frameworks
+from ..frameworks.base import working_folder
+from ..frameworks.resolver import known_options, resolve, use_variant
+from ..options.config import Config
+from ..settings import Settings
+from .own_signatures import catalogue
+
+if TYPE_CHECKING:
+    from ..checks.runner import Scope
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: tuple[Finding, ...]
+    settings: Settings | None = None  # as checked, or as recovered from the log
+
+
+def diagnose_log(*excerpts: Excerpt) -> Report:
+    """Diagnoses one log, or the logs of one job's processes, and reads nothing of this machine."""
+    logs = [Log(excerpt) for excerpt in excerpts]
+    for log, framework in product(logs, frameworks().values()):
+        if recovered := framework.recover(log):
+            settings = Settings(recovered.command or framework.start, working_folder())
+            config = resolve(settings, "command")
+            use_variant(config, config.variant or framework.spec.variant_in(log.text))
+            known = known_options(config)
+            if not recovered.command:
+                options = {role: Option(item.name, None) for role, item in known.options.items()}
+                return Report(_diagnosed(logs, replace(known, options=options)))
+            return Report(add_followup_fixes(_diagnosed(logs, known), config, "command"), settings)
+    return Report(_diagnosed(logs, KnownOptions()))
+
+
+def _diagnosed(logs: list[Log], known: KnownOptions) -> tuple[Finding, ...]:
+    return with_facts_of_checkpoints(diagnose(logs, known, catalogue()), logs)
+
+
+def with_facts_of_checkpoints(
+    findings: tuple[Finding, ...], logs: list[Log], own_run: Settings | None = None
+) -> tuple[Finding, ...]:
+    if all(finding.kind != "unsafe-pickle" for finding in findings):
+        return findings
+    from .refused_load import with_checkpoint_facts  # slow to load, and seldom needed
+
+    return with_checkpoint_facts(findings, logs, own_run)
+
+
+def add_followup_fixes(
+    findings: tuple[Finding, ...], config: Config, scope: Scope
+) -> tuple[Finding, ...]:
+    """Extends each fix so that it does not lead straight to the next failure."""
+    if all(fix.safety == "manual" for finding in findings for fix in finding.fixes):
+        return findings
+    from ..checks.fix_planner import complete_crash_fixes
+    from ..checks.runner import RuleRunner  # slow to load
+
+    return complete_crash_fixes(findings, config, RuleRunner(scope))

@@ -1,0 +1,105 @@
+"""Builds the Config of some settings, which is the one way to ask for an option's value."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import cache
+from typing import Literal
+
+from ...triage.core.errors import UserError
+from ...triage.core.known_options import KnownOptions, Option
+from ...triage.core.roles import Role
+from ..options.config import Config
+from ..options.config_files import UnreadableConfig, read_config_file
+from ..options.schema import Schema, Unrunnable
+from ..options.values import shown
+from ..settings import Settings
+from . import framework_of
+from .base import Framework
+
+# `command` reads nothing of this machine, as for a pasted log. `files` adds the config files that
+# the command names. `installed` adds the installed version's defaults, and may start a probe.
+Depth = Literal["command", "files", "installed"]
+
+
+class Resolver:
+    """Resolves variants of one run's settings, and looks up the installed options only once."""
+
+    def __init__(self, depth: Depth = "installed") -> None:
+        self._depth = depth
+        self._schemas: dict[Hashable, Schema] = {}
+
+    def __call__(self, settings: Settings) -> Config:
+        framework, command = framework_of(settings.command), settings.command
+        reads_files = self._depth != "command"
+        syntax = framework.syntax_of(settings) if reads_files else framework.syntax(command)
+        words = command[framework.options_start(command) :]
+        config = Config(settings, self._schema(framework, settings), framework.spec, syntax, words)
+        for name in framework.config_file_names(command) if reads_files else ():
+            try:
+                config.files.append(read_config_file(settings.folder, name))
+            except UnreadableConfig as error:
+                framework.without_file(config, name, error)
+            else:
+                framework.read_file(config, config.files[-1])
+        framework.read(config)
+        use_variant(config, framework.variant(config))
+        return config
+
+    def _schema(self, framework: Framework, settings: Settings) -> Schema:
+        assumed = framework.assumed_schema(settings.command)
+        if self._depth != "installed":
+            return assumed
+        key = (framework.id, framework.schema_key(settings.command))
+        if key not in self._schemas:
+            try:
+                self._schemas[key] = framework.discover(settings)
+            except UserError as error:
+                is_unrunnable = isinstance(error, Unrunnable)
+                self._schemas[key] = replace(
+                    assumed, why_partial=str(error), is_unrunnable=is_unrunnable
+                )
+        return self._schemas[key]
+
+
+def resolve(settings: Settings, depth: Depth = "installed") -> Config:
+    return Resolver(depth)(settings)
+
+
+def use_variant(config: Config, variant: str | None) -> None:
+    """Gives each role the option that plays it in this version and variant."""
+    framework = framework_of(config.settings.command)
+    roles: dict[Role, str] = {}
+    for role, names in _candidates(framework, variant).items():
+        if name := next((name for name in names if framework.plays_role(config, name, role)), None):
+            roles[role] = name
+    config.roles, config.variant = roles, variant
+
+
+@cache
+def _candidates(framework: Framework, variant: str | None) -> dict[Role, list[str]]:
+    """Returns each role's names without a flag's dashes, followed by their older names."""
+    older = {item.name: item.older for item in framework.fields}
+    candidates: dict[Role, list[str]] = {}
+    for role, written in framework.spec.role_candidates(variant).items():
+        names = [name.lstrip("-") for name in written]
+        candidates[role] = [*names, *(old for name in names for old in older.get(name, ()))]
+    return candidates
+
+
+def known_options(config: Config) -> KnownOptions:
+    """Returns the options by role, in the form that signatures read."""
+    options: dict[Role, Option] = {}
+    for role, name in config.roles.items():
+        field, value = config.schema.fields.get(name), shown(config.maybe(name))
+        linked = config.spec.linked_options.get(role, ())
+        options[role] = Option(
+            name,
+            value,
+            is_default=value is not None and not config.is_set(name),
+            is_variable=field is not None and field.place == "variable",
+            linked=tuple(
+                other for other in linked if config.has(other) or not config.schema.is_complete
+            ),
+        )
+    framework = framework_of(config.settings.command)
+    return KnownOptions(framework.id, options, config.settings.env, variant=config.variant)

@@ -1,0 +1,40 @@
+"""Estimates GPU memory under FSDP in fp32 with an engine beside it, as in verl and EasyR1."""
+
+from ....triage.core.roles import Role
+from ...options.config import Config
+from ..memory import (
+    Estimate,
+    log_prob_activations,
+    new_estimate,
+    rollout_phase,
+    trained_parameters,
+    update_activations,
+)
+from ..model_shapes import Model
+
+
+def estimate_fsdp_memory(config: Config, model: Model, capacity: int | None) -> Estimate:
+    gpus = config.size_or(Role.GPU_COUNT, 1) * config.size_or(Role.NODE_COUNT, 1)
+    rank = config.size_or(Role.LORA_RANK, 0)
+    trained = trained_parameters(model, rank)
+    copies = 2 if config.maybe("algorithm.adv_estimator") == "gae" else 1  # a critic is the second
+    weights = copies * 4 * model.parameters / gpus
+    optimizer = copies * 8 * trained / gpus
+    reference = 0 if rank else 2 * model.parameters / gpus
+    length = config.size_or(Role.MAX_PROMPT_LENGTH, 0) + config.size_or(Role.MAX_RESPONSE_LENGTH, 0)
+    phases: dict[str, dict[str, float]] = {
+        "rollout": rollout_phase(config, model, capacity, weights, optimizer),
+        "log-probs": {
+            "weights": weights + reference,
+            "optimizer": 0 if config.maybe(Role.OPTIMIZER_OFFLOAD) else optimizer,
+            "activations": log_prob_activations(config, model, length),
+        },
+        "update": {
+            "weights": weights,
+            "gradients": copies * 4 * trained / gpus,
+            "optimizer": optimizer,
+            "activations": update_activations(config, model, length),
+        },
+    }
+    saved = copies * (4 * model.parameters + (12 if rank else 8) * trained)
+    return new_estimate(phases, capacity, model, gpus, saved)

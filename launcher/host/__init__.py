@@ -1,0 +1,1 @@
+"""Reads and writes this machine: its data folder, environments, processes and GPUs."""

@@ -1,1 +1,0 @@
-"""Reading a log of any size from disk, a screen at a time."""

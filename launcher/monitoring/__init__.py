@@ -1,0 +1,1 @@
+"""Reads what a run produces: its log, metrics, checkpoints and health."""

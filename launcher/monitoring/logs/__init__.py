@@ -1,0 +1,1 @@
+"""Reads a log of any size from disk, a screen at a time."""

@@ -1,0 +1,1 @@
+"""Reads a run's numbers: its metrics, its readings and its pace."""

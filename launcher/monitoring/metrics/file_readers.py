@@ -1,0 +1,112 @@
+"""Reads metrics in files, read as they grow: JSON lines, and TensorBoard's events."""
+
+import json
+import math
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ...frameworks.points import Point, numbers
+from ...host.appended_lines import AppendedLines
+
+_STEPS = ("step", "global_step", "training_iteration", "_step", "iteration", "current_steps")
+_TIMES = ("timestamp", "_timestamp", "time")
+_NO_METRICS = ("config", "log_history")
+_LARGEST_EVENT = 1 << 28
+_FLOAT, _DOUBLE = 1, 2  # as TensorProto numbers its types
+
+
+class JsonLines:
+    def __init__(self, path: Path) -> None:
+        self._lines = AppendedLines(path)
+
+    def read_new(self) -> Iterator[Point]:
+        for block in self._lines.read_new():
+            for line in block.splitlines():
+                with suppress(ValueError, TypeError, AttributeError, RecursionError, OverflowError):
+                    yield from _from_record(json.loads(line))
+
+
+def _from_record(record: dict[str, Any]) -> Iterator[Point]:
+    """A row without a step is data or a summary, and no metric."""
+    swifts = str(record.get("global_step/max_steps", "")).partition("/")[0]
+    step = next((record[name] for name in _STEPS if name in record), swifts or None)
+    if step is not None:
+        moment = next(
+            (record[name] for name in _TIMES if type(record.get(name)) in {int, float}), 0
+        )
+        inner: dict[str, Any] = record["data"] if isinstance(record.get("data"), dict) else record
+        values = dict(
+            numbers(
+                {
+                    key: value
+                    for key, value in inner.items()
+                    if key not in {*_STEPS, *_TIMES, *_NO_METRICS}
+                }
+            )
+        )
+        yield Point(float(step), values, moment if moment > 1e9 else math.nan)
+
+
+class Events:
+    """Reads a file of records: a length, its checksum, an Event message, and its checksum."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._offset = path, 0
+
+    def read_new(self) -> Iterator[Point]:
+        with suppress(OSError), self._path.open("rb") as file:
+            file.seek(self._offset)
+            while (
+                len(head := file.read(12)) == 12
+                and (length := struct.unpack("<Q", head[:8])[0]) < _LARGEST_EVENT
+            ):
+                if len(data := file.read(length + 4)) < length + 4:
+                    return  # it is still being written
+                self._offset += 16 + length
+                with suppress(IndexError, struct.error, TypeError, ValueError):
+                    yield from _from_event(data[:length])
+
+
+def _from_event(data: bytes) -> Iterator[Point]:
+    event = dict(_fields(data))
+    values: dict[str, float] = {}
+    for _, item in _fields(event.get(5, b"")):
+        value = dict(_fields(item))
+        tensor = dict(_fields(value.get(8, b"")))
+        packed = value.get(2) or (
+            tensor.get(1) in {_FLOAT, _DOUBLE} and (tensor.get(4) or tensor.get(5) or tensor.get(6))
+        )
+        if packed and len(packed) == (8 if tensor.get(1) == _DOUBLE else 4):
+            values[value[1].decode(errors="replace")] = struct.unpack(
+                "<d" if len(packed) == 8 else "<f", packed
+            )[0]
+    if values:
+        yield Point(
+            event.get(2, 0), values, struct.unpack("<d", event[1])[0] if 1 in event else math.nan
+        )
+
+
+def _fields(data: bytes) -> Iterator[tuple[int, Any]]:
+    """Yields each field of a protobuf message: its number, and its integer or its bytes."""
+    at = 0
+    while at < len(data):
+        key, at = _varint(data, at)
+        if key & 7 == 0:
+            value, at = _varint(data, at)
+            yield key >> 3, value
+        else:
+            length, at = _varint(data, at) if key & 7 == 2 else (8 if key & 7 == 1 else 4, at)
+            yield key >> 3, data[at : at + length]
+            at += length
+
+
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    value = 0
+    for shift in range(0, 70, 7):
+        value, at = value | (data[at] & 127) << shift, at + 1
+        if data[at - 1] < 128:
+            break
+    return value, at

@@ -1,0 +1,98 @@
+"""Reads a run's step, rate and time left, from the end of its log alone."""
+
+import re
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from ....triage.core.roles import Role
+from ...frameworks.points import Point
+from ...frameworks.resolver import resolve
+from ...host.appended_lines import tail
+from ...options.config import Unknown
+from ...options.spec import Quantity, framework_specs
+from ...runs.record import Run
+from ...runs.samples import last_samples
+from .console import ConsoleMetrics
+from .names import name_for
+
+_TAIL_BYTES = 1 << 17
+_SAMPLES = 600
+
+
+class Progress(NamedTuple):
+    step: int
+    total: int | None
+    seconds_per_step: float | None
+    reward: float | None
+
+    @property
+    def seconds_left(self) -> float | None:
+        return (
+            max(0, self.total - self.step) * self.seconds_per_step
+            if self.total and self.seconds_per_step
+            else None
+        )
+
+
+def progress_of(run: Run) -> Progress | None:
+    data, size = tail(run.log, _TAIL_BYTES), 0
+    with suppress(OSError):
+        size = run.log.stat().st_size
+    points = sorted(ConsoleMetrics().read(data, size - len(data)), key=lambda point: point.offset)
+    bar = next(reversed(_bar().findall(data)), None)
+    if not points and not bar:
+        return None
+    step = int(max(points[-1].step if points else 0, int(bar[0]) if bar else 0))
+    rewards = (
+        point.values[name]
+        for point in reversed(points)
+        if (name := name_for(Quantity.REWARD, point.values))
+    )
+    total = int(bar[1]) if bar else _total_steps(run)
+    pace = bar and _pace_of_bar(bar[2], bar[3])
+    if not pace and run.is_live:
+        pace = _pace_by_samples(run, points)
+    return Progress(step, total, pace or None, next(rewards, None))
+
+
+@cache
+def _bar() -> re.Pattern[bytes]:
+    labels = filter(None, (spec.metrics.progress_label for spec in framework_specs()))
+    start = "|".join(map(re.escape, labels)).encode()
+    return re.compile(
+        rb"(?:" + start + rb"|\r|^)[: ]*\d+%\|[^|\n]*\| *"
+        rb"(\d+)(?:\.0+)?/(\d+)(?:\.0+)? \[[^\]\n]*?([\d.]+)(s/it|it/s)",
+        re.MULTILINE,
+    )
+
+
+def _total_steps(run: Run) -> int | None:
+    with suppress(Unknown):
+        return resolve(run.settings, "files").size(Role.TOTAL_STEPS)
+    return None
+
+
+def _pace_of_bar(rate: bytes, unit: bytes) -> float | None:
+    with suppress(ValueError, ZeroDivisionError):
+        return float(rate) if unit == b"s/it" else 1 / float(rate)
+    return None
+
+
+def _pace_by_samples(run: Run, points: list[Point]) -> float | None:
+    """Returns the seconds per step, from when the samples saw the log reach each step's line."""
+    if not (samples := last_samples(run.folder, _SAMPLES)):
+        return None
+    seen = [item for item in points if samples[0].log_bytes <= item.offset < samples[-1].log_bytes]
+    if not seen or seen[-1].step <= seen[0].step:
+        return None
+    first, last = (
+        next(sample.time for sample in samples if sample.log_bytes > point.offset)
+        for point in (seen[0], seen[-1])
+    )
+    return (last - first) / (seen[-1].step - seen[0].step)
+
+
+def latest_step(run: Run) -> int | None:
+    found = progress_of(run)
+    return found and found.step

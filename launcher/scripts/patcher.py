@@ -1,0 +1,171 @@
+"""Writes a fix as a patch to the script that the settings came from."""
+
+import difflib
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ...triage.core.errors import UserError
+from ...triage.core.findings import Finding, Fix
+from ..frameworks import framework_of
+from ..frameworks.fixes import applied
+from ..settings import Settings
+from ..settings.syntax import Argument, Flags, Syntax
+from .grammar import Word, encoded
+from .importer import Imported, import_text, read_script, usual_folder
+
+Edit = tuple[int, int, str]  # the bytes to replace, and their replacement
+
+_VARIABLE = re.compile(r"""["']?\$\{?(\w+)\}?["']?""")
+_NEEDS_NO_QUOTES = re.compile(r"[\w@%+=:,./\[\]-]+", re.ASCII)
+
+
+class Patcher:
+    def __init__(self, script: Path, folder: str, arguments: tuple[str, ...] = ()) -> None:
+        self._script, self._folder, self._arguments = script, folder, arguments
+        self._original = read_script(script)
+        self.imported = self._import(self._original)
+
+    def _import(self, text: str) -> Imported:
+        return import_text(text, self._folder, self._script, self._arguments)
+
+    def with_patches(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
+        return tuple(
+            replace(item, fixes=tuple(map(self.with_patch, item.fixes))) for item in findings
+        )
+
+    def with_patch(self, fix: Fix) -> Fix:
+        """No patch is offered unless importing the patched script gives the fixed settings."""
+        if fix.safety == "manual" or not (fix.changes or fix.env):
+            return fix
+        imported = self.imported
+        with suppress(UserError):
+            for name, value in fix.changes.items():
+                wanted = applied(imported.settings, Fix("", "", "safe", {name: value}))
+                imported = self._first_right(
+                    imported, _option_edits(imported, name, wanted), wanted
+                )
+            for name, value in fix.env.items():
+                wanted = replace(imported.settings, env={**imported.settings.env, name: value})
+                imported = self._first_right(
+                    imported, _variable_edits(imported, name, value), wanted
+                )
+            return replace(fix, patch=self._diff(imported.text) or None)
+        return fix
+
+    def _first_right(
+        self, imported: Imported, ways: Iterable[list[Edit]], wanted: Settings
+    ) -> Imported:
+        for edits in ways:
+            data = encoded(imported.text)
+            for start, end, new in sorted(edits, reverse=True):
+                data = data[:start] + encoded(new) + data[end:]
+            patched = self._import(data.decode(errors="surrogateescape"))
+            if _meaning(patched.settings) == _meaning(wanted):
+                return patched
+        raise UserError("The script cannot be patched.")
+
+    def _diff(self, text: str) -> str:
+        old = self._original
+        new = ("\ufeff" if old.startswith("\ufeff") else "") + (
+            text.replace("\n", "\r\n") if "\r\n" in old else text
+        )
+        name = os.path.relpath(self._script, usual_folder(self._script))
+        before, after = (re.findall(r"[^\n]*\n|[^\n]+", side) for side in (old, new))
+        lines = difflib.unified_diff(before, after, f"a/{name}", f"b/{name}")
+        return "".join(
+            line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+            for line in lines
+        )
+
+
+def patcher_for(settings: Settings) -> Patcher | None:
+    """Returns none where the settings come from no script, or it can no longer be imported."""
+    with suppress(UserError):
+        return Patcher(Path(settings.script), settings.folder) if settings.script else None
+    return None
+
+
+def _arguments(settings: Settings) -> tuple[Syntax, list[Argument]]:
+    framework, command = framework_of(settings.command), settings.command
+    syntax = framework.syntax(command)
+    return syntax, syntax.split(command[framework.options_start(command) :])
+
+
+def _meaning(settings: Settings) -> object:
+    syntax, arguments = _arguments(settings)
+    start = framework_of(settings.command).options_start(settings.command)
+    options = {syntax.key(item.name) if item.name else item.words: item.words for item in arguments}
+    return settings.command[:start], options, dict(settings.env)
+
+
+def _quoted(text: str) -> str:
+    name, equals, value = text.partition("=")
+    if equals and _NEEDS_NO_QUOTES.fullmatch(name):
+        return f"{name}={_quoted(value)}"
+    return text if _NEEDS_NO_QUOTES.fullmatch(text) else shlex.quote(text)
+
+
+def _end(word: Word) -> int:
+    return word.start + len(encoded(word.source))
+
+
+def _places(imported: Imported, argument: Argument) -> Iterator[list[Word]]:
+    """Yields the runs of written words that give exactly this argument, the last first."""
+    for words in (imported.call.words, imported.written):
+        for at in reversed(range(len(words))):
+            run = list(words[at : at + len(argument.words)])
+            if (
+                tuple(value for word in run for value in word.values) == argument.words
+                and run[0].start >= 0
+            ):
+                yield run
+
+
+def _option_edits(imported: Imported, name: str, wanted: Settings) -> Iterator[list[Edit]]:
+    """Yields ways to make the change, the neatest first."""
+    syntax, arguments = _arguments(imported.settings)
+    old = [item for item in arguments if syntax.is_named(item, name)]
+    new = [item for item in _arguments(wanted)[1] if syntax.is_named(item, name)]
+    if not new:
+        runs = {run[0].start: run for item in old for run in _places(imported, item)}
+        yield [_removal(imported.text, run) for run in runs.values()]
+        return
+    spelled = " ".join(map(_quoted, new[-1].words))
+    for run in _places(imported, old[-1]) if old else ():
+        source = run[-1].source if isinstance(syntax, Flags) else run[-1].source.partition("=")[2]
+        if variable := _VARIABLE.fullmatch(source):
+            yield from _assignment_edits(imported, variable[1], new[-1].value or "")
+        yield [(run[0].start, _end(run[-1]), spelled)]
+    written = [word for word in imported.call.words if word.values and word.start >= 0]
+    for last in reversed(written[-3:]):
+        line = encoded(imported.text)[: last.start].rpartition(b"\n")[2].decode(errors="replace")
+        is_continued = last.start - len(encoded(line)) > imported.call.words[0].start
+        gap = " \\\n" + line[: len(line) - len(line.lstrip())] if is_continued else " "
+        yield [(_end(last), _end(last), gap + spelled)]
+
+
+def _removal(text: str, run: list[Word]) -> Edit:
+    before = encoded(text)[: run[0].start]
+    gap = re.search(rb"(?:[ \t]*\\?\n)?[ \t]*\Z", before[-200:])
+    return run[0].start - len(gap[0] if gap else b""), _end(run[-1]), ""
+
+
+def _assignment_edits(imported: Imported, name: str, value: str) -> Iterator[list[Edit]]:
+    for word in reversed(imported.written):
+        if word.source.startswith(f"{name}="):
+            if default := re.fullmatch(r"""(\w+="?\$\{\w+:?-)[^{}]*(\}"?)""", word.source):
+                yield [(word.start, _end(word), default[1] + value + default[2])]
+            yield [(word.start, _end(word), _quoted(f"{name}={value}"))]
+
+
+def _variable_edits(imported: Imported, name: str, value: str) -> Iterator[list[Edit]]:
+    yield from _assignment_edits(imported, name, value)
+    lines = encoded(imported.text).split(b"\n")
+    start = sum(len(line) + 1 for line in lines[: imported.call.line - 1])
+    indent = re.match(r"[ \t]*", lines[imported.call.line - 1].decode(errors="replace"))
+    yield [(start, start, f"{indent and indent[0]}export {_quoted(f'{name}={value}')}\n")]

@@ -1,0 +1,143 @@
+"""Defines a run's settings: one immutable value, of which forms and commands are views."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from ...triage.core.errors import UserError
+
+_VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL | re.ASCII)
+_PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?")
+_ONE_LINE_WIDTH = 80
+
+# These enclose a part of an imported value that only running the script could give.
+UNKNOWN_START, UNKNOWN_END = "⟨", "⟩"
+
+
+@dataclass(frozen=True)
+class Settings:
+    command: tuple[str, ...]  # program first; the framework follows from it
+    folder: str = "."
+    interpreter: str | None = None  # whose environment to activate
+    env: Mapping[str, str] = field(default_factory=dict[str, str])
+    gpus: tuple[int, ...] | None = None  # None leaves the choice to the environment
+    pre_command: str = ""  # shell code that runs before the command, and only at launch
+    script: str | None = None  # from which the command was imported
+    ray_address: str | None = None  # of the dashboard of a cluster to submit it to
+    runtime_env: str = ""  # for that cluster: JSON, YAML, or a file of either
+    # What checks may run. Settings that may be a stranger's start with `none`.
+    trusted: Literal["all", "interpreter", "none"] = "all"
+    # For a clone or a sweep's member that is not launched yet: where its original writes.
+    taken_outputs: tuple[str, ...] | None = None
+
+    @property
+    def python(self) -> str | None:
+        """Returns the interpreter that was picked, or else the one that the command
+        itself names.
+        """
+        if self.interpreter:
+            return self.interpreter
+        return self.command[0] if self.command and is_python(self.command[0]) else None
+
+
+def unknown_parts(settings: Settings) -> list[str]:
+    texts = (*settings.command, *settings.env.values(), settings.folder)
+    found = re.findall(f"{UNKNOWN_START}(.*?){UNKNOWN_END}", " ".join(texts), re.DOTALL)
+    return list(dict.fromkeys(found))
+
+
+def require_known(settings: Settings) -> None:
+    if parts := unknown_parts(settings):
+        raise UserError(
+            f"Only running the script could give {', '.join(parts)}. Fill in what is marked "
+            f"{UNKNOWN_START}…{UNKNOWN_END}, or run the script as it is, with bash."
+        )
+
+
+def to_record(settings: Settings) -> dict[str, Any]:
+    unstored = {"trusted", "taken_outputs"}
+    record = {name: value for name, value in asdict(settings).items() if name not in unstored}
+    record["setup"] = record.pop("pre_command")
+    return record
+
+
+def from_record(stored: Mapping[str, Any]) -> Settings:
+    """Raises KeyError, TypeError or ValueError for a damaged record."""
+    stored = dict(stored)
+    gpus, script = stored["gpus"], stored.get("script")
+    return Settings(
+        tuple(map(_text, stored["command"])),
+        _text(stored["folder"]),
+        stored["interpreter"] and _text(stored["interpreter"]),
+        {name: _text(value) for name, value in dict(stored["env"]).items()},
+        None if gpus is None else tuple(map(int, gpus)),
+        _text(stored.get("setup", "")),
+        script and _text(script),
+        stored.get("ray_address") and _text(stored["ray_address"]),
+        _text(stored.get("runtime_env", "")),
+    )
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(value)
+    return value
+
+
+def is_python(program: str) -> bool:
+    return _PYTHON.fullmatch(Path(program).name) is not None
+
+
+def with_interpreter(settings: Settings, interpreter: str) -> Settings:
+    """A command that starts with an interpreter starts with the new one."""
+    command = settings.command
+    if command and (is_python(command[0]) or command[0] == settings.interpreter):
+        command = (interpreter, *command[1:])
+    trusted = "all" if settings.trusted == "all" else "interpreter"
+    return replace(settings, interpreter=interpreter, command=command, trusted=trusted)
+
+
+def container_of(command: Sequence[str]) -> str | None:
+    """Returns the image, if the command runs under Apptainer."""
+    is_contained = command and Path(command[0]).name in {"apptainer", "singularity"}
+    images = (word for word in command if word.endswith(".sif") or "://" in word)
+    return next(images, None) if is_contained else None
+
+
+def parse_variables(rows: Sequence[str]) -> dict[str, str]:
+    variables: dict[str, str] = {}
+    for row in rows:
+        assignment = _VARIABLE.fullmatch(row)
+        if not assignment:
+            raise UserError(f"The environment takes NAME=value, and {row!r} is not that.")
+        variables[assignment[1]] = assignment[2]
+    return variables
+
+
+def parse_gpus(text: str) -> tuple[int, ...] | None:
+    if not text.strip():
+        return None
+    if not re.fullmatch(r"\s*[0-9]{1,4}(?:\s*,\s*[0-9]{1,4})*\s*", text):
+        raise UserError(f"GPUs are numbers with commas between them, such as 0,1; not {text!r}.")
+    gpus = tuple(int(part) for part in text.split(","))
+    if len(set(gpus)) < len(gpus):
+        raise UserError(f"{text!r} names a GPU twice.")
+    return gpus
+
+
+def shell_text(command: Sequence[str], env: Mapping[str, str] | None = None) -> str:
+    """Formats a command to read and to paste into bash, one option per line once it gets long."""
+    rows = [f"{name}={shlex.quote(value)}" for name, value in (env or {}).items()]
+    for index, word in enumerate(command):
+        starts_row = index == 0 or word.startswith("--") or "=" in word
+        if starts_row:
+            rows.append(shlex.quote(word))
+        else:
+            rows[-1] += f" {shlex.quote(word)}"
+    one_line = " ".join(rows)
+    return one_line if len(one_line) <= _ONE_LINE_WIDTH else " \\\n  ".join(rows)

@@ -1,0 +1,1 @@
+"""Starts, queues, watches and stops the processes of runs."""

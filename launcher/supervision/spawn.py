@@ -1,0 +1,49 @@
+"""Starts the trainer, but only once its process is on record."""
+
+import os
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from ..backends.base import LaunchSpec
+
+CANNOT_EXECUTE = 126
+
+
+def spawn(log: Path, spec: LaunchSpec, record: Callable[[int], None]) -> int:
+    """If this process dies before `record` is done, the child exits: no trainer runs unknown."""
+    gate, opener = os.pipe()
+    done, until_exec = os.pipe()
+    if (pid := os.fork()) == 0:
+        os.close(opener)
+        _become_the_trainer(log, spec, gate)
+    for descriptor in (gate, until_exec):
+        os.close(descriptor)
+    with suppress(OSError):  # on a full disk the child gives up, and says so by its exit status
+        record(pid)
+        os.write(opener, b"go")
+    os.close(opener)
+    os.read(done, 1)
+    os.close(done)
+    return pid
+
+
+def _become_the_trainer(log: Path, spec: LaunchSpec, gate: int) -> NoReturn:
+    try:
+        os.setsid()
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 1)
+        os.dup2(1, 2)
+        if os.read(gate, 2):
+            for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+                with suppress(OSError):
+                    signal.signal(number, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_SETMASK, ())
+            os.chdir(spec.folder)
+            os.execve(spec.program, list(spec.command), spec.env)
+    except OSError as error:
+        os.write(2, f"trainmedic: cannot start {spec.program}: {error.strerror}\n".encode())
+    finally:
+        os._exit(CANNOT_EXECUTE)

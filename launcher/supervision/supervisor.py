@@ -1,0 +1,237 @@
+"""Waits for a run's turn, starts it, and records how it ended, as a small detached process.
+
+The trainer writes straight to its log file, so nothing is lost if this process dies. Whatever
+needs much code or memory is left to a short-lived task process.
+"""
+
+import ctypes
+import fcntl
+import json
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ...triage.core.errors import UserError
+from ..backends import backend_of
+from ..backends.base import LaunchSpec
+from ..host.app_log import logged
+from ..host.appended_lines import tail
+from ..host.preferences import preferences_or_defaults
+from ..host.process_ids import ProcessId
+from ..monitoring.metrics.kept_files import keep_metrics
+from ..monitoring.stalls import StallWatch
+from ..runs.members import record_members
+from ..runs.record import Run
+from ..runs.state import STOP_FILE, SUPERVISOR_LOG, Ending
+from ..runs.store import RunStore
+from . import queue
+from .processes import end_processes, members
+from .sampler import Sampler
+from .spawn import spawn
+from .task_client import REFUSED, is_disk_full, is_notified, start_task
+
+_PR_SET_CHILD_SUBREAPER = 36
+_WAKERS = {signal.SIGCHLD, signal.SIGUSR1}
+_TICK_SECONDS = 1.0
+_RETRY_SECONDS = 5
+_LAST_SAMPLE_SECONDS = 0.5
+_WINDING_DOWN_SECONDS = 3  # Ray's workers outlast their driver by a moment
+_RESERVE_FILE = "reserve"  # given up at the end, so that a full disk has room for the ending
+_RESERVE_BYTES = 1 << 14
+_FAILED_TRIAL = b"Trials did not complete"
+
+
+class Supervisor:
+    def __init__(self, folder: Path, spec: LaunchSpec) -> None:
+        self._folder, self._spec = folder, spec
+        self._run = Run.load(folder)
+        self._state = replace(self._run.state, supervisor=ProcessId.own())
+        self._has_relay = backend_of(self._run.settings).has_relay
+        self._was_disk_full = False
+
+    def supervise(self) -> None:
+        if self._state.ending:
+            return _release_launcher()
+        is_adopting = bool(self._state.trainer and not self._has_relay)
+        if self._state.is_queued:
+            self._state = replace(self._state, gpus=None)
+        self._state.save(self._folder)
+        with logged(f"reserve room for the ending of {self._run.id}", OSError):
+            RunStore().mark_live(self._run.id)  # if its launcher was killed, it has looked lost
+            (self._folder / _RESERVE_FILE).write_bytes(bytes(_RESERVE_BYTES))
+        if self._state.is_queued:
+            _release_launcher()
+            if ending := self._wait_for_turn():
+                return self._end(ending)
+            self._run = Run.load(self._folder)  # its check may have found another output folder
+        pid = None if is_adopting else self._start()
+        _release_launcher()
+        exit_code = self._look_after(pid)
+        has_failed_trial = exit_code == 0 and _FAILED_TRIAL in tail(self._run.log, 1 << 20)
+        is_full = self._was_disk_full or is_disk_full(self._folder)
+        failure_reason = "failed-trial" if has_failed_trial else None
+        return self._end(
+            Ending(time.time(), exit_code, self._is_stopped(), failure_reason, is_full)
+        )
+
+    def _is_stopped(self) -> bool:
+        return (self._folder / STOP_FILE).exists()
+
+    def _wait_for_turn(self) -> Ending | None:
+        """Returns none once it may start."""
+        claimed = None
+        while not claimed and not self._is_stopped() and self._folder.exists():
+            with logged(f"look at the queue for {self._run.id}", OSError):
+                claimed = queue.try_to_claim(self._run, self._state, self._spec.expects_gpus)
+            if not claimed:
+                signal.sigtimedwait(_WAKERS, _TICK_SECONDS)
+        self._state = claimed or self._state
+        if self._state.gpus:
+            self._spec.env["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, self._state.gpus))
+        is_refused = claimed and start_task("recheck", self._folder).wait() == REFUSED
+        if not claimed or self._is_stopped():
+            return Ending(time.time(), None, stopped=True)
+        return (
+            Ending(time.time(), None, stopped=False, failure_reason="refused")
+            if is_refused
+            else None
+        )
+
+    def _start(self) -> int:
+        def record(pid: int) -> None:
+            started = self._state.started or time.time()
+            self._state = replace(
+                self._state, trainer=ProcessId.of(pid), is_queued=False, started=started
+            )
+            self._state.save(self._folder)
+
+        pid = spawn(self._run.log, self._spec, record)
+        if self._run.policy.is_queued:
+            queue.leave(self._run.id)
+        return pid
+
+    def _look_after(self, pid: int | None) -> int | None:
+        """Without a PID the trainer is not a child of this process, and its exit status is lost."""
+        folder = self._folder
+        sampler = Sampler(folder, self._state, self._spec.env.get("CUDA_VISIBLE_DEVICES"))
+        sampler.start()
+        watch = StallWatch(folder, preferences_or_defaults().quiet_seconds, time.time())
+        stopper, told, exit_code = None, set[str](), None
+        while True:
+            exit_code = _reaped(pid)
+            if exit_code is not None and exit_code < 0 and self._has_relay and not stopper:
+                pid, exit_code = self._start(), None  # only the relay died; the job goes on
+            if exit_code is not None or not (
+                pid or (self._state.trainer and self._state.trainer.is_alive())
+            ):
+                break
+            if not stopper and self._is_stopped():
+                stopper = threading.Thread(
+                    target=end_processes, args=(folder, self._state.supervisor, self._state.trainer)
+                )
+                stopper.start()
+            watch.look(sampler.recent, time.time())
+            self._act_on(watch, told)
+            self._was_disk_full |= is_disk_full(folder)
+            signal.sigtimedwait(_WAKERS, _TICK_SECONDS)
+        sampler.is_done.set()
+        if stopper:
+            stopper.join()
+        sampler.join(_LAST_SAMPLE_SECONDS)
+        return exit_code
+
+    def _act_on(self, watch: StallWatch, told: set[str]) -> None:
+        stall, minutes = watch.stall, self._run.policy.stall_minutes
+        if not stall or stall.reason == "working":
+            return
+        due = {
+            "stalled": is_notified(),
+            "give-up": minutes is not None and time.time() - stall.since > 60 * minutes,
+        }
+        for task in (
+            task for task, is_due in due.items() if is_due and f"{task}{stall.since}" not in told
+        ):
+            told.add(f"{task}{stall.since}")
+            start_task(task, self._folder)
+
+    def _end(self, ending: Ending) -> None:
+        deadline = time.monotonic() + _WINDING_DOWN_SECONDS
+        while (
+            left := members(self._folder, self._state.supervisor)
+        ) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        # Before the ending is on record, since a resumed run may empty these files.
+        keep_metrics(replace(self._run, state=self._state))
+        (self._folder / _RESERVE_FILE).unlink(missing_ok=True)
+        if left:
+            record_members(self._folder, left)
+        elif ray_folder := self._run.added_env.get("RAY_TMPDIR"):
+            _tidy(Path(ray_folder), keep_logs=ending.exit_code != 0 and not ending.stopped)
+        while self._folder.exists():
+            # A full disk may get room again.
+            with logged(f"record the ending of {self._run.id}", OSError):
+                replace(self._state, ending=ending).save(self._folder)
+                break
+            time.sleep(_RETRY_SECONDS)
+        policy = self._run.policy
+        if policy.is_queued:
+            queue.leave(self._run.id)
+        if not ending.stopped and (policy.retries or policy.sweep or is_notified()):
+            # Its GPUs stay booked while this process lives, so a retry gets the same ones.
+            start_task("ended", self._folder, self._spec.secrets).wait()
+
+
+def _reaped(trainer: int | None) -> int | None:
+    """Reaps whatever has ended, adopted orphans too. The trainer's exit code, if it has."""
+    exit_code = None
+    with suppress(ChildProcessError):
+        while (found := os.waitpid(-1, os.WNOHANG))[0]:
+            exit_code = os.waitstatus_to_exitcode(found[1]) if found[0] == trainer else exit_code
+    return exit_code
+
+
+def _release_launcher() -> None:
+    with suppress(BrokenPipeError):
+        if not os.path.sameopenfile(1, 2):
+            os.write(1, b"started\n")
+    os.dup2(2, 1)
+
+
+def _tidy(ray_folder: Path, *, keep_logs: bool) -> None:
+    if keep_logs:
+        with suppress(OSError):
+            ray_folder.rmdir()
+    else:
+        shutil.rmtree(ray_folder, ignore_errors=True)
+
+
+def main() -> None:
+    spec = LaunchSpec(**json.load(sys.stdin))
+    if os.fork():  # so that it is not a child of the window, which would have to reap it
+        return None
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    # A logout's or a shutdown's signals must leave it to record the ending.
+    signal.pthread_sigmask(
+        signal.SIG_BLOCK, {*_WAKERS, signal.SIGHUP, signal.SIGTERM, signal.SIGINT}
+    )
+    folder = Path(sys.argv[1])
+    try:
+        # That of a launcher that was killed may still be starting when a second one is sent.
+        fcntl.flock(os.open(folder / SUPERVISOR_LOG, os.O_WRONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return _release_launcher()
+    try:
+        Supervisor(folder, spec).supervise()
+    except UserError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+
+from trainmedic.launcher.host.gpus import Gpu
+from trainmedic.launcher.monitoring.health import alerts
+from trainmedic.launcher.monitoring.metrics.collector import Series
+from trainmedic.launcher.monitoring.metrics.readings import Readings
+from trainmedic.launcher.runs.samples import Header
+from trainmedic.triage.core.findings import Evidence
+
+STEPS = np.arange(200.0)
+
+
+def healthy(seed):
+    """Noisy, with a rare spike and overflow in the gradient, as real runs have."""
+    noise = np.random.default_rng(seed)
+    gradient = noise.lognormal(0, 0.7, 200) * np.where(noise.random(200) < 0.02, 50, 1)
+    gradient[noise.integers(200)] = np.inf
+    return {
+        "reward/mean": np.clip(STEPS / 300 + noise.normal(0.1, 0.15, 200), 0, 1),
+        "actor/pg_loss": noise.normal(0, 0.1, 200),
+        "actor/kl_loss": (STEPS / 400) ** 2 * noise.lognormal(0, 0.5, 200),
+        "actor/entropy": np.exp(-STEPS / 90) * noise.lognormal(0, 0.2, 200),
+        "actor/grad_norm": gradient,
+        "critic/advantages/max": noise.uniform(0, 2, 200) * (noise.random(200) > 0.2),
+        "response_length/clip_ratio": noise.uniform(0, 0.55, 200),
+    }
+
+
+def found(values, memory=None, until=200):
+    metrics = {
+        name: Series(STEPS[:until], own[:until], STEPS[:until], STEPS[:until] * 100)
+        for name, own in values.items()
+    }
+    table = np.full((9, 2000), np.nan)
+    table[0], table[1], table[6] = np.arange(2000), 0, 50 if memory is None else memory
+    readings = Readings(Header([Gpu(0, "u", "card", 80)], None), table)
+    return [
+        alert.finding
+        for alert in alerts(metrics, readings, lambda offset: Evidence(offset // 100, ""))
+    ]
+
+
+def test_healthy_noisy_runs_stay_quiet_at_every_step():
+    assert [
+        item.title
+        for seed in range(20)
+        for until in range(1, 201, 3)
+        for item in found(healthy(seed), until=until)
+    ] == []
+
+
+def test_a_kl_that_takes_off_is_a_warning_only_without_the_reward():
+    rise = 1 / (1 + np.exp((100 - STEPS) / 6))
+    learning = {"actor/kl": 0.01 + 2.3 * rise, "reward/mean": 0.1 + 0.9 * rise}
+    assert [item for until in range(1, 201) for item in found(learning, until=until)] == []
+    drifting = learning | {"reward/mean": np.full(200, 0.1)}
+    assert [item.id for item in found(drifting, until=120)] == ["exploding"]
+
+
+def test_a_solved_task_is_no_collapse():
+    solved = {
+        "reward/mean": np.minimum(STEPS / 100, 1),
+        "actor/entropy": np.exp(-STEPS / 10),
+        "critic/advantages/max": 1.0 * (STEPS < 100),
+    }
+    assert found(solved) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "expected"),
+    [
+        ("actor/pg_loss", np.nan, "not-finite"),
+        ("actor/grad_norm", np.inf, "not-finite"),
+        ("actor/grad_norm", 900, "exploding"),
+        ("actor/kl_loss", 30, "exploding"),
+        ("reward/mean", 0, "stuck-at-zero"),
+        ("critic/advantages/max", 0, "stuck-at-zero"),
+        ("actor/entropy", 0.001, "entropy-collapse"),
+        ("response_length/clip_ratio", 0.9, "responses-cut"),
+    ],
+)
+def test_each_ailment_is_a_warning_that_points_to_its_first_step(name, value, expected):
+    values = healthy(1)
+    values[name][170:] = value
+    first = found(values)[0]
+    assert (first.id, first.kind, first.severity) == (expected, "training-health", "warning")
+    assert 168 <= first.evidence.line <= 170
+
+
+def test_memory_that_creeps_is_told_from_memory_that_is_only_high_or_has_jumped():
+    waves = 5 * np.sin(np.arange(2000))
+    assert [item.id for item in found({}, np.linspace(50, 70, 2000) + waves)] == ["memory-creep"]
+    assert (
+        found({}, 74 + waves) == found({}, np.where(np.arange(2000) > 1500, 70, 40) + waves) == []
+    )

@@ -1,0 +1,1 @@
+"""Holds what every layer shares: findings, roles, errors and secrets."""

@@ -1,0 +1,1 @@
+"""Holds the engines that recognise and explain what a log shows."""

@@ -1,0 +1,1 @@
+"""Recognises known messages by the catalogue's signatures."""

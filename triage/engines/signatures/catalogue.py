@@ -1,0 +1,197 @@
+"""Holds the catalogue: known messages with their explanations and remedies, read
+from TOML files.
+"""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+import msgspec
+import rtoml
+
+from ....resources import FOLDER
+from ...core.data_files import Table
+from ...core.findings import Kind, Safety
+from ...core.roles import Role
+from ...parsing.patterns import Pattern
+from ..base import Rank
+
+FORMAT = 1
+
+_CHOICES = {"kind": get_args(Kind), "role": get_args(Rank), "safety": get_args(Safety)}
+_TYPE_WORDS = {
+    "str": "text in quotes",
+    "array": "a list",
+    "object": "a table",
+    "bool": "true or false",
+}
+
+Filled = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class Remedy(Table, frozen=True):
+    """Describes a fix. `when` and the values of `set` are expressions; the rest are templates."""
+
+    title: Filled
+    detail: str = ""
+    safety: Safety = "manual"
+    when: str | None = None
+    set: dict[Role, str] = msgspec.field(default_factory=dict[Role, str])
+    env: dict[str, str] = msgspec.field(default_factory=dict[str, str])
+
+
+class _SignatureTable(Table, frozen=True):
+    """Describes a `[[signature]]` table, whose format docs/signatures.md gives."""
+
+    id: Filled
+    kind: Kind
+    match: Annotated[list[str], msgspec.Meta(min_length=1)]
+    title: Filled
+    explanation: str = ""
+    source: str = ""
+    examples: tuple[str, ...] = ()
+    counterexamples: tuple[str, ...] = ()
+    role: Rank = "cause"
+    broad: bool = False
+    requires: str | None = None
+    clues: dict[str, list[str]] = msgspec.field(default_factory=dict[str, list[str]])
+    remedy: tuple[Remedy, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    id: str
+    kind: Kind
+    patterns: tuple[Pattern, ...]
+    title: str
+    file: Path
+    explanation: str
+    source: str
+    examples: tuple[str, ...]
+    counterexamples: tuple[str, ...]
+    rank: Rank  # its file calls this `role`
+    broad: bool
+    requires: str | None
+    clues: dict[str, tuple[Pattern, ...]]
+    remedies: tuple[Remedy, ...]
+    is_users: bool
+
+    @property
+    def library(self) -> str:
+        return "yours" if self.is_users else self.file.parent.name
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    signatures: tuple[Signature, ...]
+    problems: tuple[str, ...] = ()  # a message for each file or signature that was skipped
+
+    @property
+    def anchors(self) -> set[str]:
+        """Returns the fixed text to look for in a log that is too long to clean whole."""
+        wanted = (item for item in self.signatures if item.rank != "noise")
+        groups = (group for item in wanted for group in (item.patterns, *item.clues.values()))
+        return {pattern.anchor for group in groups for pattern in group}
+
+    def overlaid(self, other: Catalogue) -> Catalogue:
+        """The other's signatures come first, and replace those with the same id."""
+        replaced = {signature.id for signature in other.signatures}
+        kept = (signature for signature in self.signatures if signature.id not in replaced)
+        return Catalogue((*other.signatures, *kept), (*other.problems, *self.problems))
+
+    def search(self, words: str) -> list[Signature]:
+        wanted = words.lower().split()
+        texts = ((signature, _searchable(signature)) for signature in self.signatures)
+        found = (signature for signature, text in texts if all(word in text for word in wanted))
+        return sorted(found, key=lambda item: sum(word not in _heading(item) for word in wanted))
+
+
+@cache
+def built_in() -> Catalogue:
+    return read_catalogue(FOLDER / "signatures", signature_from)
+
+
+def read_catalogue(folder: Path, build: Callable[[Any, Path], Signature]) -> Catalogue:
+    signatures: list[Signature] = []
+    problems: list[str] = []
+    for path in sorted(folder.rglob("[!.]*.toml")):
+        try:
+            tables = _tables(path)
+        except (OSError, ValueError) as error:
+            problems.append(f"{path}: {error}")
+            continue
+        for number, table in enumerate(tables, 1):
+            try:
+                signatures.append(build(table, path))
+            except (ValueError, KeyError, TypeError) as error:
+                problems.append(f"{path}, signature {number}: {error}")
+    return Catalogue(tuple(signatures), tuple(problems))
+
+
+def _tables(path: Path) -> list[Any]:
+    data = path.read_bytes()
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    document = rtoml.loads(data.decode("utf-16" if is_wide else "utf-8-sig"))
+    if document.get("format", FORMAT) != FORMAT:
+        raise ValueError(f"this Trainmedic reads `format = {FORMAT}` only. Upgrade to use it.")
+    if not isinstance(document.get("signature"), list):
+        raise ValueError("it holds no `[[signature]]` table")
+    return document["signature"]
+
+
+def signature_from(written: Any, file: Path, *, is_users: bool = False) -> Signature:
+    """Builds a signature from its table, or raises a ValueError that says what is wrong."""
+    try:
+        table = msgspec.convert(written, _SignatureTable)
+    except msgspec.ValidationError as error:
+        raise ValueError(_in_plain_words(str(error))) from None
+    return Signature(
+        id=table.id,
+        kind=table.kind,
+        patterns=tuple(map(Pattern, table.match)),
+        title=table.title,
+        file=file,
+        explanation=table.explanation,
+        source=table.source,
+        examples=table.examples,
+        counterexamples=table.counterexamples,
+        rank=table.role,
+        broad=table.broad,
+        requires=table.requires,
+        clues={name: tuple(map(Pattern, texts)) for name, texts in table.clues.items()},
+        remedies=table.remedy,
+        is_users=is_users,
+    )
+
+
+def _in_plain_words(message: str) -> str:
+    """Rewords msgspec's message for someone who wrote TOML, and not Python."""
+    what, _, place = message.partition(" - at ")
+    key = place.rpartition(".")[2].strip("`")
+    if found := re.match(r"Object (missing|contains).* (`.*`)", what):
+        return f"{found[2]} is {'missing' if found[1] == 'missing' else 'not a field'}"
+    if found := re.match(r"Invalid enum value '(.*)'", what):
+        if key not in _CHOICES:
+            return f"`{found[1]}` is not a role"
+        return f"{found[1]!r} is none of {', '.join(_CHOICES[key])}"
+    if found := re.match(r"Expected `(\w+)", what):
+        wanted = "filled in" if "length" in what else _TYPE_WORDS.get(found[1], found[1])
+        return f"{f'`{key}`' if key else 'a signature'} must be {wanted}"
+    return message
+
+
+def _heading(signature: Signature) -> str:
+    return f"{signature.id} {signature.kind} {signature.library} {signature.title}".lower()
+
+
+def _searchable(signature: Signature) -> str:
+    texts = [_heading(signature), signature.source, signature.explanation, *signature.examples]
+    texts += [pattern.template for pattern in signature.patterns]
+    texts += [f"{remedy.title} {remedy.detail}" for remedy in signature.remedies]
+    return "\n".join(texts).lower()

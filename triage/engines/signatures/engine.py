@@ -1,0 +1,81 @@
+"""Finds the catalogue's messages in a log, and explains them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ...core.findings import Finding
+from ...core.known_options import KnownOptions
+from ...parsing.log import Hit, Log
+from ..base import Engine, Error
+from .catalogue import Catalogue, Signature
+from .renderer import SignatureRenderer
+from .templates import BrokenTemplate
+
+_MOST_CONDITIONS = 100  # a signature's `requires` is tried on this many distinct messages
+
+
+_RANK_ORDER = ("noise", "cause", "warning", "knock-on", "wrapper")
+
+
+class SignatureEngine(Engine):
+    def __init__(self, catalogue: Catalogue, known: KnownOptions) -> None:
+        self._signatures, self._known = catalogue.signatures, known
+        self._problems = dict.fromkeys(catalogue.problems)
+
+    def errors(self, log: Log) -> Iterable[Error]:
+        """Returns one error for each message, by the signature that speaks best for it."""
+        by_place: dict[object, Error] = {}
+        verdicts: dict[Signature, dict[object, bool]] = {}
+        candidates = sorted(_hits(log, self._signatures), key=lambda item: _precedence(*item))
+        for signature, hit in candidates:
+            error = Error(hit, signature, log)
+            if error.place in by_place:
+                continue
+            if signature.requires:
+                tried = verdicts.setdefault(signature, {})
+                key = (hit.evidence.text, hit.raised and tuple(hit.raised.frames))
+                if key not in tried and len(tried) < _MOST_CONDITIONS:
+                    tried[key] = self._applies(signature, hit, log)
+                if not tried.get(key):
+                    continue
+            by_place[error.place] = error
+        return by_place.values()
+
+    def _applies(self, signature: Signature, hit: Hit, log: Log) -> bool:
+        try:
+            return SignatureRenderer(signature, hit, log, self._known).applies()
+        except BrokenTemplate as problem:
+            self._problems[f"{signature.id}: {problem}"] = None
+            return False
+
+    def explain(self, error: Error) -> Finding | None:
+        if isinstance(signature := error.known, Signature):
+            try:
+                return SignatureRenderer(signature, error.hit, error.log, self._known).finding()
+            except BrokenTemplate as problem:
+                self._problems[f"{signature.id}: {problem}"] = None
+        return None
+
+    def problems(self) -> Iterable[Finding]:
+        title = "A signature was skipped"
+        for problem in self._problems:
+            yield Finding("broken-signature", "config", "info", title, problem, source="signature")
+
+
+def _hits(log: Log, signatures: tuple[Signature, ...]) -> Iterator[tuple[Signature, Hit]]:
+    for signature in signatures:
+        by_place: dict[object, list[Hit]] = {}
+        for hit in log.find(signature.patterns):
+            # Other output can trail an exception's message, and must not excuse it.
+            if signature.rank != "noise" or hit.lines[0] == hit.first:
+                by_place.setdefault(hit.raised or hit.first, []).append(hit)
+        for hits in by_place.values():  # each wording that matches adds its captures
+            values = {name: value for hit in reversed(hits) for name, value in hit.values.items()}
+            best = min(hits, key=lambda hit: (hit.lines[0].number, -hit.fixed_length))
+            yield signature, replace(best, values=values)
+
+
+def _precedence(signature: Signature, hit: Hit) -> tuple[object, ...]:
+    rank = _RANK_ORDER.index(signature.rank)
+    standing = (not signature.is_users, signature.broad, rank, signature.requires is None)
+    return *standing, hit.lines[0].number, -hit.fixed_length

@@ -1,0 +1,164 @@
+"""Fills a signature's templates with what one log and its settings show."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from ...checkpoints import pickle_globals
+from ...core.findings import DELETES_CHECKPOINTS, Finding, Fix
+from ...core.framework_facts import framework_facts
+from ...core.known_options import KnownOptions
+from ...core.numbers import count, largest_divisor, power_of_two_dividing, round_up, size
+from ...core.roles import Role, role_words
+from ...parsing.frames import library_of, place, users_frame
+from ...parsing.log import Hit, Log
+from .catalogue import Remedy, Signature
+from .templates import evaluate, render
+
+_HELPERS: dict[str, Any] = {
+    "count": count,
+    "largest_divisor": largest_divisor,
+    "power_of_two_dividing": power_of_two_dividing,
+    "round_up": round_up,
+    "size": size,
+    "pickle_verdict": pickle_globals.verdict,
+    "allow_list": pickle_globals.allow_list,
+    "allow_snippet": pickle_globals.snippet,
+}
+_SETTING = re.compile(r"\bsetting\.(\w+)")
+
+
+class _OrNone(dict[Any, Any]):
+    def __missing__(self, key: str) -> None:
+        return None
+
+
+class SignatureRenderer:
+    """Words one signature, found at one place. A broken template raises BrokenTemplate."""
+
+    def __init__(self, signature: Signature, hit: Hit, log: Log, known: KnownOptions) -> None:
+        self._signature, self._hit, self._log, self._known = signature, hit, log, known
+
+    def applies(self) -> bool:
+        return self._holds(self._signature.requires)
+
+    def finding(self) -> Finding:
+        signature = self._signature
+        fixes = (self._fix(item) for item in signature.remedies if self._holds(item.when))
+        return Finding(
+            id=signature.id,
+            kind=signature.kind,
+            severity="error",
+            title=self._render(signature.title),
+            explanation=self._render(signature.explanation),
+            evidence=self._hit.evidence,
+            fixes=tuple(fix for fix in fixes if fix),
+            source="signature",
+            values=self._hit.values,
+        )
+
+    def _fix(self, remedy: Remedy) -> Fix | None:
+        """Returns the remedy as a fix, or None where the settings already are as it wants them."""
+        title, detail = self._render(remedy.title), self._render(remedy.detail)
+        options = self._known.options
+        values = {role: self._value(source) for role, source in remedy.set.items()}
+        if not values.keys() <= options.keys() or None in values.values():
+            return Fix(title, detail, "manual")  # the option is not known: the words must do
+        changes: dict[str, str] = {}
+        env = {name: self._render(value) for name, value in remedy.env.items()}
+        for role, value in values.items():
+            option, text = options[role], _spelled(value)
+            if _typed(text) != _typed(option.value):
+                target = env if option.is_variable else changes
+                target.update(dict.fromkeys([option.name, *option.linked], text))
+        env = {name: value for name, value in env.items() if self._known.env.get(name) != value}
+        if (values or remedy.env) and not (changes or env):
+            return None
+        if Role.CHECKPOINTS_KEPT in values and remedy.safety in {"safe", "changes-training"}:
+            detail = f"{detail} {DELETES_CHECKPOINTS}".strip()
+            return Fix(title, detail, "changes-training", changes, env, deletes_checkpoints=True)
+        return Fix(title, detail, remedy.safety, changes, env)
+
+    def _option_names(self) -> dict[Role, str]:
+        """Returns the settings' own names, or else those of the framework that the log shows."""
+        if self._known.framework:
+            return {role: option.name for role, option in self._known.options.items()}
+        if not self._log.framework:
+            return {}
+        candidates = framework_facts()[self._log.framework].role_candidates(self._log.variant)
+        return {role: names[0] for role, names in candidates.items()}
+
+    def _value(self, source: str) -> object:
+        unknown = (self._context["setting"][role] is None for role in _SETTING.findall(source))
+        return None if any(unknown) else evaluate(source, self._context)
+
+    def _holds(self, condition: str | None) -> bool:
+        return condition is None or bool(evaluate(condition, self._context))
+
+    def _render(self, source: str) -> str:
+        return re.sub(r"\n{3,}", "\n\n", render(source, self._context)).strip()
+
+    @cached_property
+    def _context(self) -> Mapping[str, Any]:
+        raised, options = self._hit.raised, self._known.options
+        frames = raised.all_frames if raised else []
+        nearby = self._log.frames_near(self._hit)
+        own = users_frame(frames)
+        framework = self._known.framework or self._log.framework
+        names = self._option_names()
+        captures = {name for pattern in self._signature.patterns for name in pattern.names}
+
+        def mentions(words: str) -> bool:
+            return words in self._log.text
+
+        def name_of(text: str) -> str:
+            role = Role(text)
+            return f"`{names[role]}`" if role in names else role_words()[role]
+
+        return {
+            **_HELPERS,
+            "exception": raised.type.rpartition(".")[2] if raised else "",
+            "message": raised.text if raised else self._hit.evidence.text,
+            "source": raised.source if raised else "",
+            "frames": "\n".join(f"{frame.path}:{frame.function}" for frame in nearby),
+            "library": library_of(frames[-1]) if frames else None,
+            "own_code": place(own) if own else None,
+            "in_own_code": bool(frames) and frames[-1] == own,
+            "mentions": mentions,
+            "framework": framework,
+            "variant": self._known.variant or self._log.variant,
+            "name_of": name_of,
+            "own_run": self._known.own_run,
+            "env": _OrNone(self._known.env),
+            "option": _OrNone(names),
+            "setting": _OrNone({role: _typed(item.value) for role, item in options.items()}),
+            "is_default": _OrNone({role: item.is_default for role, item in options.items()}),
+            "clue": {name: self._clue(name) for name in self._signature.clues},
+            **dict.fromkeys(captures),
+            **self._hit.values,
+        }
+
+    def _clue(self, name: str) -> dict[str, Any] | None:
+        """Returns the last such line before the error, or else the first after it."""
+        hits = self._log.find(self._signature.clues[name])
+        earlier = bisect_right(hits, self._hit.first.number, key=lambda hit: hit.first.number)
+        hit = hits[max(0, earlier - 1)] if hits else None
+        return hit and _OrNone({**hit.values, "line": hit.lines[0].number, "times": len(hits)})
+
+
+def _typed(value: str | None) -> str | int | float | bool | None:
+    if value is None or value.lower() in {"null", "none"}:
+        return None
+    if value.lower() in {"true", "false"}:
+        return value.lower() == "true"
+    if re.fullmatch(r"-?\d{1,18}", value):
+        return int(value)
+    return float(value) if re.fullmatch(r"-?\d*\.?\d+(?:e[+-]?\d{1,2})?", value) else value
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,1 @@
+"""Turns cleaned lines into a log with its tracebacks."""

@@ -1,0 +1,96 @@
+"""Matches a message as its program words it, with `{name:type}` where values go."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+from ..core.findings import Value
+
+_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(?P<name>\w*)(?::(?P<type>\w+))?\}")
+_UNITS = {"": 0, "K": 1, "M": 2, "G": 3, "T": 4}
+_SHORTEST_KEY = 6
+
+
+def _bytes(text: str) -> float:
+    number = re.split(r"[^\d.]", text, maxsplit=1)[0]
+    unit = text[len(number) :].strip()[:1]
+    return float(number) * 1024 ** _UNITS.get(unit, 0)
+
+
+_TYPES: dict[str, tuple[str, Callable[[str], Value]]] = {
+    "int": (r"-?\d{1,18}", int),
+    "float": (r"-?\d{1,18}(?:\.\d{1,18})?(?:e[+-]?\d{1,2})?", float),
+    "size": (r"\d{1,18}(?:\.\d{1,6})?\s*(?:[KMGT]i?B|bytes)", _bytes),
+    "name": (r"\w(?:[\w.]{0,200}\w)?", str),
+    "word": (r"\S{1,400}", str),
+    "line": (r"[^\n]{0,400}", str.strip),
+    "text": (r"[\s\S]{0,400}?", lambda text: " ".join(text.split())),
+}
+
+
+def squash(text: str) -> str:
+    return "".join(text.split())
+
+
+class Pattern:
+    """Matches however the message was wrapped: at a space, or in the middle of a word."""
+
+    def __init__(self, template: str) -> None:
+        self.template = template
+        self._literals = [""]
+        self._slots: list[tuple[str, str]] = []
+        position = 0
+        for found in _PLACEHOLDER.finditer(template):
+            self._literals[-1] += template[position : found.start()]
+            position = found.end()
+            if found["name"] is None:
+                self._literals[-1] += found[0][0]
+            else:
+                self._slots.append((found["name"], found["type"] or "text"))
+                self._literals.append("")
+        self._literals[-1] += template[position:]
+        self.anchor = " ".join(max(self._literals, key=len).split())
+        self.key = self.anchor.replace(" ", "")
+        for _, type_name in self._slots:
+            if type_name not in _TYPES:
+                raise ValueError(f"{template!r} uses the unknown type {type_name!r}")
+        if len(self.key) < _SHORTEST_KEY:
+            raise ValueError(f"{template!r} needs {_SHORTEST_KEY} fixed characters in a row")
+
+    @property
+    def names(self) -> set[str]:
+        return {name for name, _ in self._slots if name}
+
+    @property
+    def fixed_length(self) -> int:
+        return sum(map(len, self._literals))
+
+    def may_match(self, squashed: str) -> bool:
+        """Rules out a match far more quickly than compiling the pattern would."""
+        return self.key in squashed and all(squash(text) in squashed for text in self._literals)
+
+    @property
+    def outline(self) -> str:
+        return "…".join(self._literals)
+
+    def search(self, text: str) -> Iterator[tuple[int, int, dict[str, Value]]]:
+        for found in self._regex.finditer(text):
+            values = {
+                name: _TYPES[type_name][1](value)
+                for (name, type_name), value in zip(self._slots, found.groups(), strict=True)
+                if name
+            }
+            yield found.start(), found.end(), values
+
+    @cached_property
+    def _regex(self) -> re.Pattern[str]:
+        parts = [_literal(self._literals[0])]
+        for (_, type_name), literal in zip(self._slots, self._literals[1:], strict=True):
+            parts += [f"({_TYPES[type_name][0]})", _literal(literal)]
+        boundary = "" if self._literals[0] else r"(?<![\w.])"
+        return re.compile(boundary + r"\n?".join(part for part in parts if part))
+
+
+def _literal(text: str) -> str:
+    words = re.split(r"\s+", text)
+    return r"\s*+".join(r"\n?".join(map(re.escape, word)) for word in words)

@@ -1,0 +1,1 @@
+"""Turns files and pastes into cleaned, numbered lines."""

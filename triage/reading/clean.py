@@ -1,0 +1,53 @@
+"""Turns raw lines into the messages that each process wrote."""
+
+import re
+from typing import NamedTuple
+
+from .files import Excerpt, RawLine
+from .prefixes import split_glued, split_prefixes, strip_escapes, strip_quote
+from .unwrap import unwrap
+
+_GLUED_START = re.compile(r"(?<=\S)(?=Traceback \(most recent call last\):|\[rank\d+\]: )")
+_INNER_FRAME = re.compile(r'\S\s+File \\?"[^"]{1,500}", line \d+, in ')
+_ROW_START = re.compile(
+    r'(?<=\S)\s+(?=File "|Traceback \(most|During handling of|The above exception'
+    r"|(?:\w{1,60}\.){0,8}[A-Z]\w{0,60}(?:Error|Exception)(?:\(\w+\))?: )"
+)
+_BOLD = re.compile(r"^\*\*(\w.*)\*\*\s*$")  # people stress the line that matters
+_FENCE = re.compile(r"\s*```\w*\s*$")
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    worker: str | None = None
+    level: str | None = None
+    file: str | None = None
+
+
+def clean(excerpt: Excerpt) -> list[Line]:
+    unquoted = [RawLine(line.number, strip_quote(line.text)) for line in excerpt.lines]
+    lines: list[Line] = []
+    for number, text in unwrap(unquoted):
+        for glued in split_glued(strip_escapes(text).replace("\xa0", " ")):
+            for piece in _GLUED_START.split(glued):
+                worker, level, message = split_prefixes(_without_backticks(piece))
+                for row in _unflattened(_BOLD.sub(r"\1", message)):
+                    lines.append(Line(number, row.rstrip(), worker, level, excerpt.file))
+    return lines
+
+
+def _unflattened(text: str) -> list[str]:
+    """A traceback loses its line breaks in a web form, and has them escaped inside a string."""
+    if '", line ' not in text or not (frame := _INNER_FRAME.search(text)):
+        return [text]
+    if "\\n" in text[: frame.end()]:
+        return text.replace('\\"', '"').split("\\n")
+    return _ROW_START.split(text)
+
+
+def _without_backticks(text: str) -> str:
+    """People wrap a paste in a fence, or in single backticks."""
+    if _FENCE.match(text):
+        return ""
+    return text.strip("`") if text.count("`") % 2 else text
