@@ -70,9 +70,7 @@ def stage(out: Path) -> int:
 
 
 def with_256_colours(image: QImage) -> QImage:
-    """Returns the commonest exactly, then one of each remaining shade, so that thin lines keep
-    theirs.
-    """
+    """Keeps the commonest colours and one of each other shade, so that thin lines keep theirs."""
     image = image.convertToFormat(QImage.Format.Format_RGB32)
     pixels = memoryview(image.constBits()).cast("I")
     ranked = [colour for colour, _ in Counter(pixels).most_common()]

@@ -34,7 +34,7 @@ MOST_LOOSE_MODULES = 6
 
 @cache
 def imports():
-    """Each import as the importing file's parts, and the imported name's."""
+    """Returns each import as the importing file's parts, and the imported name's."""
     found = []
     for path in (path for layer in LAYERS for path in (ROOT / layer).rglob("*.py")):
         parts = path.relative_to(ROOT).with_suffix("").parts
@@ -54,7 +54,7 @@ def parts_of(folder):
 
 
 def edges(folder):
-    """Which part of the folder imports which."""
+    """Returns which part of the folder imports which."""
     top, parts = Path(folder).parts, parts_of(folder)
     depth = len(top)
     return {

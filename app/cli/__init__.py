@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...launcher.host.app_log import logger
 from ...triage.core.errors import UserError
 from .arguments import parse
 from .output import CANNOT_DO_THE_JOB, Output
@@ -50,6 +49,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             output.note(f"trainmedic: Cannot write the output: {message}.")
         return CANNOT_DO_THE_JOB
     except Exception:
+        from ...launcher.host.app_log import logger
+
         logger().exception("The command line met an error of its own.")
         raise
     return status

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...launcher.host.environment import ALLOW_GLOBALS, implied
 from ...launcher.settings import Settings, shell_text
 from ...launcher.settings.secret_placeholders import without_secrets
+from ...launcher.settings.variables import ALLOW_GLOBALS, implied
 from ...triage.core.findings import Evidence, Finding, Fix, Kind, Safety
 from ...triage.core.numbers import size
 

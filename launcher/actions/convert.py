@@ -19,8 +19,9 @@ from ...triage.checkpoints.checkpoint_file import CheckpointFile, inspect_file
 from ...triage.checkpoints.pickle_globals import unknown
 from ...triage.core.errors import UserError
 from ..frameworks.base import working_folder
-from ..host.environment import ALLOW_GLOBALS, activated, implied, require_startable
+from ..host.environment import activated, require_startable
 from ..settings import Settings
+from ..settings.variables import ALLOW_GLOBALS, implied
 from .new_file import draft_of
 
 _SCRIPT = FOLDER / "converter" / "to_safetensors.py"

@@ -7,8 +7,8 @@ from ...triage.checkpoints.checkpoint_file import CheckpointFile
 from ...triage.checkpoints.pickle_globals import unknown
 from ...triage.core.findings import Fix
 from ...triage.core.numbers import count
-from ..host.environment import ALLOW_GLOBALS
 from ..settings import Settings
+from ..settings.variables import ALLOW_GLOBALS
 
 _NEVER_READ = "training_args.bin"
 

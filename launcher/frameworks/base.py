@@ -47,6 +47,7 @@ class Framework(ABC):
     position: ClassVar[int]  # among the forms; the first that claims a command gets it
     start: ClassVar[Command] = ()  # of a fresh form's command
     arguments_override_files: ClassVar[bool] = True  # known, and not merely likely
+    unreadable_config_id: ClassVar[str] = "config-file"  # of the finding; programs may read it
 
     @property
     def spec(self) -> FrameworkSpec:
@@ -192,8 +193,8 @@ class Framework(ABC):
         config.unread.append(f"`{name}` cannot be read. {error}")
         config.schema = replace(config.schema, defaults={})
         severity = "error" if config.schema.is_complete else "warning"
-        title = f"Cannot read {name}"
-        config.problems.append(option_finding("config-file", title, str(error), name, (), severity))
+        check_id, title = self.unreadable_config_id, f"Cannot read {name}"
+        config.problems.append(option_finding(check_id, title, str(error), name, (), severity))
 
     def read(self, config: Config) -> None:
         """Fills in what the arguments and variables give, and the problems that reading shows."""

@@ -9,13 +9,11 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from ...resources import FOLDER
 from ...triage.core.errors import UserError
 from ..settings import Settings
+from ..settings.variables import implied
 from .app_log import logger
 from .small_files import exists, read_small
-
-ALLOW_GLOBALS = "TRAINMEDIC_ALLOW_GLOBALS"
 
 _ACTIVATION_SECONDS = 30
 _ACTIVATION_KEPT_SECONDS = 600
@@ -107,17 +105,6 @@ def additions(
         del added["RAY_TMPDIR"]  # a running cluster is found through the usual folder
     unset = {name: value for name, value in added.items() if name not in users}
     return unset | implied(settings, inherited)
-
-
-def implied(settings: Settings, inherited: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """Returns the variables that carry out the settings' choice of GPUs and their allow-list."""
-    env: dict[str, str] = {}
-    if settings.gpus is not None:
-        env["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, settings.gpus))
-    if settings.env.get(ALLOW_GLOBALS):
-        users = settings.env.get("PYTHONPATH", inherited.get("PYTHONPATH"))
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(FOLDER / "allow_list_hook"), users]))
-    return env
 
 
 def free_port() -> int:

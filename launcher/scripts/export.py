@@ -3,9 +3,9 @@
 import re
 import shlex
 
-from ..host.environment import implied
 from ..settings import Settings, shell_text
 from ..settings.secret_placeholders import without_secrets
+from ..settings.variables import implied
 
 _SECRET = re.compile(r"<secret:(\w+)>")
 

@@ -126,7 +126,7 @@ def tied_names(tensors: dict[str, torch.Tensor]) -> list[list[str]]:
 
 
 def pieces(tensor: torch.Tensor) -> Iterator[torch.Tensor]:
-    """Views in row-major order, none over CHUNK, so that a strided tensor is never copied whole."""
+    """Yields views of at most CHUNK, row by row, so that a strided tensor is not copied whole."""
     if tensor.nbytes <= CHUNK:
         yield from [tensor] if tensor.numel() else []
     elif len(tensor) == 1:

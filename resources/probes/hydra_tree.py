@@ -85,7 +85,7 @@ def _comments(files: list[Path]) -> dict[str, str]:
 
 
 def _choices(code: str) -> dict[str, list[str]]:
-    """Lists of allowed values that verl keeps in its code."""
+    """Returns the lists of allowed values that verl keeps in its code."""
     estimators = re.search(r"class AdvantageEstimator\b.*?\n\n\n", code, re.DOTALL)
     found = {"estimators": re.findall(r"""= ['"](\w+)['"]""", estimators[0] if estimators else "")}
     found["estimators"] += re.findall(r"""@register_adv_est\(['"](\w+)""", code)

@@ -1,4 +1,4 @@
-"""Real frameworks, each in an environment of its own under .venvs, which is kept."""
+"""Installs real frameworks, each in an environment of its own under .venvs, which is kept."""
 
 import shlex
 import subprocess

@@ -1,4 +1,4 @@
-"""Run by ms-swift's interpreter: its own verdict on each list of flags on standard input."""
+"""Prints ms-swift's own verdict on each list of flags on standard input."""
 
 import json
 import sys

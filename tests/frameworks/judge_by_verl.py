@@ -1,4 +1,4 @@
-"""Run by verl's interpreter: its own verdict on each list of overrides on standard input."""
+"""Prints verl's own verdict on each list of overrides on standard input."""
 
 import contextlib
 import io

@@ -1,4 +1,4 @@
-"""Real frameworks, started from their forms in the real window."""
+"""Tests real frameworks, started from their forms in the real window."""
 
 import subprocess
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""ms-swift's batch rules against ms-swift's own, on generated settings."""
+"""Tests ms-swift's batch rules against ms-swift's own, on generated settings."""
 
 import json
 import os

@@ -27,7 +27,7 @@ def pip(*words):
 
 @pytest.fixture(scope="module")
 def wheels(tmp_path_factory):
-    """The first release's, and that of the files as they are now."""
+    """Returns the first release's, and that of the files as they are now."""
     listed = "git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T -"
     built = []
     for archive in (f"git archive {FIRST_RELEASE}", listed):
@@ -39,7 +39,7 @@ def wheels(tmp_path_factory):
 
 
 class Install:
-    """An environment of its own, which borrows this one's dependencies."""
+    """Holds an environment of its own, which borrows this one's dependencies."""
 
     def __init__(self, folder, wheels):
         self.folder, (old, self._new), self.env = folder, wheels, dict(os.environ)

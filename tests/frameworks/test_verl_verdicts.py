@@ -1,4 +1,4 @@
-"""The checks against verl's own validation, on generated settings."""
+"""Tests the checks against verl's own validation, on generated settings."""
 
 import json
 import os
@@ -63,7 +63,7 @@ def generated(chance, model):
 
 
 def verdicts(python, lists):
-    """On two processes, since each verdict takes half a second."""
+    """Asks in two processes, since each verdict takes half a second."""
     script, env = Path(__file__).with_name("judge_by_verl.py"), os.environ | {"HF_HUB_OFFLINE": "1"}
 
     def half(items):

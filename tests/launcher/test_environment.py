@@ -6,14 +6,10 @@ import venv
 import pytest
 from support.shell_runs import ended, start_script
 
-from trainmedic.launcher.host.environment import (
-    ALLOW_GLOBALS,
-    activated,
-    additions,
-    require_startable,
-)
+from trainmedic.launcher.host.environment import activated, additions, require_startable
 from trainmedic.launcher.host.interpreters import find_interpreters
 from trainmedic.launcher.settings import Settings
+from trainmedic.launcher.settings.variables import ALLOW_GLOBALS
 from trainmedic.triage.core.errors import UserError
 
 DEFAULTS = {

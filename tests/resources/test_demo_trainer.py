@@ -1,4 +1,4 @@
-"""The built-in trainer, run as a user runs it: real processes on a real Ray."""
+"""Tests the built-in trainer, run as a user runs it: real processes on a real Ray."""
 
 import ipaddress
 import os
@@ -79,7 +79,7 @@ class Run:
 
 
 def train(folder, *flags, interrupt_at=None, **variables):
-    """Run the trainer on the CPU in a folder, watching its processes and their sockets."""
+    """Runs the trainer on the CPU in a folder, watching its processes and their sockets."""
     run = Run(folder)
     (folder / "home").mkdir(exist_ok=True)
     environment = os.environ | {"HOME": str(folder / "home"), "CUDA_VISIBLE_DEVICES": ""}
@@ -122,7 +122,7 @@ def default_run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def sharded_run(tmp_path_factory):
-    """Two groups of two shards, in an environment that asks Ray and gloo for other things."""
+    """Runs two groups of two shards, in an environment that asks Ray and gloo for other things."""
     folder = tmp_path_factory.mktemp("sharded")
     run = train(
         folder,

@@ -1,4 +1,4 @@
-"""Real settings for every adapter, with a value for each of its roles."""
+"""Provides real settings for every adapter, with a value for each of its roles."""
 
 from trainmedic.launcher.frameworks import framework_of, frameworks
 from trainmedic.launcher.frameworks.resolver import resolve
@@ -18,7 +18,7 @@ TEXTS = {
 
 
 def fresh_settings():
-    """By a name for the test's id."""
+    """Returns each adapter's settings, by a name for the test's id."""
     found = {id: framework.new_settings() for id, framework in frameworks().items()}
     megatron = frameworks()["verl"].edited(found["verl"], {"model_engine": "megatron"})
     return found | {"verl-megatron": megatron, "command": Settings(("train", "--lr", "1"))}

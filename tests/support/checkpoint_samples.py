@@ -15,7 +15,7 @@ HERE = Path(__file__).parent
 
 @cache
 def samples():
-    """The folder. Tests copy what they want to change."""
+    """Returns the folder. Tests copy what they want to change."""
     folder = Path(tempfile.mkdtemp(prefix="checkpoints-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     subprocess.run([sys.executable, HERE / "write_checkpoints.py"], cwd=folder, check=True)
@@ -24,7 +24,7 @@ def samples():
 
 
 def marker():
-    """What the dangerous samples would create, if anything ran them."""
+    """Returns what the dangerous samples would create, if anything ran them."""
     return samples() / "marker"
 
 

@@ -76,7 +76,7 @@ def paste_into(editor, text):
 
 
 def listed_runs(window):
-    """The sidebar's rows by name, relaunches too."""
+    """Returns the sidebar's rows by name, relaunches too."""
     everywhere = Qt.MatchFlag.MatchContains | Qt.MatchFlag.MatchRecursive
     return {
         item.text(0).partition("\n")[0]: item
@@ -91,7 +91,7 @@ def open_run(window, name):
 
 
 def wait_for_ending(window, seconds=30):
-    """The status of the run on show, once it has one that lasts."""
+    """Returns the status of the run on show, once it has one that lasts."""
     page = window.run_page
     wait_until(lambda: page.run and page.run.status not in {"queued", "running"}, seconds)
     return page.status.text()

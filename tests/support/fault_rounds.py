@@ -1,4 +1,4 @@
-"""Random kills of launchers, windows and supervisors, and what must hold after them.
+"""Kills launchers, windows and supervisors at random, and checks what must hold after them.
 
 `python tests/support/fault_rounds.py ROUNDS [SEED]` runs it by hand.
 """

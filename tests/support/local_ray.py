@@ -1,4 +1,4 @@
-"""The variables that keep a Ray on loopback, and from contacting anything."""
+"""Holds the variables that keep a Ray on loopback, and from contacting anything."""
 
 
 def local_ray(home):

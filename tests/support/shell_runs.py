@@ -1,4 +1,4 @@
-"""Small real runs, and waiting for what they do."""
+"""Starts small real runs, and waits for what they do."""
 
 import time
 

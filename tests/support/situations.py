@@ -1,4 +1,4 @@
-"""The states of the machine that the examples of checks name under `given`.
+"""Sets up the states of the machine that the examples of checks name under `given`.
 
 Each takes the example's settings and the test's fixtures, and returns the settings to check.
 """

@@ -1,4 +1,4 @@
-"""The three sorts of report that Trainmedic is built around."""
+"""Tests the three sorts of report that Trainmedic is built around."""
 
 import re
 import subprocess

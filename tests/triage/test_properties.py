@@ -1,4 +1,4 @@
-"""Seeded properties: decoration changes no answer, and no input crashes the diagnosis."""
+"""Tests on seeded input that decoration changes no answer, and no input crashes the diagnosis."""
 
 import io
 from contextlib import suppress

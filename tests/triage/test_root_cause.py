@@ -1,4 +1,4 @@
-"""Which of a log's errors is the cause, and what is no error at all."""
+"""Tests which of a log's errors is the cause, and what is no error at all."""
 
 import subprocess
 import sys

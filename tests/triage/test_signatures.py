@@ -1,4 +1,4 @@
-"""One harness for the whole catalogue. `-k ID` runs one signature."""
+"""Tests the whole catalogue. `-k ID` runs one signature."""
 
 import re
 from collections import Counter
@@ -41,7 +41,7 @@ def ids(text):
 
 
 def leaks(written, example, signature_id):
-    """Python's word for a value that is not known, where neither the log nor a template has it."""
+    """Returns python's word for a value that is not known, where neither the log nor a template has it."""
     signature = next((item for item in SIGNATURES if item.id == signature_id), None)
     own = " ".join([example, *(templates(signature) if signature else ())])
     places = re.finditer(r"(\w+\W*)?\bNone\b", written)

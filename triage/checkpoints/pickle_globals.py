@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from ..core.data_files import Table, read_data_file
+import rtoml
+
+from ...resources import FOLDER
 from ..core.findings import Fix
 
 Verdict = Literal["plain", "needs-allow-list", "unknown-imports", "dangerous"]
@@ -26,22 +28,23 @@ _COMPANIONS = {
 }
 
 
-class _Globals(Table, frozen=True):
+class _Globals(NamedTuple):
     """Describes resources/pickle_globals.toml, whose comments explain the keys."""
 
-    allowed_by_torch: frozenset[str]
-    data_tried: frozenset[str]
-    data_untried: frozenset[str]
-    dtensor: tuple[str, ...]
-    dangerous_modules: frozenset[str]
-    dangerous: frozenset[str]
+    allowed_by_torch: list[str]
+    data_tried: list[str]
+    data_untried: list[str]
+    dtensor: list[str]
+    dangerous_modules: list[str]
+    dangerous: list[str]
     renamed_modules: dict[str, str]
     renamed: dict[str, str]
 
 
 @cache
 def _globals() -> _Globals:
-    return read_data_file("pickle_globals.toml", _Globals)
+    """Leaves validating the types to a test, since msgspec would slow `inspect` by a sixth."""
+    return _Globals(**rtoml.load(FOLDER / "pickle_globals.toml"))
 
 
 def is_well_formed(name: str) -> bool:
@@ -70,7 +73,7 @@ def verdict(name: str) -> Verdict:
         return "needs-allow-list"
     parts = name.split(".")
     # A dangerous module is as dangerous when reached through another: torch.serialization.os.
-    is_reachable = not known.dangerous_modules.isdisjoint(parts)
+    is_reachable = any(part in known.dangerous_modules for part in parts)
     is_listed = any(".".join(parts[:n]) in known.dangerous for n in range(1, len(parts) + 1))
     if is_reachable or is_listed or not is_well_formed(name):
         return "dangerous"

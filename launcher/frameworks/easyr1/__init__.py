@@ -26,6 +26,7 @@ class EasyR1(Framework):
     title = "EasyR1"
     position = 20
     start = ("python3", "-m", _MAIN)
+    unreadable_config_id = "unrunnable"
 
     def options_start(self, command: Command) -> int | None:
         for at, word in enumerate(command[1:], 1):

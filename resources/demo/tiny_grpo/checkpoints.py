@@ -30,7 +30,7 @@ def newest_step(output_dir: Path) -> int:
 
 
 def set_aside_from(output_dir: Path, step: int) -> Path | None:
-    """Move away what an earlier run left at this step or later, and say where to.
+    """Moves away what an earlier run left at this step or later, and says where to.
 
     Left in place, it would block the save or be taken for this run's newest checkpoint.
     """
@@ -47,7 +47,7 @@ def set_aside_from(output_dir: Path, step: int) -> Path | None:
 
 @contextmanager
 def writing(folder: Path) -> Generator[Path]:
-    """Give a hidden folder to fill, which takes the checkpoint's name once it is on disk."""
+    """Gives a hidden folder to fill, which takes the checkpoint's name once it is on disk."""
     staging = folder.with_name(f".partial_{uuid.uuid4().hex}")
     staging.mkdir(parents=True)
     try:

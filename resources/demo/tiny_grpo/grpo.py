@@ -32,7 +32,7 @@ def grpo_losses(
     advantages: Tensor,
     mask: Tensor,
 ) -> Losses:
-    """Means over the masked tokens. With ten digits, KL and entropy are exact sums."""
+    """Takes means over the masked tokens. With ten digits, KL and entropy are exact sums."""
     ratio = (log_probs - old_log_probs).gather(-1, responses[..., None]).squeeze(-1).exp()
     clipped = ratio.clamp(1 - CLIP_RANGE, 1 + CLIP_RANGE)
     gain = torch.minimum(ratio * advantages[:, None], clipped * advantages[:, None])

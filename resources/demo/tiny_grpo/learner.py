@@ -55,13 +55,13 @@ class Learner:
         return {name: value.cpu().numpy() for name, value in self.policy.state_dict().items()}
 
     def draw_batch(self) -> NDArray[np.int64]:
-        """Choose the next step's prompts, and give their padded tokens."""
+        """Chooses the next step's prompts, and gives their padded tokens."""
         rows = np.random.permutation(len(self.dataset))[: self.options.batch_size]
         self.batch = [self.dataset[row] for row in rows.tolist()]
         return pad_prompts(self.batch).numpy()
 
     def update(self, sampled: NDArray[np.int64]) -> StepReport:
-        """Learn from responses to the batch last drawn, given group after group."""
+        """Learns from responses to the batch last drawn, given group after group."""
         prompts = [prompt for prompt in self.batch for _ in range(self.options.group_size)]
         lengths = [len(task.answer(prompt)) for prompt in prompts]
         responses = [

@@ -40,7 +40,7 @@ FIXED_ENVIRONMENT = {
 
 @contextmanager
 def local_ray(actors: int) -> Generator[Path]:
-    """Run Ray with room for this many actors, and give a scratch folder that lives as long.
+    """Runs Ray with room for this many actors, and gives a scratch folder that lives as long.
 
     Ray reads its settings on import, so nothing may import it before this is entered.
     """
@@ -104,7 +104,7 @@ def _short_temp_root() -> str:
 
 @contextmanager
 def _signals_deferred() -> Generator[None]:
-    """Hold back a stop request: Ray strands processes when cut off in starting or stopping."""
+    """Holds back a stop request: Ray strands processes when cut off in starting or stopping."""
     received: list[int] = []
     for number in STOP_SIGNALS:
         signal.signal(number, lambda number, _frame: received.append(number))

@@ -43,7 +43,7 @@ class Trainer:
                 self._resume(step)
 
     def _roll_out(self, step: int) -> NDArray[np.int64]:
-        """Deal the batch out over the tensor-parallel groups, and gather their responses."""
+        """Deals the batch out over the tensor-parallel groups, and gathers their responses."""
         weights = self.learner.weights.remote()
         prompts = _get(self.learner.draw_batch.remote())
         shards = self.options.tensor_parallel_size

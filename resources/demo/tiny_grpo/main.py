@@ -64,7 +64,7 @@ def _require_packages() -> None:
 
 
 def _require_writable(output_dir: Path) -> None:
-    """Fail now rather than at the first save."""
+    """Fails now rather than at the first save."""
     try:
         output_dir.mkdir(parents=True, exist_ok=True)
     except OSError as error:

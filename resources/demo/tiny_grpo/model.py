@@ -16,7 +16,7 @@ PADDING_TOKEN = task.VOCABULARY.index(task.PADDING)
 
 
 def pick_device(index: int) -> torch.device:
-    """Deal actors out over the visible GPUs, sharing them where there are too few."""
+    """Deals actors out over the visible GPUs, sharing them where there are too few."""
     if not torch.cuda.is_available():
         return torch.device("cpu")
     device = torch.device("cuda", index % torch.cuda.device_count())
@@ -67,7 +67,7 @@ class Policy(nn.Module):
         return Context(nothing, nothing, prompts[:, :0].bool(), PROMPT_POSITIONS - width)
 
     def forward(self, tokens: Tensor, context: Context, last: int) -> Tensor:
-        """Read tokens into the context; give next-digit log-probabilities after the last few."""
+        """Reads tokens into the context; gives next-digit log-probabilities after the last few."""
         first = context.next_position
         context.next_position += tokens.shape[1]
         hidden = self.token_embedding(tokens)
@@ -96,7 +96,7 @@ class Policy(nn.Module):
 
 
 def shard_weights(weights: dict[str, Tensor], shard: int, shards: int) -> dict[str, Tensor]:
-    """Keep one shard's share of the MLP's units, and everything else whole."""
+    """Keeps one shard's share of the MLP's units, and everything else whole."""
     unit_axes = {"mlp_up.weight": 0, "mlp_up.bias": 0, "mlp_down.weight": 1}
     return weights | {
         name: weights[name].tensor_split(shards, axis)[shard] for name, axis in unit_axes.items()

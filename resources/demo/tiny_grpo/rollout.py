@@ -32,7 +32,7 @@ class RolloutWorker:
         self.policy = policy.to(self.device, torch.float64)
 
     def join(self, rendezvous_file: Path) -> str:
-        """Meet the other workers, form tensor-parallel groups, and describe this worker."""
+        """Meets the other workers, forms tensor-parallel groups, and describes this worker."""
         # gloo, because NCCL refuses two ranks on one GPU.
         store = dist.FileStore(str(rendezvous_file), self.options.workers)
         dist.init_process_group(
@@ -49,7 +49,7 @@ class RolloutWorker:
         slots: list[int],
         step: int,
     ) -> NDArray[np.int64]:
-        """Sample a group of responses to each prompt at the given places in the batch."""
+        """Samples a group of responses to each prompt at the given places in the batch."""
         whole = {name: torch.tensor(array) for name, array in weights.items()}
         self.policy.load_state_dict(shard_weights(whole, self.shard, self.shards))
         tokens = torch.tensor(prompts[slots], device=self.device)

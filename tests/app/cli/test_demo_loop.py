@@ -1,4 +1,4 @@
-"""Failure, diagnosis, fix and relaunch, with the built-in trainer on a real Ray."""
+"""Tests failure, diagnosis, fix and relaunch, with the built-in trainer on a real Ray."""
 
 import shutil
 

@@ -1,4 +1,4 @@
-"""Launch, failure, card, fix and relaunch, with the built-in trainer on a real Ray."""
+"""Tests launch, failure, card, fix and relaunch, with the built-in trainer on a real Ray."""
 
 from support.clicking import (
     choose_form,

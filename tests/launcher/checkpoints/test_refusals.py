@@ -1,4 +1,4 @@
-"""A load that torch refuses in a real run, and the check that sees it coming."""
+"""Tests a load that torch refuses in a real run, and the check that sees it coming."""
 
 import sys
 
@@ -7,8 +7,8 @@ from support.checking import check
 from support.checkpoint_samples import copy, marker, samples
 from support.command_line import trainmedic
 
-from trainmedic.launcher.host.environment import ALLOW_GLOBALS
 from trainmedic.launcher.settings import Settings
+from trainmedic.launcher.settings.variables import ALLOW_GLOBALS
 from trainmedic.triage.checkpoints.advice import UNRESTRICTED
 from trainmedic.triage.checkpoints.checkpoint_file import inspect_file
 

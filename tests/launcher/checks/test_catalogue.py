@@ -34,7 +34,7 @@ SOUND = "@model.path=model data.train_files=train.jsonl"
 
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
-    """A folder for each installed version, so that its options are read only once."""
+    """Returns a folder for each installed version, so that its options are read only once."""
     folders = {}
 
     def folder_for(framework, version):
@@ -66,7 +66,7 @@ def settings_of(example, workspace):
 
 @pytest.fixture(scope="module")
 def fired(workspace, tmp_path_factory):
-    """The result of each example, by its check's id. Each is run when it is first asked for."""
+    """Returns a function that runs a check's examples, once each, and gives their results."""
     results = {}
 
     def results_of(check):
@@ -120,7 +120,7 @@ def test_every_rule_of_every_framework_fires_for_some_example(fired):
 
 
 def ids_in(path):
-    """The ids that its calls write out, or name by a constant of the same file."""
+    """Returns the ids that its calls write out, or name by a constant of the same file."""
     tree = ast.parse(path.read_text())
     assignments = (node for node in tree.body if isinstance(node, ast.Assign))
     constants = {ast.unparse(node.targets[0]): node.value for node in assignments}

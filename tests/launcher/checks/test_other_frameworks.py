@@ -122,7 +122,7 @@ def test_easyr1s_options_come_from_its_classes_and_the_config_file(tmp_path):
     assert ids(easyr1("trainer.extra.any=1", "trainer.logger=[console]")) == []
     assert ids(easyr1(f"{ACTOR}.global_batch_size=x")) == ["bad-number"]
     assert ids(easyr1("config=old.yaml")) == ["unknown-option"]
-    assert ids(easyr1("config=absent.yaml")) == ["config-file"]
+    assert ids(easyr1("config=absent.yaml")) == ["unrunnable"]
     assert "ignored-option" in ids(easyr1(f"{ACTOR}.kl_coef=1"), "warning")
     assert "trainer.experiment_name" in found(easyr1("trainer.experiment_nam=a"))[0].title
     assert "is EasyR1" in found(verl(tmp_path))[0].explanation

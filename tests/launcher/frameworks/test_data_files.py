@@ -11,6 +11,7 @@ import pytest
 from support.checking import write_files
 
 from trainmedic.launcher.options.spec import FrameworkSpec, framework_specs
+from trainmedic.triage.checkpoints.pickle_globals import _Globals, _globals
 from trainmedic.triage.core.roles import Role
 
 ROOT = Path(__file__).parents[3]
@@ -74,6 +75,10 @@ def test_an_unknown_role_or_key_is_refused(table):
 
 def test_every_file_is_valid_and_every_role_is_played_somewhere():
     assert {role for spec in framework_specs() for role in spec.roles} == set(Role)
+
+
+def test_the_lists_of_pickle_imports_have_their_types():
+    assert msgspec.convert(list(_globals()), _Globals) == _globals()
 
 
 def test_a_framework_is_added_without_editing_a_file(tmp_path):

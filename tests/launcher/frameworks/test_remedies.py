@@ -1,4 +1,4 @@
-"""Every remedy that changes settings, applied through every real adapter."""
+"""Tests every remedy that changes settings, applied through every real adapter."""
 
 from dataclasses import replace
 from functools import cache

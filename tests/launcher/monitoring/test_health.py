@@ -12,7 +12,7 @@ STEPS = np.arange(200.0)
 
 
 def healthy(seed):
-    """Noisy, with a rare spike and overflow in the gradient, as real runs have."""
+    """Returns noisy metrics, with a rare spike and overflow in the gradient, as real runs have."""
     noise = np.random.default_rng(seed)
     gradient = noise.lognormal(0, 0.7, 200) * np.where(noise.random(200) < 0.02, 50, 1)
     gradient[noise.integers(200)] = np.inf

@@ -1,4 +1,4 @@
-"""Real Ray on loopback: two runs side by side, and jobs on a head with a dashboard."""
+"""Tests real Ray on loopback: two runs side by side, and jobs on a head with a dashboard."""
 
 import os
 import signal
@@ -51,7 +51,7 @@ def test_stopping_one_of_two_ray_runs_spares_the_other_and_it_resumes():
 
 @pytest.fixture
 def head(tmp_path):
-    """The address of its dashboard."""
+    """Returns the address of its dashboard."""
     port = free_port()
     with tempfile.TemporaryDirectory(prefix="th-", dir="/tmp", ignore_cleanup_errors=True) as short:
         env = {
@@ -112,7 +112,7 @@ if "tensor_model_parallel_size=1" not in str(sys.argv):
 
 
 def test_jobs_on_a_cluster(head, tmp_path):
-    """One test, since a head takes long to start."""
+    """This is one test, since a head takes long to start."""
     settings = Settings(
         (sys.executable, "-c", COUNTER),
         str(tmp_path),

@@ -1,4 +1,4 @@
-"""Resuming, retries, stalls, stacks, history and notifications, on real processes."""
+"""Tests resuming, retries, stalls, stacks, history and notifications, on real processes."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""What the reader says of each sample, held to what torch does with it."""
+"""Tests what the reader says of each sample, held to what torch does with it."""
 
 from functools import cache
 
@@ -42,7 +42,7 @@ def files():
 
 @cache
 def answers():
-    """For each file: with each entry left out in turn, then with the whole list."""
+    """Loads each file with each entry left out in turn, then with the whole list."""
     question = {}
     for name, file in files().items():
         names = file.allow_list
@@ -84,4 +84,4 @@ def test_the_list_has_the_dtype_class_that_no_file_names():
 
 
 def test_the_names_that_torch_allows_are_torchs_own():
-    assert _globals().allowed_by_torch == set(answers()["allowed"])
+    assert set(_globals().allowed_by_torch) == set(answers()["allowed"])

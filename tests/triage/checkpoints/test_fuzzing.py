@@ -1,4 +1,4 @@
-"""Seeded mutations of real files. TRAINMEDIC_FUZZ_ROUNDS makes the run longer."""
+"""Tests seeded mutations of real files. TRAINMEDIC_FUZZ_ROUNDS makes the run longer."""
 
 import contextlib
 import io
@@ -61,7 +61,7 @@ def test_a_mutated_file_gets_a_verdict(tmp_path, name):
 
 
 class Recorder(pickle._Unpickler):
-    """Python's own loader, with every import replaced by a harmless class."""
+    """Works as Python's own loader, with every import replaced by a harmless class."""
 
     def find_class(self, module, name):
         self.asked.append(f"{module}.{name}")

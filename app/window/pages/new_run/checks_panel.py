@@ -7,8 +7,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPlainTextEdit, QPushButton, QWidget
 
 from .....launcher.frameworks.memory import Estimate
-from .....launcher.host.environment import additions, implied
+from .....launcher.host.environment import additions
 from .....launcher.settings import Settings
+from .....launcher.settings.variables import implied
 from .....triage.core.findings import Finding, Fix
 from .....triage.core.numbers import count
 from ....text import wording
