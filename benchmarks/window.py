@@ -150,7 +150,7 @@ def flood(scale: int) -> None:
     bench.until(tick, 5)
     delays = sorted(later - earlier - 0.005 for earlier, later in pairwise(ticks))
     report(
-        f"{rate:,} lines a second",
+        f"{rate:,} lines per second",
         f"{bench.page.log.page.rows[-1].number:,} of {10 * rate:,} lines; delay "
         f"{delays[len(delays) * 99 // 100] * 1000:.0f} ms at the 99th percentile",
     )

@@ -149,8 +149,8 @@ def tour(app: QApplication, window: MainWindow, out: Path) -> None:
     clicking.wait_until(lambda: window.gpus.tables.processes.rows)
     photograph(window, out / "gpus.png")
     theme.apply_theme(app, theme.LIGHT)
-    fresh = Launch(frameworks()["demo"].new_settings(), "rates")
-    for member in sweep_members(fresh, {"learning-rate": ["0.001", "0.002", "0.004"]}):
+    grid = {"learning-rate": ["0.001", "0.002", "0.004"]}
+    for _, member in sweep_members(Launch(frameworks()["demo"].new_settings(), "rates", grid=grid)):
         start(member)
     clicking.click(window, "Queue")
     photograph(window, out / "queue.png")

@@ -22,7 +22,7 @@ _HUB_WORDS = re.compile(r"Pickle imports|How to fix it\?", re.IGNORECASE)
 Sort = Literal["rng", "arguments", "tensors", "other"]
 _ABOUT: dict[Sort, str] = {
     "rng": "random-number state, as in `rng_state.pth`: a NumPy array beside a byte tensor. "
-    "Trainers save one a rank, and read them only to resume.",
+    "Trainers save one per rank, and read them only to resume.",
     "arguments": "the training arguments, as in `training_args.bin`: a record of the run's "
     "settings. It holds no weights, and even resuming does not read it.",
     "tensors": "tensors: weights or optimizer state. The names alone cannot tell which.",

@@ -141,7 +141,7 @@ class _Searchable:
         previous = None
         for start, end, values in pattern.search(self._text):
             first, last = (bisect_right(self._starts, at) - 1 for at in (start, end - 1))
-            if first != previous:  # one a line is enough, however long the line
+            if first != previous:  # one per line is enough, however long the line
                 messages = self._messages[first : last + 1]
                 lines, column = tuple(item.line for item in messages), start - self._starts[first]
                 yield Hit(lines, values, messages[0].raised, pattern.fixed_length, column)

@@ -124,7 +124,7 @@ class SignatureDialog(QDialog):
 
     def _show(self, matches: int, findings: list[Finding]) -> None:
         self.notice.say(f"It matches {count(matches, 'line')} of this log.", "good")
-        note = label("It gives no card here: it is harmless, or training went on.", "muted")
+        note = label("It gives no finding here: it is harmless, or training went on.", "muted")
         shown = cards(findings, lambda _finding, _fix: [], None)
         replace_content(self._preview, shown if findings else frame(column(note, None)))
         self._save.setEnabled(True)

@@ -32,7 +32,7 @@ class SettingsForm(QWidget):
         self._contents.hide()
         self.folder = QLineEdit()
         self.gpus = GpuPicker()
-        self.env = text_box("NAME=value, one a line", 2)
+        self.env = text_box("NAME=value, one per line", 2)
         self.pre_command = text_box("module load cuda", 1)
         self.options = FieldsEditor(framework) if framework.fields else CommandEditor()
         self.policy = RunPolicyCard()
