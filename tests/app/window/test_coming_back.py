@@ -24,7 +24,7 @@ def look(window):
     if dialog := QApplication.activeModalWidget():
         seen["dialog"] = dialog.text()
         dialog.accept()
-    elif seen:
+    elif seen and "shown" not in seen:  # the timer can fire again after the window has closed
         seen["steps"] = window.new_run.form.options.lines["steps"].text()
         seen["shown"], seen["maximized"] = window.isVisible(), window.isMaximized()
         window.close()
