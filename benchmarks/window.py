@@ -213,7 +213,7 @@ def plots(scale: int) -> None:
     loaded = bench.until(lambda: bench.page.snapshot, 50)
     bench.pause(1)
     stack, start = bench.page.plots.stack, time.perf_counter()
-    for frame in range(120):  # it zooms in from the entire, and pans meanwhile
+    for frame in range(120):  # it zooms in from the full range, and pans meanwhile
         width = seconds * 0.97**frame
         stack.zoom((low := (seconds - width) * frame / 120, low + width))
         for _ in range(3):  # the scene's update, the widget's, and the painting
