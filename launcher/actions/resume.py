@@ -24,6 +24,6 @@ def resume_launch(run: Run) -> Launch:
             else "its output folder is not known"
         )
         raise UserError(
-            f"{run.name} has no checkpoint to resume from: {where}. Clone it to start afresh."
+            f"{run.name} has no checkpoint to resume from: {where}. Clone it to start from scratch."
         )
     return child_launch(run, settings, "resumed")

@@ -53,7 +53,7 @@ def start_finding(config: Config) -> Finding:
             detail = (
                 "What is there is overwritten as the run saves. A new experiment name keeps it."
             )
-            fixes.append(Fix("Start afresh instead", detail, "changes-training", spec.afresh))
+            fixes.append(Fix("Start from scratch instead", detail, "changes-training", spec.afresh))
     elif spec and not source:
         title, output = "Starts fresh", output_folder(config)
         explanation = f"Checkpoints go to `{output}`." if output else "No checkpoint is named."
@@ -68,7 +68,7 @@ def _in_use(config: Config, other: LiveOutput) -> Finding:
 
     plan, fixes = plan_copy(config, f"-copy-{secrets.token_hex(2)}"), list[Fix]()
     if plan.arguments and not plan.file_edits:
-        title, detail = "Give this run its own folder", "It then starts afresh."
+        title, detail = "Give this run its own folder", "It then starts from scratch."
         fixes.append(Fix(title, detail, "safe", plan.arguments, plan.env))
     return finding(
         config,

@@ -24,7 +24,7 @@ def with_resuming(findings: tuple[Finding, ...], run: Run, config: Config) -> tu
     if all(fix.safety == "manual" for item in findings for fix in item.fixes):
         return findings
     step, last_step, changes = newest_checkpoint(run), latest_step(run), None
-    with suppress(UserError):  # the fix then says that it starts afresh
+    with suppress(UserError):  # the fix then says that it starts from scratch
         changes = step and resume_changes(config, step.path)
     binding = set(map(config.name, _BINDING))
 
@@ -33,7 +33,7 @@ def with_resuming(findings: tuple[Finding, ...], run: Run, config: Config) -> tu
             return fix
         if not step or changes is None:
             lost = (
-                f"It starts afresh, so all {count(last_step, 'step')} are lost."
+                f"It starts from scratch, so all {count(last_step, 'step')} are lost."
                 if last_step
                 else ""
             )

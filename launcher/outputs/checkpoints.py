@@ -58,7 +58,7 @@ def output_folder(config: Config) -> Path | None:
 
 
 def resume_source(config: Config) -> ResumeSource | None:
-    """Returns the checkpoint, or None if the run starts afresh or its settings do not say."""
+    """Returns the checkpoint, or None if the run starts from scratch or that is not known."""
     spec, output = config.spec.checkpoints, output_folder(config)
     is_restricted = not spec or spec.is_restricted
     if not spec or spec.named_if is None or condition_met(config, spec.named_if):

@@ -248,7 +248,7 @@ def a_resume_path_names_a_step(config: Config) -> Iterator[Finding]:
                 config,
                 Role.RESUME,
                 None,
-                "It then resumes from the output folder, or starts afresh.",
+                "It then resumes from the output folder, or starts from scratch.",
             )
         ]
         explanation = f"It must end in `global_step_N`, and is `{path}`."
