@@ -61,10 +61,7 @@ def presets(arguments: Namespace, output: Output) -> int:
         for preset in item.presets.values()
     ]
     saved = saved_presets()
-    rows += [
-        (name, framework_of(settings.command).id, "saved")
-        for name, settings in saved.presets.items()
-    ]
+    rows += [(name, framework_of(settings).id, "saved") for name, settings in saved.presets.items()]
     for problem in saved.problems:
         output.note(f"trainmedic: skipped a preset. {problem}")
     if output.as_json:

@@ -79,7 +79,7 @@ def _edited(settings: Settings, arguments: Namespace) -> Settings:
         settings = with_interpreter(
             settings, str(Path(python).absolute()) if "/" in python else python
         )
-    settings = framework_of(settings.command).edited(settings, changes)
+    settings = framework_of(settings).edited(settings, changes)
     return replace(
         settings,
         ray_address=settings.ray_address if arguments.ray is None else arguments.ray or None,

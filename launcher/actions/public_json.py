@@ -65,6 +65,7 @@ def fix_json(fix: Fix) -> Json:
         "deletes_checkpoints": fix.deletes_checkpoints,
         "changes": dict(fix.changes),
         "env": dict(fix.env),
+        "packages": list(fix.packages),
         "before": dict(fix.before),
         "command": fix.command and list(without_secrets(Settings(fix.command)).command),
         "remaining": [finding_json(finding) for finding in fix.remaining],

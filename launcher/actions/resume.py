@@ -16,7 +16,7 @@ def resume_launch(run: Run) -> Launch:
     settings = run.settings
     if step := newest_checkpoint(run):
         changes = resume_changes(resolve(settings), step.path)
-        settings = framework_of(settings.command).edited(settings, changes)
+        settings = framework_of(settings).edited(settings, changes)
     elif not run.state.is_queued:  # one that never started is just queued again
         where = (
             f"{run.output} holds no complete one"

@@ -91,7 +91,7 @@ def _create(request: Launch, config: Config) -> Run:
             settings = replace(settings, gpus=tuple(map(int, named.split(","))))
         _require_room(settings, policy)
     store.folder.mkdir(mode=0o700, exist_ok=True)
-    name = request.name or store.unused_name(framework_of(settings.command).run_name(config))
+    name = request.name or store.unused_name(framework_of(settings).run_name(config))
     output = output_folder(config)
     # It is filled under a hidden name, so that no reader meets half a run.
     draft = Path(tempfile.mkdtemp(prefix=".", dir=store.folder))

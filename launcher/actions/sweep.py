@@ -20,7 +20,7 @@ def sweep_members(request: Launch) -> list[tuple[str, Launch]]:
             f"That sweep has {request.run_count:,} runs, and {_MOST_MEMBERS} is the most."
         )
     settings, grid = request.settings, request.grid
-    framework, tag = framework_of(settings.command), secrets.token_hex(2)
+    framework, tag = framework_of(settings), secrets.token_hex(2)
     sweep = f"{request.name or framework.run_name(resolve(settings))}-{tag}"
     queued = request.with_policy(is_queued=True, sweep=sweep)
     members: list[tuple[str, Launch]] = []

@@ -44,9 +44,7 @@ def immovable_outputs(config: Config) -> tuple[str, ...]:
 def _reasons(config: Config, outputs: list[Output], taken: Collection[str]) -> Iterator[str]:
     settings = config.settings
     yield from (f"{why} It may name an output." for why in config.unread)
-    is_described = config.files or framework_of(settings.command).has_known_defaults(
-        settings.command
-    )
+    is_described = config.files or framework_of(settings).has_known_defaults(settings.command)
     if config.schema.why_partial and not is_described:
         yield f"Its config may name outputs, and could not be read: {config.schema.why_partial}"
     for output in outputs:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding
+from ...triage.core.near_misses import closest
 from ...triage.core.numbers import count
 from ...triage.core.roles import Role
 from ..host.probes import Answer, read_files
 from ..host.small_files import exists
 from ..options.config import Config
 from ..options.rules import Rules, finding, manual_fix, set_option
-from ..options.suggestions import closest
 from .file_rules import missing_file
 
 RULES = Rules()

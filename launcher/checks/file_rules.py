@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...triage.core.findings import Finding, Fix, Kind
+from ...triage.core.near_misses import closest
 from ...triage.core.roles import Role
 from ..host.small_files import exists, read_small
 from ..options.config import Config
 from ..options.rules import Rules, finding, manual_fix, set_option
-from ..options.suggestions import closest
 
 RULES = Rules()
 

@@ -48,7 +48,7 @@ def run_checks(
     """Checks the settings. The first time, it asks the interpreter, which can take seconds."""
     runner, is_for_here = RuleRunner(scope), scope in {"files", "machine"}
     config = runner.config(settings)
-    framework, software = framework_of(settings.command), list[Finding]()
+    framework, software = framework_of(settings), list[Finding]()
     if is_local:
         software += software_findings(framework, config, with_versions=is_for_here)
     findings = runner.findings(config)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ...triage.core.findings import Finding
+from ...triage.core.near_misses import closest
 from ...triage.core.roles import Role
 from ..options.config import Config
 from ..options.rules import Rules, finding, set_option
-from ..options.suggestions import closest
 
 RULES = Rules()
 

@@ -20,7 +20,7 @@ def estimate(config: Config, capacity: int | None, *, reads_files: bool) -> Esti
         name = config.text(Role.MODEL)
         model = (reads_files and model_on_disk(config, name)) or model_by_name(name)
         if model and not config.maybe(Role.ON_CPU):
-            return framework_of(config.settings.command).estimate_memory(config, model, capacity)
+            return framework_of(config.settings).estimate_memory(config, model, capacity)
     return None
 
 

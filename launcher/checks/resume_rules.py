@@ -96,7 +96,7 @@ def _earlier_step(inspection: Inspection, source: ResumeSource, config: Config) 
         and step.path.parent == source.path.parent
         and step.number < inspection.steps[0].number
     ]
-    is_overridable = framework_of(config.settings.command).arguments_override_files
+    is_overridable = framework_of(config.settings).arguments_override_files
     if not complete or not (is_overridable or config.is_given(source.option)):
         return []
     path = config.syntax.quote(str(complete[-1].path))

@@ -31,7 +31,7 @@ class RuleRunner:
     def findings(self, config: Config) -> list[Finding]:
         unchanging = (config.schema, *config.files, *config.roles.values())
         config.rule_cache = self._rule_caches.setdefault(unchanging, {})
-        found = [*config.problems, *framework_of(config.settings.command).findings(config)]
+        found = [*config.problems, *framework_of(config.settings).findings(config)]
         found += logger_rules.RULES.findings(config)
         found += _unchecked(config)
         if self.scope in {"files", "machine"}:

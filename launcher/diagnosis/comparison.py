@@ -106,5 +106,5 @@ def changed_since_it_worked(run: Run) -> list[Finding]:
 
 
 def _program(run: Run) -> tuple[str, str]:
-    framework = framework_of(run.settings.command)
+    framework = framework_of(run.settings)
     return framework.id, framework.program_name(run.settings.command)

@@ -39,7 +39,7 @@ def diagnose_log(*excerpts: Excerpt) -> Report:
             known = known_options(config)
             if not recovered.command:
                 options = {role: Option(item.name, None) for role, item in known.options.items()}
-                return Report(_diagnosed(logs, replace(known, options=options)))
+                return Report(_diagnosed(logs, replace(known, options=options, program=None)))
             return Report(add_followup_fixes(_diagnosed(logs, known), config, "command"), settings)
     return Report(_diagnosed(logs, KnownOptions()))
 

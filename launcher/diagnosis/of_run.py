@@ -10,6 +10,7 @@ from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding, Fix
 from ...triage.parsing.log import Log
 from ...triage.reading.files import read_file
+from ..backends import backend_of
 from ..frameworks.resolver import known_options, resolve
 from ..host.app_log import logged
 from ..runs.record import Run
@@ -21,6 +22,7 @@ from .own_signatures import catalogue
 from .post_mortem import post_mortem
 from .resume_fixes import with_resuming
 from .run_conditions import conditions, left_behind
+from .this_machine import ThisMachine
 
 if TYPE_CHECKING:
     from ..scripts.patcher import Patcher
@@ -59,7 +61,8 @@ def _failure(run: Run) -> tuple[Finding, ...]:
     is_run_as_it_is = patcher and not run.settings.script
     settings = patcher.imported.settings if patcher and is_run_as_it_is else run.settings
     config = resolve(settings)
-    known = replace(known_options(config), own_run=True)
+    machine = ThisMachine(config) if backend_of(settings).is_local else None
+    known = replace(known_options(config), own_run=True, machine=machine)
     findings = with_facts_of_checkpoints(post_mortem(run, log, known, signatures), [log], settings)
     findings = add_followup_fixes(findings, config, "options")
     findings = patcher.with_patches(findings) if patcher else findings

@@ -40,8 +40,8 @@ def own_signature(table: Any, file: Path) -> Signature:
     signature = signature_from(table, file, is_users=True)
     templates, expressions = [signature.title, signature.explanation], [signature.requires]
     for remedy in signature.remedies:
-        templates += [remedy.title, remedy.detail, *remedy.env.values()]
-        expressions += [remedy.when, *remedy.set.values()]
+        templates += remedy.templates
+        expressions += remedy.expressions
     try:
         check_syntax(templates, filter(None, expressions))
     except BrokenTemplate as error:

@@ -5,7 +5,8 @@ import pkgutil
 from functools import cache
 
 from ...triage.core.framework_facts import framework_facts
-from .base import Command, Framework
+from ..settings import Settings
+from .base import Framework
 
 
 @cache
@@ -19,5 +20,9 @@ def frameworks() -> dict[str, Framework]:
     return {item.id: item for item in sorted(found, key=lambda item: item.position)}
 
 
-def framework_of(command: Command) -> Framework:
-    return next(item for item in frameworks().values() if item.claims(command))
+def framework_of(settings: Settings) -> Framework:
+    """Returns the adapter that the user chose, if it can read the command, or else detects one."""
+    chosen = frameworks().get(settings.framework or "")
+    if chosen and chosen.can_read(settings.command):
+        return chosen
+    return next(item for item in frameworks().values() if item.claims(settings))

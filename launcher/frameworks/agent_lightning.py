@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from ...triage.core.roles import Role
 from ..options.config import Config
+from ..settings import Settings
 from ..settings.syntax import Flags, FlagsAndDotList, Syntax
 from .base import Command
 from .script import Script
@@ -28,8 +29,8 @@ class AgentLightning(Script):
     position = 40
     start = ("python3", "train_calc_agent.py")
 
-    def claims(self, command: Command) -> bool:
-        return super().claims(command) and any(map(_SIGNS.match, command))
+    def claims(self, settings: Settings) -> bool:
+        return super().claims(settings) and any(map(_SIGNS.match, settings.command))
 
     def syntax(self, command: Command) -> Syntax:
         return FlagsAndDotList()

@@ -53,7 +53,7 @@ class Framework(ABC):
     def spec(self) -> FrameworkSpec:
         return framework_spec(self.id)
 
-    @property
+    @cached_property
     def fields(self) -> tuple[Field, ...]:
         return self.spec.fields
 
@@ -87,8 +87,13 @@ class Framework(ABC):
         """Returns the syntax, for which it may look at the program's files."""
         return self.syntax(settings.command)
 
-    def claims(self, command: Command) -> bool:
+    def can_read(self, command: Command) -> bool:
+        """Returns whether the user may have the command treated as this framework's."""
         return self.options_start(command) is not None
+
+    def claims(self, settings: Settings) -> bool:
+        """Returns whether the settings are its own, for which it may read the program's source."""
+        return self.can_read(settings.command)
 
     def head(self, command: Command) -> Mapping[str, str]:
         """Returns the values of the `head` fields, which stand before the options."""
@@ -99,7 +104,7 @@ class Framework(ABC):
 
     def argument(self, command: Command, name: str) -> str | None:
         """Returns an argument's text, for editing. The value may come from elsewhere."""
-        if name in self._head_names:
+        if self.is_head(name):
             return self.head(command).get(name)
         return self.syntax(command).read(command[self.options_start(command) :], name)
 
@@ -107,9 +112,9 @@ class Framework(ABC):
         self, command: Command, changes: Changes, syntax: Syntax | None = None
     ) -> Command:
         syntax, start = syntax or self.syntax(command), self.options_start(command) or 0
-        options = {name: text for name, text in changes.items() if name not in self._head_names}
+        options = {name: text for name, text in changes.items() if not self.is_head(name)}
         command = (*command[:start], *syntax.write(command[start:], options))
-        head = {name: text for name, text in changes.items() if name in self._head_names}
+        head = {name: text for name, text in changes.items() if self.is_head(name)}
         return self.with_head(command, head) if head else command
 
     def edited(self, settings: Settings, changes: Changes) -> Settings:
@@ -122,6 +127,9 @@ class Framework(ABC):
             command=self.with_options(settings.command, options, self.syntax_of(settings)),
             env={name: text for name, text in env.items() if text is not None},
         )
+
+    def is_head(self, name: str) -> bool:
+        return name in self._head_names
 
     @cached_property
     def _head_names(self) -> set[str]:
@@ -200,7 +208,7 @@ class Framework(ABC):
         """Fills in what the arguments and variables give, and the problems that reading shows."""
         command, syntax = config.settings.command, config.syntax
         of_roles = (
-            name.lstrip("-") for names in self.spec.role_candidates(None).values() for name in names
+            name.lstrip("-") for names in self.role_candidates(None).values() for name in names
         )
         known = (*of_roles, *config.schema.fields, *config.file_values)
         names = {syntax.key(name): name for name in known}
@@ -212,6 +220,10 @@ class Framework(ABC):
         for item in self.fields:
             if item.place == "variable" and (text := config.variable(item.name)) is not None:
                 config.given[item.name] = guessed(text)
+
+    def role_candidates(self, variant: str | None) -> dict[Role, tuple[str, ...]]:
+        """Returns the names that each role may have. The first that the program takes counts."""
+        return self.spec.role_candidates(variant)
 
     def variant(self, config: Config) -> str | None:
         """Returns the variant in the framework's file whose roles apply."""

@@ -9,7 +9,7 @@ from . import framework_of
 
 
 def applied(settings: Settings, fix: Fix) -> Settings:
-    edited = framework_of(settings.command).edited(settings, fix.changes)
+    edited = framework_of(settings).edited(settings, fix.changes)
     return replace(edited, env={**edited.env, **fix.env})
 
 

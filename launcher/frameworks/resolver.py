@@ -8,10 +8,10 @@ from typing import Literal
 from ...triage.core.errors import UserError
 from ...triage.core.known_options import KnownOptions, Option
 from ...triage.core.roles import Role
+from ..options.by_name import OptionsByName
 from ..options.config import Config
 from ..options.config_files import UnreadableConfig, read_config_file
 from ..options.schema import Schema, Unrunnable
-from ..options.values import shown
 from ..settings import Settings
 from . import framework_of
 from .base import Framework
@@ -29,7 +29,7 @@ class Resolver:
         self._schemas: dict[Hashable, Schema] = {}
 
     def __call__(self, settings: Settings) -> Config:
-        framework, command = framework_of(settings.command), settings.command
+        framework, command = framework_of(settings), settings.command
         reads_files = self._depth != "command"
         syntax = framework.syntax_of(settings) if reads_files else framework.syntax(command)
         words = command[framework.options_start(command) :]
@@ -67,7 +67,7 @@ def resolve(settings: Settings, depth: Depth = "installed") -> Config:
 
 def use_variant(config: Config, variant: str | None) -> None:
     """Gives each role the option that plays it in this version and variant."""
-    framework = framework_of(config.settings.command)
+    framework = framework_of(config.settings)
     roles: dict[Role, str] = {}
     for role, names in _candidates(framework, variant).items():
         if name := next((name for name in names if framework.plays_role(config, name, role)), None):
@@ -80,26 +80,21 @@ def _candidates(framework: Framework, variant: str | None) -> dict[Role, list[st
     """Returns each role's names without a flag's dashes, followed by their older names."""
     older = {item.name: item.older for item in framework.fields}
     candidates: dict[Role, list[str]] = {}
-    for role, written in framework.spec.role_candidates(variant).items():
+    for role, written in framework.role_candidates(variant).items():
         names = [name.lstrip("-") for name in written]
         candidates[role] = [*names, *(old for name in names for old in older.get(name, ()))]
     return candidates
 
 
 def known_options(config: Config) -> KnownOptions:
-    """Returns the options by role, in the form that signatures read."""
-    options: dict[Role, Option] = {}
+    """Returns the options in the form that signatures read."""
+    program, options = OptionsByName(config), dict[Role, Option]()
     for role, name in config.roles.items():
-        field, value = config.schema.fields.get(name), shown(config.maybe(name))
-        linked = config.spec.linked_options.get(role, ())
-        options[role] = Option(
-            name,
-            value,
-            is_default=value is not None and not config.is_set(name),
-            is_variable=field is not None and field.place == "variable",
-            linked=tuple(
-                other for other in linked if config.has(other) or not config.schema.is_complete
-            ),
+        linked = tuple(
+            other
+            for other in config.spec.linked_options.get(role, ())
+            if config.has(other) or not config.schema.is_complete
         )
-    framework = framework_of(config.settings.command)
-    return KnownOptions(framework.id, options, config.settings.env, variant=config.variant)
+        options[role] = replace(program.described(name), linked=linked)
+    framework, env = framework_of(config.settings), config.settings.env
+    return KnownOptions(framework.id, options, env, variant=config.variant, program=program)

@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import structs
 
 from ...triage.core.findings import Finding
+from ..settings.launchers import FLAG_PREFIX
 from ..settings.syntax import Flags, Syntax
 from .config import Config
 from .discovered import discovered_field, joined
@@ -81,7 +82,8 @@ def flag_findings(config: Config, syntax: Syntax) -> Iterator[Finding]:
             yield replace(item, severity="warning")
     known = list(map(syntax.key, config.schema.fields))
     for name, value in config.given.items() if config.schema.is_strict else ():
-        if "." not in name and not any(key.startswith(syntax.key(name)) for key in known):
+        is_own = "." not in name and not name.startswith(FLAG_PREFIX)
+        if is_own and not any(key.startswith(syntax.key(name)) for key in known):
             consequence = "The script's source defines no such flag."
             item = unknown_option(config, name, str(value), consequence, {}, "warning")
             yield replace(item, id="unknown-option")

@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 from ...triage.core.findings import Finding, Fix
+from ...triage.core.near_misses import closest
 from ..settings import UNKNOWN_START
 from ..settings.syntax import Overrides
 from .config import Config
 from .hydra_grammar import Override, Refusal, parse_override
 from .option_findings import option_finding, unknown_option
 from .schema import Schema
-from .suggestions import closest
 
 _FLAGS_WITH_VALUES = {
     "--config-name": "name",

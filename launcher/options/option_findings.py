@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from ...triage.core.findings import Finding, Fix, Severity
+from ...triage.core.near_misses import closest
 from ..settings import UNKNOWN_START
 from .config import Config
 from .fields import Field
-from .suggestions import closest, meant_option
+from .suggestions import meant_option
 from .values import guessed, shown
 
 _MEANT_BOOLEANS: dict[str, str] = {

@@ -1,15 +1,9 @@
 """Guesses which option was meant."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 
+from ...triage.core.near_misses import closest
 from .schema import Schema
-
-
-def closest(text: str, candidates: Iterable[str], cutoff: float = 0.6) -> str | None:
-    from difflib import get_close_matches
-
-    return next(iter(get_close_matches(text[:200], list(candidates), 1, cutoff)), None)
 
 
 @lru_cache(maxsize=256)

@@ -34,7 +34,7 @@ class CopyPlan(NamedTuple):
 def with_own_outputs(config: Config, suffix: str) -> Settings:
     """Moves every output that it can, and marks the settings so that a check finds the rest."""
     plan, original = plan_copy(config, suffix), config.settings
-    settings = framework_of(original.command).edited(original, plan.arguments)
+    settings = framework_of(original).edited(original, plan.arguments)
     command = settings.command
     for file, values in plan.file_edits.items():
         with logged(f"edit a copy of {file.path}", UserError):  # the check then refuses the copy
@@ -114,7 +114,7 @@ def _not_resuming(config: Config, outputs: list[Output]) -> dict[str, str | None
 
 def file_to_edit(config: Config, name: str) -> ConfigFile | None:
     """Returns the config file that sets an option, if an argument might not override it."""
-    if framework_of(config.settings.command).arguments_override_files:
+    if framework_of(config.settings).arguments_override_files:
         return None
     return _file_with(config, name)
 

@@ -166,7 +166,7 @@ def _rank(call: Call) -> tuple[_Likelihood, bool, int]:
     """Ranks highest the first command of a known framework, or else the longest likely one."""
     command = call.command
     program, is_sure = Path(command[0]).name, call.doubt is None
-    if framework_of(command).id not in {"script", "command"}:
+    if framework_of(Settings(command)).id not in {"script", "command"}:
         return _Likelihood.FRAMEWORK, is_sure, 0
     if _TRAINERS.fullmatch(program) and "-c" not in command[:2] and "pip" not in command[:3]:
         likelihood = _Likelihood.PYTHON if program.startswith("python") else _Likelihood.LAUNCHER

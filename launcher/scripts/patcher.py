@@ -91,14 +91,14 @@ def patcher_for(settings: Settings) -> Patcher | None:
 
 
 def _arguments(settings: Settings) -> tuple[Syntax, list[Argument]]:
-    framework, command = framework_of(settings.command), settings.command
+    framework, command = framework_of(settings), settings.command
     syntax = framework.syntax(command)
     return syntax, syntax.split(command[framework.options_start(command) :])
 
 
 def _meaning(settings: Settings) -> object:
     syntax, arguments = _arguments(settings)
-    start = framework_of(settings.command).options_start(settings.command)
+    start = framework_of(settings).options_start(settings.command)
     options = {syntax.key(item.name) if item.name else item.words: item.words for item in arguments}
     return settings.command[:start], options, dict(settings.env)
 

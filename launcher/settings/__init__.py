@@ -21,7 +21,7 @@ UNKNOWN_START, UNKNOWN_END = "⟨", "⟩"
 
 @dataclass(frozen=True)
 class Settings:
-    command: tuple[str, ...]  # program first; the framework follows from it
+    command: tuple[str, ...]  # program first
     folder: str = "."
     interpreter: str | None = None  # whose environment to activate
     env: Mapping[str, str] = field(default_factory=dict[str, str])
@@ -34,6 +34,7 @@ class Settings:
     trusted: Literal["all", "interpreter", "none"] = "all"
     # For a clone or a sweep's member that is not launched yet: where its original writes.
     taken_outputs: tuple[str, ...] | None = None
+    framework: str | None = None  # the id of the one to treat it as; None detects it
 
     @property
     def python(self) -> str | None:
@@ -80,6 +81,7 @@ def from_record(stored: Mapping[str, Any]) -> Settings:
         script and _text(script),
         stored.get("ray_address") and _text(stored["ray_address"]),
         _text(stored.get("runtime_env", "")),
+        framework=stored.get("framework") and _text(stored["framework"]),
     )
 
 

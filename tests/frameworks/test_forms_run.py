@@ -62,7 +62,7 @@ def test_rllib_learns_cartpole(window, framework_python, tmp_path):
     first, ended_at = window.run_page.run, window.run_page.snapshot.progress.step
     resumed = resume_launch(first)
     changes = {"stop.episode_return_mean": None, "stop.training_iteration": str(ended_at + 2)}
-    command = framework_of(first.settings.command).with_options(resumed.settings.command, changes)
+    command = framework_of(first.settings).with_options(resumed.settings.command, changes)
     second = start(replace(resumed, settings=replace(resumed.settings, command=command)))
     open_run(window, second.name)
     assert wait_for_ending(window, 400) == "SUCCEEDED"

@@ -1,6 +1,7 @@
 import pytest
 
 from trainmedic.launcher.frameworks import framework_of
+from trainmedic.launcher.settings import Settings
 from trainmedic.launcher.settings.syntax import Flags, Overrides
 
 
@@ -38,4 +39,4 @@ def test_hydra_values_are_quoted_only_where_they_must_be(text, spelled):
 )
 def test_an_unknown_program_gets_options_in_its_own_style(command, added):
     words = tuple(command.split())
-    assert framework_of(words).with_options(words, {"lr": "3"}) == (*words, *added)
+    assert framework_of(Settings(words)).with_options(words, {"lr": "3"}) == (*words, *added)

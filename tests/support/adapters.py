@@ -13,7 +13,7 @@ TEXTS = {
     *(Role.MODEL, Role.TRAIN_FILES, Role.VAL_FILES, Role.RESUME, Role.OUTPUT_FOLDER, Role.LOGGER),
     *(Role.SCRIPT, Role.PLUGINS, Role.TRUNCATION, Role.ATTENTION, Role.ON_CPU, Role.PADDING_FREE),
     *(Role.REWARD_FILE, Role.REWARD_FUNCTION, Role.REWARD_NAME, Role.EXPERIMENT_NAME),
-    *(Role.PROMPT_COLUMN, Role.ANSWER_COLUMN),
+    *(Role.PROMPT_COLUMN, Role.ANSWER_COLUMN, Role.ACCELERATOR, Role.PRECISION),
 }
 
 
@@ -34,4 +34,4 @@ def with_role_values(settings, number, is_dynamic=False, gpus=None):
         for role, name in resolve(settings, "command").roles.items()
         if role not in TEXTS
     }
-    return framework_of(settings.command).edited(settings, changes)
+    return framework_of(settings).edited(settings, changes)

@@ -194,7 +194,7 @@ def verl(folder, more="", **settings):
 
 def preset(framework, name=None, changes=None, **settings):
     fresh = frameworks()[framework].new_settings(name)
-    command = framework_of(fresh.command).with_options(fresh.command, changes or {})
+    command = framework_of(fresh).with_options(fresh.command, changes or {})
     return Settings(
         **{**vars(fresh), "command": command, "interpreter": sys.executable, **settings}
     )

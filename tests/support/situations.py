@@ -22,7 +22,7 @@ BUSY_GPU = GpuState(Gpu(0, "GPU-0", "stand-in", 24 << 30), Reading(90, 20 << 30,
 
 
 def edited(settings, changes):
-    return framework_of(settings.command).edited(settings, changes)
+    return framework_of(settings).edited(settings, changes)
 
 
 def with_gpus(snapshot, chosen=None):

@@ -28,7 +28,7 @@ SETUPS = [
 def templates(signature):
     texts = [signature.title, signature.explanation]
     for remedy in signature.remedies:
-        texts += [remedy.title, remedy.detail, *remedy.env.values()]
+        texts += remedy.templates
     return texts
 
 
@@ -55,7 +55,7 @@ def test_a_value_that_is_not_known_would_be_noticed():
 def test_templates_name_only_roles_that_exist():
     texts = [text for item in SIGNATURES for text in (*templates(item), item.requires)]
     remedies = (remedy for item in SIGNATURES for remedy in item.remedies)
-    texts += [text for remedy in remedies for text in (remedy.when, *remedy.set.values())]
+    texts += [text for remedy in remedies for text in remedy.expressions]
     uses = re.findall(
         r"\b(?:setting|option|is_default)\.(\w+)|name_of\('(\w+)", " ".join(filter(None, texts))
     )

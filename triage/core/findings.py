@@ -36,6 +36,8 @@ Safety = Literal["safe", "changes-training", "needs-trust", "manual"]
 
 Source = Literal["check", "signature", "inference", "hub-list", "checkpoint", "run", "health"]
 Value = str | int | float
+# From the newest checkpoint; from one before that which failed to load; from scratch.
+ResumeFrom = Literal["newest", "earlier", "never"]
 
 EVIDENCE_LIMIT = 600
 DELETES_CHECKPOINTS = "The trainer then deletes older checkpoints, and they cannot be restored."
@@ -63,6 +65,8 @@ class Fix:
     remaining: tuple[Finding, ...] = ()
     patch: str | None = None  # the same change to the script that the settings came from
     deletes_checkpoints: bool = False  # such a fix is never safe
+    packages: tuple[str, ...] = ()  # requirements, to install into an overlay
+    resume: ResumeFrom | None = None  # what it asks for; the run's diagnosis adds the changes
 
 
 @dataclass(frozen=True)

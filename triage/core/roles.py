@@ -64,6 +64,9 @@ class Role(StrEnum):
     GPUS_PER_LEARNER = auto()
     SAVE_EVERY = auto()
     TOTAL_STEPS = auto()
+    PORT = auto()
+    ACCELERATOR = auto()
+    PRECISION = auto()
 
 
 @cache

@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ....triage.core.findings import Finding, Fix
+from ....triage.core.near_misses import closest
 from ....triage.core.roles import Role
 from ...options.config import Config, Unknown
 from ...options.hydra_overrides import is_free
 from ...options.option_findings import unknown_option, value_findings
 from ...options.rules import Rules, finding, manual_fix, set_option
-from ...options.suggestions import closest
 from ...settings.syntax import Overrides
 from .sections import ACTOR, MODEL, REF, ROLLOUT, has_critic, has_reference, trained_sections
 

@@ -9,6 +9,7 @@ from trainmedic.launcher.checks.runner import RuleRunner
 from trainmedic.launcher.frameworks import framework_of, frameworks
 from trainmedic.launcher.frameworks.resolver import resolve
 from trainmedic.launcher.options.discovered import with_file_defaults
+from trainmedic.launcher.settings import Settings
 from trainmedic.triage.core.roles import Role
 
 ACTOR = "worker.actor"
@@ -23,7 +24,7 @@ PRESETS = [
 @pytest.mark.parametrize(("framework", "name"), PRESETS)
 def test_every_preset_is_its_frameworks_and_passes_the_checks(framework, name, tmp_path):
     settings = preset(framework, name, folder=str(tmp_path))
-    assert framework_of(settings.command).id == framework
+    assert framework_of(settings).id == framework
     assert ids(settings) == []
     assert set(ids(settings, "warning")) <= {"cannot-start", "missing-module"}
     memory = check_settings(settings, machine=False).memory
@@ -132,7 +133,7 @@ def test_easyr1_goes_into_a_container_and_out_again():
     framework, plain = frameworks()["easyr1"], preset("easyr1").command
     contained = framework.with_options(plain, {"container": "verl.sif"})
     assert contained == ("apptainer", "exec", "--nv", "verl.sif", *plain)
-    assert framework_of(contained).argument(contained, "container") == "verl.sif"
+    assert framework_of(Settings(contained)).argument(contained, "container") == "verl.sif"
     assert framework.with_options(contained, {"container": None}) == plain
 
 

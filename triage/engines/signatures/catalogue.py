@@ -17,14 +17,19 @@ import rtoml
 
 from ....resources import FOLDER
 from ...core.data_files import Table
-from ...core.findings import Kind, Safety
+from ...core.findings import Kind, ResumeFrom, Safety
 from ...core.roles import Role
 from ...parsing.patterns import Pattern
 from ..base import Rank
 
 FORMAT = 1
 
-_CHOICES = {"kind": get_args(Kind), "role": get_args(Rank), "safety": get_args(Safety)}
+_CHOICES = {
+    "kind": get_args(Kind),
+    "role": get_args(Rank),
+    "safety": get_args(Safety),
+    "resume": get_args(ResumeFrom),
+}
 _TYPE_WORDS = {
     "str": "text in quotes",
     "array": "a list",
@@ -36,14 +41,30 @@ Filled = Annotated[str, msgspec.Meta(min_length=1)]
 
 
 class Remedy(Table, frozen=True):
-    """Describes a fix. `when` and the values of `set` are expressions; the rest are templates."""
+    """Describes a fix. docs/signatures.md says which texts are expressions, and which templates."""
 
     title: Filled
     detail: str = ""
     safety: Safety = "manual"
     when: str | None = None
     set: dict[Role, str] = msgspec.field(default_factory=dict[Role, str])
+    options: dict[str, str] = msgspec.field(default_factory=dict[str, str])
+    remove: tuple[str, ...] = ()
+    rename: dict[str, str] = msgspec.field(default_factory=dict[str, str])
+    replace: dict[str, str] = msgspec.field(default_factory=dict[str, str])
     env: dict[str, str] = msgspec.field(default_factory=dict[str, str])
+    install: tuple[str, ...] = ()
+    resume: ResumeFrom | None = None
+
+    @property
+    def templates(self) -> list[str]:
+        names = (*self.options, *self.remove, *self.rename, *self.rename.values(), *self.replace)
+        return [self.title, self.detail, *names, *self.env.values(), *self.install]
+
+    @property
+    def expressions(self) -> list[str]:
+        values = (*self.set.values(), *self.options.values(), *self.replace.values())
+        return [*filter(None, [self.when]), *values]
 
 
 class _SignatureTable(Table, frozen=True):

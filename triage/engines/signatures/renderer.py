@@ -2,22 +2,35 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 from ...checkpoints import pickle_globals
-from ...core.findings import DELETES_CHECKPOINTS, Finding, Fix
+from ...core.findings import Finding, Fix
 from ...core.framework_facts import framework_facts
-from ...core.known_options import KnownOptions
+from ...core.known_options import KnownOptions, Option
+from ...core.near_misses import closest, listed
 from ...core.numbers import count, largest_divisor, power_of_two_dividing, round_up, size
+from ...core.package_names import package_of
 from ...core.roles import Role, role_words
 from ...parsing.frames import library_of, place, users_frame
 from ...parsing.log import Hit, Log
 from .catalogue import Remedy, Signature
+from .remedies import FixBuilder, typed
 from .templates import evaluate, render
 
+
+def _closest(text: object, names: str | Iterable[str] | None, cutoff: float = 0.6) -> str | None:
+    if text is None or not names:
+        return None
+    return closest(str(text), listed(names) if isinstance(names, str) else names, cutoff)
+
+
 _HELPERS: dict[str, Any] = {
+    "closest": _closest,
+    "listed": listed,
+    "package_of": package_of,
     "count": count,
     "largest_divisor": largest_divisor,
     "power_of_two_dividing": power_of_two_dividing,
@@ -27,7 +40,6 @@ _HELPERS: dict[str, Any] = {
     "allow_list": pickle_globals.allow_list,
     "allow_snippet": pickle_globals.snippet,
 }
-_SETTING = re.compile(r"\bsetting\.(\w+)")
 
 
 class _OrNone(dict[Any, Any]):
@@ -60,26 +72,44 @@ class SignatureRenderer:
         )
 
     def _fix(self, remedy: Remedy) -> Fix | None:
-        """Returns the remedy as a fix, or None where the settings already are as it wants them."""
-        title, detail = self._render(remedy.title), self._render(remedy.detail)
-        options = self._known.options
-        values = {role: self._value(source) for role, source in remedy.set.items()}
-        if not values.keys() <= options.keys() or None in values.values():
-            return Fix(title, detail, "manual")  # the option is not known: the words must do
-        changes: dict[str, str] = {}
-        env = {name: self._render(value) for name, value in remedy.env.items()}
-        for role, value in values.items():
-            option, text = options[role], _spelled(value)
-            if _typed(text) != _typed(option.value):
-                target = env if option.is_variable else changes
-                target.update(dict.fromkeys([option.name, *option.linked], text))
-        env = {name: value for name, value in env.items() if self._known.env.get(name) != value}
-        if (values or remedy.env) and not (changes or env):
-            return None
-        if Role.CHECKPOINTS_KEPT in values and remedy.safety in {"safe", "changes-training"}:
-            detail = f"{detail} {DELETES_CHECKPOINTS}".strip()
-            return Fix(title, detail, "changes-training", changes, env, deletes_checkpoints=True)
-        return Fix(title, detail, remedy.safety, changes, env)
+        builder = FixBuilder(remedy, self._known, self._context)
+        return builder.fix(self._render(remedy.title), self._render(remedy.detail))
+
+    def _program_helpers(self) -> dict[str, Any]:
+        """Returns the functions that ask about the settings and the machine, or give None."""
+        program, machine = self._known.program, self._known.machine
+
+        def find(name: object) -> Option | None:
+            return program.option(str(name)) if program and name else None
+
+        def has_option(name: object) -> bool:
+            return find(name) is not None
+
+        def value_of(name: object) -> object:
+            option = find(name)
+            return option and typed(option.value)
+
+        def is_set(name: object) -> bool:
+            option = find(name)
+            return option is not None and option.is_set
+
+        def holder_of(value: object) -> str | None:
+            holders = program.holders(str(value)) if program else []
+            return holders[0].name if holders else None
+
+        def nearest_path(path: object) -> str | None:
+            return machine.nearest_path(str(path)) if machine and path else None
+
+        return {
+            "has_option": has_option,
+            "is_set": is_set,
+            "value_of": value_of,
+            "holder_of": holder_of,
+            "nearest_path": nearest_path,
+            "free_port": lambda: machine and machine.free_port(),
+            "gpus_here": lambda: machine and machine.gpus(),
+            "cpus_here": lambda: machine and machine.cpus(),
+        }
 
     def _option_names(self) -> dict[Role, str]:
         """Returns the settings' own names, or else those of the framework that the log shows."""
@@ -89,10 +119,6 @@ class SignatureRenderer:
             return {}
         candidates = framework_facts()[self._log.framework].role_candidates(self._log.variant)
         return {role: names[0] for role, names in candidates.items()}
-
-    def _value(self, source: str) -> object:
-        unknown = (self._context["setting"][role] is None for role in _SETTING.findall(source))
-        return None if any(unknown) else evaluate(source, self._context)
 
     def _holds(self, condition: str | None) -> bool:
         return condition is None or bool(evaluate(condition, self._context))
@@ -119,6 +145,7 @@ class SignatureRenderer:
 
         return {
             **_HELPERS,
+            **self._program_helpers(),
             "exception": raised.type.rpartition(".")[2] if raised else "",
             "message": raised.text if raised else self._hit.evidence.text,
             "source": raised.source if raised else "",
@@ -133,7 +160,7 @@ class SignatureRenderer:
             "own_run": self._known.own_run,
             "env": _OrNone(self._known.env),
             "option": _OrNone(names),
-            "setting": _OrNone({role: _typed(item.value) for role, item in options.items()}),
+            "setting": _OrNone({role: typed(item.value) for role, item in options.items()}),
             "is_default": _OrNone({role: item.is_default for role, item in options.items()}),
             "clue": {name: self._clue(name) for name in self._signature.clues},
             **dict.fromkeys(captures),
@@ -146,19 +173,3 @@ class SignatureRenderer:
         earlier = bisect_right(hits, self._hit.first.number, key=lambda hit: hit.first.number)
         hit = hits[max(0, earlier - 1)] if hits else None
         return hit and _OrNone({**hit.values, "line": hit.lines[0].number, "times": len(hits)})
-
-
-def _typed(value: str | None) -> str | int | float | bool | None:
-    if value is None or value.lower() in {"null", "none"}:
-        return None
-    if value.lower() in {"true", "false"}:
-        return value.lower() == "true"
-    if re.fullmatch(r"-?\d{1,18}", value):
-        return int(value)
-    return float(value) if re.fullmatch(r"-?\d*\.?\d+(?:e[+-]?\d{1,2})?", value) else value
-
-
-def _spelled(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return f"{value:g}" if isinstance(value, float) else str(value)

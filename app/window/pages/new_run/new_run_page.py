@@ -177,7 +177,7 @@ class NewRunPage(QWidget):
         self.importer.open_file(path)
 
     def load(self, launch: Launch) -> None:
-        framework = framework_of(launch.settings.command)
+        framework = framework_of(launch.settings)
         self.tabs.setCurrentIndex(list(frameworks().values()).index(framework))
         self.search.clear()
         undo = self.form.snapshot()
@@ -255,7 +255,7 @@ class NewRunPage(QWidget):
             self.panel.show_findings([*listed, *self._import_notes], checked.memory)
         else:
             self.panel.show_note("Type a command on the left.")
-        if form.fields and framework_of(settings.command) is form.framework:
+        if form.fields and framework_of(settings) is form.framework:
             form.fields.offer(schema)
             whose = f"{form.framework.title} {schema.version}" if schema.version else "this form"
             self.search.setPlaceholderText(f"Search the {len(schema.fields):,} options of {whose}")
