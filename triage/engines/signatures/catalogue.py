@@ -55,6 +55,7 @@ class Remedy(Table, frozen=True):
     env: dict[str, str] = msgspec.field(default_factory=dict[str, str])
     install: tuple[str, ...] = ()
     resume: ResumeFrom | None = None
+    given: str = ""  # a command to which it applies, for the tests
 
     @property
     def templates(self) -> list[str]:
