@@ -195,6 +195,7 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     add("--script", metavar="FILE", help="import this shell script, without running any of it")
     add("--preset", metavar="NAME", help="start from this preset")
     add("--from", dest="original", metavar="RUN", help="copy this run's settings")
+    add("--as", dest="framework", metavar="FRAMEWORK", help="treat the command as this framework's")
     add("--setup", metavar="SNIPPET", help="shell code to run first, such as `module load cuda`")
     add(
         "--lock", action="append", default=[], metavar="OPTION", help="keep Fix all off this option"

@@ -60,7 +60,7 @@ def for_probes(settings: Settings) -> Settings:
     """Keeps, of untrusted settings, only an interpreter that the user picked or has on PATH."""
     if settings.trusted == "all":
         return settings
-    is_on_path = settings.python and os.sep not in settings.python
+    is_on_path = os.sep not in (settings.named_python or "")
     return Settings(
         (), os.sep, settings.python if is_on_path or settings.trusted != "none" else None
     )
@@ -84,9 +84,10 @@ def activated(settings: Settings) -> dict[str, str]:
     variables.
     """
     env = dict(os.environ)
-    is_left_to_pre_command = settings.pre_command.strip() and os.sep not in (settings.python or "")
-    if settings.python and not is_left_to_pre_command:
-        env = _activate(find_program(settings.python, "interpreter", settings), env)
+    python = settings.named_python  # a console script runs as it would in the user's shell
+    is_left_to_pre_command = settings.pre_command.strip() and os.sep not in (python or "")
+    if python and not is_left_to_pre_command:
+        env = _activate(find_program(python, "interpreter", settings), env)
     return {**env, **settings.env}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -10,9 +11,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ...triage.core.errors import UserError
+from .console_scripts import is_python as is_python
+from .console_scripts import script_interpreter
 
 _VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL | re.ASCII)
-_PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?")
 _ONE_LINE_WIDTH = 80
 
 # These enclose a part of an imported value that only running the script could give.
@@ -38,9 +40,20 @@ class Settings:
 
     @property
     def python(self) -> str | None:
-        """Returns the interpreter that was picked, or else the one that the command
-        itself names.
-        """
+        """Returns the run's interpreter: the named one, or else that of its console script."""
+        if named := self.named_python:
+            return named
+        if not self.command or self.pre_command.strip():  # a snippet may change the PATH
+            return None
+        program, search_path = self.command[0], os.environ.get("PATH")
+        if self.trusted == "all":
+            return script_interpreter(program, self.folder, self.env.get("PATH", search_path))
+        # A stranger's settings may choose only among the programs on the user's own PATH.
+        return None if os.sep in program else script_interpreter(program, os.sep, search_path)
+
+    @property
+    def named_python(self) -> str | None:
+        """Returns the interpreter that was picked, or else the one that starts the command."""
         if self.interpreter:
             return self.interpreter
         return self.command[0] if self.command and is_python(self.command[0]) else None
@@ -89,10 +102,6 @@ def _text(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError(value)
     return value
-
-
-def is_python(program: str) -> bool:
-    return _PYTHON.fullmatch(Path(program).name) is not None
 
 
 def with_interpreter(settings: Settings, interpreter: str) -> Settings:
