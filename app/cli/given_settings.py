@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...launcher.frameworks import framework_of, frameworks
 from ...launcher.frameworks.base import working_folder
+from ...launcher.frameworks.treat_as import kept_with, treated_as
 from ...launcher.host.presets import saved_presets
 from ...launcher.settings import Settings, parse_gpus, parse_variables, with_interpreter
 from ...triage.core.errors import UserError
@@ -44,7 +45,8 @@ def given_settings(arguments: Namespace) -> tuple[Settings, tuple[Finding, ...]]
         from ...launcher.actions.clone import cloned
         from ...launcher.runs.store import RunStore
 
-        settings = cloned(RunStore().find(arguments.original).settings)
+        # The framework says which outputs a copy must move.
+        settings = cloned(_treated(RunStore().find(arguments.original).settings, arguments))
     elif arguments.preset is not None:
         settings = _preset(arguments.preset)
     else:
@@ -56,9 +58,10 @@ def given_settings(arguments: Namespace) -> tuple[Settings, tuple[Finding, ...]]
 
 
 def _preset(name: str) -> Settings:
-    framework, _, preset = name.partition("/")
-    if framework in frameworks() and preset in frameworks()[framework].presets:
-        return frameworks()[framework].new_settings(preset)
+    framework_id, _, preset = name.partition("/")
+    framework = frameworks().get(framework_id)
+    if framework and preset in framework.presets:
+        return kept_with(framework.new_settings(preset), framework)
     saved = saved_presets()
     if name not in saved.presets:
         raise UserError(
@@ -69,7 +72,15 @@ def _preset(name: str) -> Settings:
     return saved.presets[name]
 
 
+def _treated(settings: Settings, arguments: Namespace) -> Settings:
+    """Applies --as, whose empty value goes back to detection."""
+    if arguments.framework == "":
+        return replace(settings, framework=None)
+    return settings if arguments.framework is None else treated_as(settings, arguments.framework)
+
+
 def _edited(settings: Settings, arguments: Namespace) -> Settings:
+    settings = _treated(settings, arguments)
     changes: dict[str, str | None] = {}
     for assignment in arguments.set:
         if not re.match(r"[+-]{0,2}[A-Za-z_][^=\s]*=", assignment):

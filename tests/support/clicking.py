@@ -58,10 +58,21 @@ def wait_until(condition, seconds=30):
 def choose_form(window, framework):
     page = window.new_run
     click(window, "New run")
-    bar = page.tabs
-    tab = bar.tabRect(list(frameworks()).index(framework))
-    QTest.mouseClick(bar, Qt.MouseButton.LeftButton, pos=tab.center())
+    type_into(page.picker.lineEdit(), frameworks()[framework].title)
+    press(Qt.Key.Key_Return, page.picker)
     return page.form
+
+
+def press(key, widget):
+    """An open list takes the keys, as it does from a real keyboard."""
+    QTest.keyClick(QApplication.activePopupWidget() or widget, key)
+
+
+def choose_in_menu(button, title):
+    button.menu().aboutToShow.emit()
+    (action,) = (item for item in button.menu().actions() if item.text() == title)
+    assert action.isEnabled()
+    action.trigger()
 
 
 def type_into(editor, text):

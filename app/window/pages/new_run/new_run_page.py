@@ -10,26 +10,26 @@ from pathlib import Path
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QLineEdit, QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from .....launcher.actions.check import check_launch
 from .....launcher.actions.request import Launch, is_local
 from .....launcher.checks.launch_checks import CheckResult
-from .....launcher.frameworks import framework_of, frameworks
-from .....launcher.frameworks.base import Framework, working_folder
+from .....launcher.frameworks import framework_of
 from .....launcher.frameworks.fixes import applied
-from .....launcher.host.gpus import GpuSnapshot, snapshot
-from .....launcher.host.interpreters import Interpreter, find_interpreters
 from .....launcher.host.presets import keep_draft, kept_draft
 from .....launcher.options.discovered import with_file_defaults
 from .....launcher.settings import Settings
 from .....triage.core.errors import UserError
 from .....triage.core.findings import Finding, Fix
 from ...widgets.background import Background
-from ...widgets.controls import Notice, button, column, label, row, scrolling
+from ...widgets.controls import Notice, button, column, label, row
 from ...widgets.prose import masked
 from ...widgets.starter import Starter
 from .checks_panel import ChecksPanel
+from .detection_bar import DetectionBar
+from .form_stack import FormStack
+from .framework_picker import FrameworkPicker
 from .help_strip import HelpStrip
 from .import_panel import Change, ImportPanel
 from .preset_menu import PresetButton
@@ -52,16 +52,8 @@ class NewRunPage(QWidget):
         self._checker = Background(self)
         self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         self._pause.timeout.connect(self._check)
-        self._interpreters: list[Interpreter] | None = None
-        self._gpus: GpuSnapshot | None = None
 
-        self._forms: dict[str, SettingsForm] = {}  # each is built when it is first shown
-        self._as_launched: dict[str, Settings] = {}  # or as new
-        self._stack = QStackedWidget()
-        self.tabs = QTabBar(expanding=False, drawBase=False)
-        self.tabs.setAccessibleName("Framework")
-        for framework in frameworks().values():
-            self.tabs.addTab(framework.title)
+        self.picker, self.detection, self._forms = FrameworkPicker(), DetectionBar(), FormStack()
         self.search = QLineEdit(clearButtonEnabled=True)
         self.search.setAccessibleName("Search the options")
         self.search.textChanged.connect(self._search)
@@ -86,12 +78,14 @@ class NewRunPage(QWidget):
                 "neutral",
                 ("Restore it", partial(self.load, Launch(draft))),
             )
-        Background(self).run(
-            lambda: (find_interpreters(working_folder()), snapshot()), self._offer_machine
-        )
+        self._forms.look_at_machine()
 
     def _connect(self) -> None:
-        self.tabs.currentChanged.connect(self._switched)
+        self.picker.chosen.connect(self._switched)
+        self.picker.not_found.connect(self._say_no_framework)
+        self.detection.chosen.connect(self._treat_as)
+        self._forms.changed.connect(self._edited)
+        self._forms.fix_chosen.connect(self._apply)
         self.presets.opened.connect(self.load)
         self.presets.said.connect(self.loaded.say)
         self.importer.opened.connect(self.load)
@@ -106,16 +100,17 @@ class NewRunPage(QWidget):
         draft.timeout.connect(self.keep_draft)
         self._pause.timeout.connect(draft.start)
         QShortcut(QKeySequence.StandardKey.Find, self, self.search.setFocus)
+        QShortcut(QKeySequence("Ctrl+L"), self, self.picker.start_search)
 
     def _lay_out(self) -> None:
         importing = (
             button("Import a script…", self.importer.choose_file, keys="Ctrl+I"),
             button("Paste…", self.importer.ask_for_text),
         )
-        top = row(self.tabs, *importing)
-        top.setStretch(0, 1)
+        caption = label("Framework", "strong", wrap=False)
+        top = row(caption, self.picker, self.detection, None, *importing)
         left = column(row(self.search, self.presets))
-        left.addWidget(self._stack, 1)
+        left.addWidget(self._forms, 1)
         left.addWidget(self.help)
         launching = row(self._start, self.queue_button, self.launch_button)
         launching.setStretch(0, 1)
@@ -130,32 +125,15 @@ class NewRunPage(QWidget):
 
     @property
     def form(self) -> SettingsForm:
-        return self._form_for(list(frameworks().values())[self.tabs.currentIndex()])
+        return self._forms.form
 
-    def _form_for(self, framework: Framework) -> SettingsForm:
-        if framework.id not in self._forms:
-            form = self._forms[framework.id] = SettingsForm(framework)
-            self._stack.addWidget(scrolling(form))
-            self._furnish(form)
-            form.changed.connect(self._edited)
-            self._as_launched[framework.id] = form.launch().settings
-            if form.fields:
-                form.fields.fix_chosen.connect(self._apply)
-        return self._forms[framework.id]
-
-    def _offer_machine(self, found: tuple[list[Interpreter], GpuSnapshot]) -> None:
-        self._interpreters, self._gpus = found
-        for form in self._forms.values():
-            self._furnish(form)
-
-    def _furnish(self, form: SettingsForm) -> None:
-        if self._interpreters is not None and self._gpus:
-            form.offer_interpreters(self._interpreters)
-            form.gpus.offer([state.gpu for state in self._gpus.gpus], self._gpus.why_none)
+    def _say_no_framework(self, typed: str) -> None:
+        advice = "Use Paste… for any other program's command."
+        self.loaded.say(f"No framework is called {typed!r}. {advice}", "warning")
 
     def _switched(self) -> None:
+        self._forms.show_form(self.picker.framework)
         form = self.form
-        self._stack.setCurrentIndex(list(self._forms).index(form.framework.id))
         self._try_it.setVisible(form.framework.id == "demo")
         self.search.setEnabled(form.fields is not None)
         self.search.setPlaceholderText("Search the options")
@@ -177,18 +155,27 @@ class NewRunPage(QWidget):
         self.importer.open_file(path)
 
     def load(self, launch: Launch) -> None:
-        framework = framework_of(launch.settings)
-        self.tabs.setCurrentIndex(list(frameworks().values()).index(framework))
+        shown_before = self.picker.framework
+        self.picker.choose(framework_of(launch.settings))
         self.search.clear()
         undo = self.form.snapshot()
         self.form.load(launch)
 
         def restore() -> None:
             undo()
+            self.picker.choose(shown_before)
             self.loaded.hide()
 
         text = "Loaded the settings. Nothing runs until you launch."
         self.loaded.say(text, "accent", ("Undo", restore))
+
+    def _treat_as(self, framework_id: str | None) -> None:
+        """Copies the form's settings to the form of the framework that they now count as."""
+        source = self.form
+        launch, typed = source.launch(), source.fields and source.fields.typed()
+        self.load(replace(launch, settings=replace(launch.settings, framework=framework_id)))
+        if typed and self.form.fields:
+            self.form.fields.take_typed(typed)
 
     def _change(self, change: Change) -> None:
         try:
@@ -227,6 +214,7 @@ class NewRunPage(QWidget):
         except UserError as error:
             self._pause.stop()
             self.command.clear()
+            self.detection.setEnabled(False)
             self.panel.show_note("")
             self.problem.complain(error)
             self.launch_button.setEnabled(False)
@@ -234,6 +222,8 @@ class NewRunPage(QWidget):
             return
         self._import_notes = self.importer.follow(settings)
         self.panel.show_command(settings)
+        self.detection.setEnabled(True)
+        self.detection.follow(settings, self.form.reader_of(settings))
         self.launch_button.setEnabled(True)
         self.queue_button.setEnabled(True)
         self.queue_button.setVisible(self._request().can_be_queued)
@@ -243,6 +233,12 @@ class NewRunPage(QWidget):
         return replace(self.form.launch(), grid=self.form.grid)
 
     def _check(self) -> None:
+        waiting = self._if_clean
+        if self.form.follow_detection():
+            self._search()
+            self._edited()
+            self._if_clean = waiting
+            return
         self._checker.run(partial(check_launch, self._request()), self._show_checks)
 
     def _show_checks(self, checked: CheckResult) -> None:
@@ -285,7 +281,6 @@ class NewRunPage(QWidget):
             self.loaded.hide()
             keep_draft(None)
             form.ready_for_another(launch)
-            self._as_launched[form.framework.id] = form.launch().settings
 
         chosen = self._request().with_policy(
             is_queued=is_queued, is_forced=self.checked.needs_force
@@ -295,5 +290,5 @@ class NewRunPage(QWidget):
     def keep_draft(self) -> None:
         with suppress(UserError):
             settings = self.form.launch().settings
-            if settings != self._as_launched[self.form.framework.id]:
+            if settings != self.form.as_launched:
                 keep_draft(settings)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import filterfalse, groupby, islice
+from typing import NamedTuple
 
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
@@ -21,6 +22,15 @@ from ...widgets.pickers import text_box
 from .option_row import OptionRow, group_card
 
 _MOST_FOUND = 25
+
+
+class Typed(NamedTuple):
+    """Holds what the user did in the fields that a command does not record."""
+
+    texts: dict[str, str]  # of the sweeps, and of the field that has the focus
+    locked: list[str]
+    focused: str | None
+    cursor: int
 
 
 class CommandEditor(QWidget):
@@ -140,6 +150,34 @@ class FieldsEditor(QWidget):
             self._framework.spelling(name, self.schema): list(map(quote, values))
             for name, values in swept
         }
+
+    def typed(self) -> Typed:
+        focus = self.window().focusWidget()
+        focused = next((name for name, row in self.rows.items() if row.is_editor(focus)), None)
+        texts = {
+            name: row.line.text()
+            for name, row in self.rows.items()
+            if row.values[1:] or name == focused
+        }
+        locked = [name for name, row in self.rows.items() if row.is_locked]
+        cursor = self.rows[focused].line.cursorPosition() if focused else 0
+        return Typed(texts, locked, focused, cursor)
+
+    def take_typed(self, typed: Typed) -> None:
+        """Goes on where the user was in another framework's fields for the same command."""
+        for name in (*typed.texts, *typed.locked):
+            if name not in self.rows:
+                self._add(name)
+        for name, text in typed.texts.items():
+            self.rows[name].line.setText(text)
+        for name in typed.locked:
+            self.rows[name].lock(True)
+        if typed.focused:
+            row = self.rows[typed.focused]
+            row.show()
+            row.line.setFocus()
+            row.line.setCursorPosition(typed.cursor)
+        self._show_rows()
 
     def offer(self, schema: Schema) -> None:
         """Takes the installed version's names, defaults and choices."""

@@ -79,6 +79,9 @@ class OptionRow(QWidget):
         texts = self.line.text().split(" | ") if self.is_edited else [self.line.text()]
         return [expand_home(text.strip()) for text in texts if text.strip()]
 
+    def is_editor(self, widget: QWidget | None) -> bool:
+        return widget is self._editor
+
     def load(self, text: str) -> None:
         self._loaded = text
         if self.line.text() != text:

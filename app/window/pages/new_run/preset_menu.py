@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QMessageBox, QPu
 
 from .....launcher.actions.request import Launch
 from .....launcher.frameworks.base import Framework
+from .....launcher.frameworks.treat_as import kept_with
 from .....launcher.host.presets import delete_preset, save_preset, saved_presets
 from .....launcher.scripts.export import as_script
 from .....launcher.settings import Settings, with_interpreter
@@ -64,7 +65,7 @@ class PresetButton(QPushButton):
         now, new = self._settings(), self._framework().new_settings(preset)
         if now.python and now.trusted == "all":
             new = with_interpreter(replace(new, folder=now.folder, gpus=now.gpus), now.python)
-        self.opened.emit(Launch(new))
+        self.opened.emit(Launch(kept_with(new, self._framework())))
 
     def _save(self) -> None:
         settings = self._settings()

@@ -7,9 +7,11 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
 from .....launcher.actions.request import Launch
+from .....launcher.frameworks import framework_of
 from .....launcher.frameworks.base import Framework
+from .....launcher.frameworks.treat_as import is_fallback, kept_with
 from .....launcher.host.interpreters import Interpreter
-from .....launcher.settings import parse_variables, with_interpreter
+from .....launcher.settings import Settings, parse_variables, with_interpreter
 from .....launcher.settings.shell_words import expand_home
 from ...widgets.controls import column, label
 from ...widgets.pickers import GpuPicker, choice_box, text_box, with_browse
@@ -19,11 +21,15 @@ from .run_policy_card import TOKEN, RunPolicyCard
 
 
 class SettingsForm(QWidget):
+    """A form keeps to its framework, but the one for any script shows the detected one's fields."""
+
     changed = Signal()
+    fix_chosen = Signal(object)
 
     def __init__(self, framework: Framework) -> None:
         super().__init__()
-        self.framework = framework
+        self._chosen = framework
+        self.framework = framework  # whose fields it shows
         self.name = QLineEdit(placeholderText="automatic")
         self._interpreters, self.interpreter = choice_box([])
         self.interpreter.setPlaceholderText("as the command says")
@@ -34,9 +40,10 @@ class SettingsForm(QWidget):
         self.gpus = GpuPicker()
         self.env = text_box("NAME=value, one per line", 2)
         self.pre_command = text_box("module load cuda", 1)
-        self.options = FieldsEditor(framework) if framework.fields else CommandEditor()
+        self._editors: dict[str, FieldsEditor | CommandEditor] = {}
+        self._editor_slot = column()
+        self.options = self._editor_for(framework)
         self.policy = RunPolicyCard()
-        self.fields = self.options if isinstance(self.options, FieldsEditor) else None
         python = column(
             with_browse(self._interpreters, self.interpreter, "file"), self._contents, spacing=2
         )
@@ -63,7 +70,7 @@ class SettingsForm(QWidget):
             ),
         )
         self.where = group_card("Run", *(layout for _, layout in rows))
-        parts = (self.where, self.options) if self.fields else (self.options, self.where)
+        parts = (self.where, self._editor_slot) if self.fields else (self._editor_slot, self.where)
         layout = column(*parts, self.policy, None, spacing=10)
         layout.setContentsMargins(0, 0, 4, 0)
         self.setLayout(layout)
@@ -71,9 +78,58 @@ class SettingsForm(QWidget):
         for editor in (self.name, self.interpreter, self.folder, self.env, self.pre_command):
             editor.textChanged.connect(self.changed)
         self.pre_command.textChanged.connect(self._fit_pre_command)
-        for signal in (self.gpus.changed, self.options.changed, self.policy.changed):
+        for signal in (self.gpus.changed, self.policy.changed):
             signal.connect(self.changed)
         self.load(Launch(framework.new_settings()))
+        self.as_launched = self.launch().settings  # or as new
+
+    @property
+    def fields(self) -> FieldsEditor | None:
+        return self.options if isinstance(self.options, FieldsEditor) else None
+
+    def _editor_for(self, framework: Framework) -> FieldsEditor | CommandEditor:
+        if framework.id not in self._editors:
+            editor = FieldsEditor(framework) if framework.fields else CommandEditor()
+            editor.changed.connect(self.changed)
+            if isinstance(editor, FieldsEditor):
+                editor.fix_chosen.connect(self.fix_chosen)
+            self._editor_slot.addWidget(editor)
+            self._editors[framework.id] = editor
+        return self._editors[framework.id]
+
+    def _show_fields_of(self, framework: Framework) -> None:
+        if framework is not self.framework:
+            old, self.options, self.framework = self.options, self._editor_for(framework), framework
+            old.hide()
+            self.options.show()
+
+    def reader_of(self, settings: Settings) -> Framework:
+        """Returns the framework whose fields this form shows for these settings."""
+        chosen, command = self._chosen, settings.command
+        if not is_fallback(chosen) or not chosen.fields:
+            return chosen
+        if not chosen.can_read(command):  # as while the script's name is half typed
+            return self.framework
+        found = framework_of(settings)
+        # Without the field for the script, there would be no way to choose another.
+        keeps_script = chosen.head(command).keys() <= found.head(command).keys()
+        return found if keeps_script else chosen
+
+    def follow_detection(self) -> bool:
+        """Shows the fields of the framework that is detected now. Returns whether it is another."""
+        settings, old = self.launch().settings, self.fields
+        framework = self.reader_of(settings)
+        if not old or framework is self.framework:
+            return False
+        typed = old.typed()
+        with QSignalBlocker(self):
+            self._show_fields_of(framework)
+            self.options.load(settings)
+            if new := self.fields:
+                new.take_typed(typed)
+                if new.variables != old.variables:
+                    self._load_env(settings)
+        return True
 
     def offer_interpreters(self, interpreters: Sequence[Interpreter]) -> None:
         self._known, typed = {item.path: item for item in interpreters}, self.interpreter.text()
@@ -126,24 +182,24 @@ class SettingsForm(QWidget):
 
     def load(self, launch: Launch) -> None:
         self._loaded, settings = launch, launch.settings
-        env = {**settings.env, **({"CUDA_VISIBLE_DEVICES": ""} if settings.gpus == () else {})}
-        in_fields = {TOKEN, *(self.fields.variables if self.fields else ())}
         with QSignalBlocker(self):
+            self._show_fields_of(self.reader_of(settings))
             self.name.setText(launch.name or "")
             self.interpreter.setText(settings.python or "")
             self.folder.setText(settings.folder)
             self.gpus.choose(settings.gpus or ())
-            self.env.setPlainText(
-                "\n".join(f"{name}={value}" for name, value in env.items() if name not in in_fields)
-            )
+            self._load_env(settings)
             self.pre_command.setPlainText(settings.pre_command)
             self.options.load(settings)
             self.policy.load(launch)
-        self._loaded_env = (
-            self.env.toPlainText(),
-            {name: env[name] for name in env.keys() - in_fields},
-        )
         self.changed.emit()
+
+    def _load_env(self, settings: Settings) -> None:
+        env = {**settings.env, **({"CUDA_VISIBLE_DEVICES": ""} if settings.gpus == () else {})}
+        in_fields = {TOKEN, *(self.fields.variables if self.fields else ())}
+        env = {name: value for name, value in env.items() if name not in in_fields}
+        self.env.setPlainText("\n".join(f"{name}={value}" for name, value in env.items()))
+        self._loaded_env = (self.env.toPlainText(), env)
 
     def launch(self) -> Launch:
         """Raises UserError while a quote is open or a variable is half typed."""
@@ -161,7 +217,7 @@ class SettingsForm(QWidget):
             gpus=self.gpus.chosen(),
             pre_command=self.pre_command.toPlainText(),
         )
-        settings = self.options.edited(settings)
+        settings = kept_with(self.options.edited(settings), self._chosen)
         interpreter = expand_home(self.interpreter.text().strip())
         if not interpreter:
             settings = replace(settings, interpreter=None)
@@ -193,3 +249,4 @@ class SettingsForm(QWidget):
         command = self.framework.for_next_launch(settings.command)
         if launched.parent or command != settings.command:
             self.load(Launch(replace(settings, command=command, taken_outputs=None)))
+        self.as_launched = self.launch().settings
