@@ -57,5 +57,6 @@ def _reasons(config: Config, outputs: list[Output], taken: Collection[str]) -> I
         if file := file_to_edit(config, output.name):
             why = why_not_copyable(file) or "it could not be edited"
             yield f"That is set in `{file.name}`, of which there is no edited copy: {why}."
-    if not any(item.kind != "extra" for item in outputs) and not writes_nothing(settings):
+    is_known = config.schema.source.has_own_folder or any(item.kind != "extra" for item in outputs)
+    if not is_known and not writes_nothing(settings):
         yield "No argument, variable or config file shows where this program saves its results."

@@ -1,21 +1,32 @@
 """Checks the GPUs that a run wants, against those that it would get."""
 
 import math
+import re
+import sys
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
 
 from ...triage.core.findings import Finding
 from ...triage.core.numbers import count, size
 from ...triage.core.roles import Role
 from ..host.gpus import GpuSnapshot, GpuState, visible_gpus
+from ..host.small_files import exists
 from ..options.config import Config, Unknown
 from ..options.rules import finding, manual_fix, set_option
+
+_ASKS_FOR_GPU = re.compile(r"gpu|cuda(?::\d+)?")
+_AMD_DEVICE = Path("/dev/kfd")
 
 
 def gpus_wanted(config: Config) -> int | None:
     """Returns the number of GPUs on this machine, or None where the settings do not say."""
     try:
-        if config.maybe(Role.ON_CPU):
+        if config.maybe(Role.ON_CPU) or config.maybe(Role.ACCELERATOR) == "cpu":
             return 0
+        if isinstance(listed := config.maybe(Role.GPU_COUNT), list):  # Lightning takes `[0,1]`
+            return len(cast(list[object], listed))
         if Role.LEARNERS in config.roles:
             return math.ceil(
                 config.size_or(Role.LEARNERS, 1) * config.number(Role.GPUS_PER_LEARNER)
@@ -34,6 +45,12 @@ def chosen_gpus(config: Config, snapshot: GpuSnapshot) -> list[GpuState]:
 
 def gpu_findings(config: Config, snapshot: GpuSnapshot) -> Iterator[Finding]:
     picked, wanted = config.settings.gpus, gpus_wanted(config)
+    asks_for_gpu = _ASKS_FOR_GPU.fullmatch(str(config.maybe(Role.ACCELERATOR))) is not None
+    if asks_for_gpu and not picked and not chosen_gpus(config, snapshot) and not _has_other_gpus():
+        yield _no_gpu(config, snapshot)
+        return
+    if config.maybe(Role.ACCELERATOR) == "auto" and not chosen_gpus(config, snapshot):
+        wanted = None  # the devices are then processes on the CPU
     if snapshot.why_none:
         if picked or wanted:
             title = f"The {'chosen ' if picked else ''}GPUs could not be checked"
@@ -60,7 +77,8 @@ def gpu_findings(config: Config, snapshot: GpuSnapshot) -> Iterator[Finding]:
         title = f"The run wants {count(wanted, 'GPU')}, and sees {len(gpus)}"
         explanation = f"This machine has {len(present)}."
         # A script's processes may be meant for the CPU.
-        severity = "warning" if config.has("launcher") else "error"
+        is_certain = config.schema.source.uses_lightning and Role.ACCELERATOR in config.roles
+        severity = "warning" if config.has("launcher") and not is_certain else "error"
         yield finding(
             config,
             "few-gpus",
@@ -84,3 +102,28 @@ def gpu_findings(config: Config, snapshot: GpuSnapshot) -> Iterator[Finding]:
         yield finding(
             config, "busy-gpus", "resources", title, explanation, fixes=fixes, severity="warning"
         )
+
+
+def _has_other_gpus() -> bool:
+    """Returns whether torch may find a GPU of AMD or Apple, which NVIDIA's driver does not list."""
+    return sys.platform == "darwin" or exists(_AMD_DEVICE)
+
+
+def _no_gpu(config: Config, snapshot: GpuSnapshot) -> Finding:
+    name = config.name(Role.ACCELERATOR)
+    fix = set_option(config, Role.ACCELERATOR, "cpu")
+    fix = replace(fix, title="Train on the CPU", detail="It is much slower than a GPU.")
+    if isinstance(config.maybe(Role.GPU_COUNT), list) or config.maybe(Role.GPU_COUNT) == -1:
+        fix = replace(fix, changes={**fix.changes, config.name(Role.GPU_COUNT): "1"})
+    # Many plain scripts fall back to the CPU by themselves. Lightning never does.
+    is_certain = config.schema.source.uses_lightning and not config.settings.pre_command.strip()
+    return finding(
+        config,
+        "no-gpu",
+        "resources",
+        f"{name} asks for a GPU, and the run would see none",
+        snapshot.why_none or "`CUDA_VISIBLE_DEVICES` hides this machine's GPUs.",
+        options=[Role.ACCELERATOR],
+        fixes=[fix],
+        severity="error" if is_certain else "warning",
+    )

@@ -16,6 +16,7 @@ from ...triage.core.findings import Finding, Fix
 from ...triage.core.numbers import count
 from ...triage.core.roles import Role
 from ..frameworks import framework_of
+from ..host.near_paths import nearest_path
 from ..host.small_files import exists
 from ..options.config import Config, Unknown
 from ..options.divisibility import gpu_total
@@ -44,6 +45,8 @@ def check_resuming(config: Config, source: ResumeSource) -> list[Finding]:
             source.path, int(time.monotonic() / _RECENT_SECONDS), _changed(source.path)
         )
     except UserError as error:
+        if config.schema.source.uses_lightning and not exists(source.path):
+            return [_absent(config, source)]
         title = "The checkpoint to resume from could not be checked"
         return [Finding("unchecked-checkpoint", "checkpoint", "warning", title, str(error))]
     files = list(inspection.files) if source.path.is_file() else read_on_resume(inspection.files)
@@ -55,6 +58,19 @@ def check_resuming(config: Config, source: ResumeSource) -> list[Finding]:
     findings += _other_world_size(inspection, config)
     origin = f"The run would resume from `{source.path}`.\n\n"
     return [replace(item, explanation=origin + item.explanation) for item in findings]
+
+
+def _absent(config: Config, source: ResumeSource) -> Finding:
+    """Lightning stops where its checkpoint is missing. Other programs may start from scratch."""
+    option = str(source.option)
+    detail = "What the checkpoint had learned is not used."
+    fixes = [Fix("Start from scratch", detail, "changes-training", {option: None})]
+    if meant := nearest_path(config.settings.folder, config.text(option)):
+        changes = {option: config.syntax.quote(meant)}
+        detail = "That is the nearest path; see that it fits."
+        fixes.insert(0, Fix(f"Resume from {meant}", detail, "changes-training", changes))
+    title, explanation = f"The checkpoint {source.path.name} does not exist", f"There is no `{source.path}`."
+    return Finding("missing-file", "checkpoint", "error", title, explanation, fixes=tuple(fixes), options=(option,))
 
 
 @lru_cache(maxsize=1)

@@ -1,22 +1,45 @@
 """Finds the checkpoints that a run has saved."""
 
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from ...triage.checkpoints.inspection import Step, inspect, step_number
 from ...triage.core.errors import UserError
+from ...triage.core.roles import Role
+from ..frameworks import framework_of
+from ..frameworks.own_program import OwnProgram
 from ..frameworks.resolver import resolve
 from ..host.app_log import logged
+from ..host.small_files import exists
+from ..options.config import Config
 from ..outputs.checkpoints import is_output_shared, resume_source
 from ..runs.record import Run
+from .saved_files import own_checkpoints
 
 _DEEPEST = 2  # ms-swift and Tune put a folder of their own between the output and its steps
 
 
 def step_folders(run: Run) -> list[Path]:
-    """Returns the highest step first. In a folder that runs share, only this run's time counts."""
-    config = resolve(run.settings, "files")
+    """Returns the run's checkpoints, the newest first. Those of some programs are single files."""
+    if not isinstance(framework_of(run.settings), OwnProgram):
+        return _numbered_folders(run, resolve(run.settings, "files"))
+    config = resolve(run.settings)
+    # Lightning's output folder is often the entire project, with other programs' steps in it.
+    folders = [] if config.schema.source.uses_lightning else _numbered_folders(run, config)
+    if folders and not os.path.isfile(folders[0]):  # noqa: PTH113 (never raises)
+        return folders
+    is_multirun = config.schema.hydra_script and {"-m", "--multirun"}.intersection(config.words)
+    if is_multirun or not (run.output or Role.RESUME in config.roles):
+        return []
+    source = resume_source(config)
+    resumed_from = [source.path] if source and exists(source.path) else []
+    return list(dict.fromkeys([*own_checkpoints(run), *resumed_from]))
+
+
+def _numbered_folders(run: Run, config: Config) -> list[Path]:
+    """In a folder that runs share, only this run's time counts."""
     ending = run.state.ending.time if run.state.ending else time.time()
     found: dict[Path, int] = {}
     with suppress(OSError):
@@ -37,10 +60,20 @@ def step_folders(run: Run) -> list[Path]:
 def newest_checkpoint(run: Run) -> Step | None:
     """Each is judged beside its neighbours, which show what a complete one holds."""
     steps: dict[Path, Step] = {}
-    for folder in step_folders(run):
-        with logged(f"inspect {folder}", UserError):
-            if folder not in steps:
-                steps |= {step.path: step for step in inspect(folder.parent).steps}
-            if folder in steps and not steps[folder].problem:
-                return steps[folder]
+    paths = step_folders(run)
+    for at, path in enumerate(paths):
+        with logged(f"inspect {path}", UserError):
+            if path not in steps:
+                inspected = inspect(path if path.is_file() else path.parent)
+                steps |= {step.path: step for step in inspected.steps}
+            if path in steps and not steps[path].problem:
+                return _numbered_copy(steps[path], paths[at + 1 : at + 2])
     return None
+
+
+def _numbered_copy(step: Step, older: list[Path]) -> Step:
+    """Prefers a file with the step in its name to `last.ckpt`, which the next save overwrites."""
+    for path in older if step_number(step.path) is None else ():
+        if step_number(path) == step.number and (copy := inspect(path).newest_complete):
+            return copy
+    return step

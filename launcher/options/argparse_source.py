@@ -1,89 +1,153 @@
-"""Reads a script's flags, read from its calls of `add_argument` without running it."""
+"""Gives the options of a script that uses argparse, and checks a command against them."""
 
-import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
-from msgspec import structs
-
-from ...triage.core.findings import Finding
-from ..settings.launchers import FLAG_PREFIX
-from ..settings.syntax import Flags, Syntax
+from ...triage.core.findings import Finding, Fix, Severity
+from ..settings import UNKNOWN_START
+from ..settings.syntax import Argument, Flags, Syntax
+from .argparse_calls import read_parser
 from .config import Config
-from .discovered import discovered_field, joined
-from .fields import Field, FieldType
-from .option_findings import unknown_option, value_findings
-from .schema import Schema
+from .discovered import joined
+from .fields import Field
+from .option_findings import option_finding, unknown_option, value_findings
+from .program_source import Module, read_module, with_local_imports
+from .schema import Schema, SourceFacts
+from .values import guessed
 
-_LARGEST_SCRIPT = 1 << 20
+_SWITCH_WORDS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
-def script_schema(described: Sequence[Field], script: Path) -> Schema:
-    source = b""
-    with suppress(OSError, ValueError):
-        if script.is_file() and script.stat().st_size < _LARGEST_SCRIPT:
-            source = script.read_bytes()
-    found, defaults = _flags(source)
+def script_schema(described: Sequence[Field], script: Path, folder: str = ".") -> Schema:
+    return _schema(tuple(described), with_local_imports(read_module(script), folder))
+
+
+@lru_cache(maxsize=8)
+def _schema(described: tuple[Field, ...], modules: tuple[Module, ...]) -> Schema:
+    parser = read_parser(modules)
+    found = parser.fields
     # Once the script's own flags are known, only they are offered.
     kept = [
         item
         for item in described
         if not found or item.name in found or "." in item.name or item.place != "option"
     ]
-    is_strict = bool(found) and b".parse_args(" in source
-    return Schema(joined(kept, found, keeps_absent=True), defaults, is_strict=is_strict)
+    source = SourceFacts(
+        spellings=parser.spellings,
+        passed_as=parser.passed_as,
+        required=tuple(parser.required),
+        has_positionals=parser.has_positionals,
+        is_certain=parser.is_certain,
+    )
+    fields = joined(kept, found, keeps_absent=True)
+    return Schema(fields, parser.defaults, is_strict=parser.is_strict, source=source)
 
 
-@lru_cache(maxsize=8)
-def _flags(source: bytes) -> tuple[dict[str, Field], dict[str, Any]]:
-    fields: dict[str, Field] = {}
-    defaults: dict[str, Any] = {}
-    try:
-        calls = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call)]
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        calls = []
-    for call in calls:
-        if isinstance(call.func, ast.Attribute) and call.func.attr == "add_argument":
-            given = {keyword.arg: keyword.value for keyword in call.keywords}
-            default, choices = _literal(given.get("default")), _literal(given.get("choices"))
-            is_switch = str(_literal(given.get("action"))).startswith("store_")
-            kinds: dict[str, FieldType] = {"int": "int", "float": "float"}
-            kind = kinds.get(ast.unparse(given["type"]), "text") if "type" in given else "text"
-            for flag in map(str, map(_literal, call.args)):
-                if flag.startswith("--"):
-                    field = discovered_field(
-                        flag[2:], default, str(_literal(given.get("help")) or ""), kind
-                    )
-                    listed = [Flags.BARE] if is_switch else list(map(str, choices or ()))
-                    fields[field.name] = structs.replace(
-                        field, choices=tuple(listed), is_closed=bool(choices)
-                    )
-                    defaults[field.name] = default
-    return fields, defaults
+def option_of(flag: str, spellings: Mapping[str, str]) -> str | None:
+    """Returns the option that argparse takes a flag for. It accepts a unique abbreviation."""
+    if flag in spellings:
+        return spellings[flag]
+    longer = {name for known, name in spellings.items() if known.startswith(flag)}
+    return longer.pop() if len(longer) == 1 and flag.startswith("--") else None
 
 
-def _literal(node: ast.expr | None) -> Any:
-    with suppress(ValueError, TypeError):
-        return ast.literal_eval(node) if node else None
-    return None
-
-
-def flag_findings(config: Config, syntax: Syntax) -> Iterator[Finding]:
-    """Yields only warnings, since other code may add to the script's parser."""
-    if config.schema.hydra_script:
+def read_other_spellings(config: Config) -> None:
+    """Fills in the values that short flags, second names and abbreviations give."""
+    spellings, words = config.schema.source.spellings, config.words
+    if all(spellings.get(word) == word[2:] for word in words if word.startswith("-")):
         return
+    long = [f"--{spellings[word]}" if word in spellings else word for word in words]
+    for item in Flags().split(long):
+        if name := item.name and option_of(f"--{item.name}", spellings):
+            config.given[name] = guessed(str(item.value))
+
+
+def flag_findings(
+    config: Config, syntax: Syntax, synonyms: Mapping[str, str] | None = None
+) -> Iterator[Finding]:
+    """Yields only warnings where other code may add to the script's parser."""
+    source = config.schema.source
+    severity: Severity = "error" if source.is_certain else "warning"
     for item in value_findings(config, is_enforced=True):
-        is_launchers = item.options[0] == "processes"  # torchrun takes `auto` and `gpu` too
-        if not is_launchers:
-            yield replace(item, severity="warning")
-    known = list(map(syntax.key, config.schema.fields))
-    for name, value in config.given.items() if config.schema.is_strict else ():
-        is_own = "." not in name and not name.startswith(FLAG_PREFIX)
-        if is_own and not any(key.startswith(syntax.key(name)) for key in known):
-            consequence = "The script's source defines no such flag."
-            item = unknown_option(config, name, str(value), consequence, {}, "warning")
-            yield replace(item, id="unknown-option")
+        name = item.options[0]
+        is_launchers = name == "processes"  # torchrun takes `auto` and `gpu` too
+        if not is_launchers and not _is_accepted(config, name):
+            is_argument = config.is_given(name) and name in config.schema.defaults
+            yield replace(item, severity=severity if is_argument else "warning")
+    if not config.schema.is_strict:
+        return
+    flags = [item for item in syntax.split(config.words) if item.words[0].startswith("--")]
+    unknown: list[Finding] = []
+    for item in flags:
+        if name := option_of(f"--{item.name}", source.spellings):
+            yield from _value_of_switch(config, name, item, severity)
+        elif item.name and item.name != "help" and "." not in item.name:
+            unknown.append(_unknown_flag(config, item, synonyms or {}, severity))
+    yield from unknown
+    if source.is_certain and not unknown and UNKNOWN_START not in "".join(config.words):
+        yield from missing_options(config)
+
+
+def _is_accepted(config: Config, name: str) -> bool:
+    """Judges the text as argparse does, which reads `1_000` as a number and `true` as a word."""
+    field, text = config.schema.fields[name], config.syntax.read(config.words, name)
+    if text is None or name not in config.schema.defaults:
+        return False
+    if field.is_closed:
+        return text in field.choices
+    with suppress(ValueError):
+        (int if field.type == "int" else float)(text)
+        return True
+    return False
+
+
+def _value_of_switch(
+    config: Config, name: str, item: Argument, severity: Severity
+) -> Iterator[Finding]:
+    field = config.schema.fields.get(name)
+    is_on = _SWITCH_WORDS.get(str(item.value).lower())
+    may_be_positional = config.schema.source.has_positionals and len(item.words) > 1
+    if field and field.choices == (Flags.BARE,) and is_on is not None and not may_be_positional:
+        title = f"Write --{name} alone" if is_on else f"Remove --{name}"
+        changes = {name: Flags.BARE if is_on else None}
+        explanation = f"It is a switch, so argparse refuses the `{item.value}` after it."
+        fixes = [Fix(title, "It means the same.", "safe", changes)]
+        yield option_finding(
+            "bad-switch", f"--{name} takes no value", explanation, name, fixes, severity
+        )
+
+
+def _unknown_flag(
+    config: Config, item: Argument, synonyms: Mapping[str, str], severity: Severity
+) -> Finding:
+    name, text = str(item.name), str(item.value)
+    if respelt := other_spelling(config, name, text, severity):
+        return respelt
+    consequence = "The script's source defines no such flag."
+    renames = {name: synonyms[key]} if (key := name.replace("-", "_")) in synonyms else {}
+    found = unknown_option(config, name, text, consequence, renames, severity)
+    return replace(found, id="unknown-option")
+
+
+def other_spelling(config: Config, name: str, text: str, severity: Severity) -> Finding | None:
+    """Reports a flag that has `-` where the program's has `_`, or the other way round."""
+    key = config.syntax.key
+    meant = next((known for known in config.schema.defaults if key(known) == key(name)), name)
+    if meant == name:
+        return None
+    fixes = [Fix(f"Use --{meant}", "It means the same.", "safe", {name: None, meant: text})]
+    explanation = "The program's parser tells `-` from `_`."
+    title = f"--{name} is spelled --{meant} here"
+    return option_finding("unknown-option", title, explanation, name, fixes, severity)
+
+
+def missing_options(config: Config) -> Iterator[Finding]:
+    for name in config.schema.source.required:
+        if not config.is_set(name):
+            about = config.schema.fields[name].help
+            fixes = [Fix(f"Set {name}", f"Add `--{name} VALUE`. {about}".strip(), "manual")]
+            explanation = "The program does not start without it."
+            yield option_finding("missing-value", f"{name} has no value", explanation, name, fixes)

@@ -1,21 +1,19 @@
-"""Finds a script's Hydra config from its source, and composes it without running the script."""
+"""Reads from a script's source where its Hydra config is, and which options it uses."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import replace
+import ast
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..host.small_files import exists, read_small
-from .schema import HydraScript, Schema
+from .program_source import Module, keywords, last_name, literal, read_module
 
 RUN_DIR = "hydra.run.dir"
-_DECORATOR = re.compile(r"^\s*@hydra\.main\((.*?)\)\s*(?:#.*?)?$", re.MULTILINE | re.DOTALL)
+_CONFIG_VARIABLES = {"cfg", "config", "conf"}
 
 
 class HydraEntry(NamedTuple):
     script: Path
-    config_path: str
+    config_path: str | None  # None where only running the script could give it
     config_name: str | None
     changes_folder: bool  # by default, as before Hydra 1.2
     reads_run_dir: bool
@@ -23,36 +21,51 @@ class HydraEntry(NamedTuple):
 
 def hydra_entry(script: Path) -> HydraEntry | None:
     """Returns what the script's `@hydra.main` says, or None if it has none."""
-    source = read_small(script)
-    if "hydra.main" not in source or not (call := _DECORATOR.search(source)):
+    return _entry(read_module(script))
+
+
+@lru_cache(maxsize=32)
+def _entry(module: Module) -> HydraEntry | None:
+    if "hydra" not in module.text:
         return None
-    given = dict(re.findall(r"""(\w+)\s*=\s*['"](.*?)['"]""", call[1]))
-    is_old = "version_base" not in call[1] or given.get("version_base") == "1.1"
-    path, name = given.get("config_path", "."), given.get("config_name")
-    return HydraEntry(script, path, name, is_old, "runtime.output_dir" in source)
+    names = {"hydra.main", *(["main"] if "hydra.main" in module.imports else [])}
+    calls = (call for call in module.calls_of("main") if ast.unparse(call.func) in names)
+    if not (call := next(calls, None)):
+        return None
+    given = keywords(call, "config_path", "config_name", "version_base")
+    for unpacked in (module.assigned(item.value) for item in call.keywords if not item.arg):
+        if isinstance(unpacked, ast.Dict):
+            given |= dict(zip(map(literal, unpacked.keys), unpacked.values, strict=True))
+    values = {name: literal(module.assigned(node), ...) for name, node in given.items()}
+    path, name = values.get("config_path") or ".", values.get("config_name")
+    return HydraEntry(
+        module.path,
+        path if isinstance(path, str) else None,
+        name if isinstance(name, str) else None,
+        changes_folder=values.get("version_base", "1.1") == "1.1",
+        reads_run_dir="runtime.output_dir" in module.text,
+    )
 
 
-def composed_schema(assumed: Schema, entry: HydraEntry, words: Sequence[str]) -> Schema:
-    """Returns a schema whose defaults are the composed config, with the command's config groups."""
-    from ..host.probes import read_files  # these are slow to load
-    from .hydra_overrides import sort_words
-
-    overrides, flags = sort_words(words)
-    folder = entry.script.parent / flags.get("path", entry.config_path)
-    name = flags.get("name", entry.config_name)
-    groups = [word for word in overrides if _names_a_group(folder, word)]
-    answer: dict[str, Any] = {"error": "Its name or folder is not written in the script."}
-    if name and "dir" not in flags:
-        answer = read_files("hydra_values", str(folder), name, *groups)
-    error = answer.get("error") and f"Hydra's config cannot be composed here. {answer['error']}"
-    values = dict(answer.get("values", {}))
-    changes_folder = values.pop("hydra.job.chdir", None)
-    if changes_folder is None:
-        changes_folder = entry.changes_folder
-    script = HydraScript(error, bool(changes_folder) or entry.reads_run_dir)
-    return replace(assumed, defaults=values, hydra_script=script)
+@lru_cache(maxsize=64)
+def keys_in_code(module: Module) -> frozenset[str]:
+    """Returns the options that it reads as `cfg.a.b`, `cfg["a"]` or `cfg.get("a")`."""
+    called = {call.func for call in module.calls}
+    nodes = (node for node in ast.walk(module.tree) if isinstance(node, ast.expr))
+    return frozenset(key for node in nodes if node not in called and (key := _key(node)))
 
 
-def _names_a_group(folder: Path, word: str) -> bool:
-    key = word.lstrip("+~").partition("=")[0].partition("@")[0]
-    return bool(key) and "." not in key and exists(folder / key)
+def _key(node: ast.expr) -> str | None:
+    """Returns the dotted name that an expression reads, which is empty for the config itself."""
+    if isinstance(node, ast.Name):
+        return "" if node.id in _CONFIG_VARIABLES else None
+    if isinstance(node, ast.Attribute):
+        owner, name = node.value, node.attr
+    elif isinstance(node, ast.Subscript):
+        owner, name = node.value, literal(node.slice)
+    elif isinstance(node, ast.Call) and node.args and isinstance(node.func, ast.Attribute):
+        owner, name = node.func.value, last_name(node.func) == "get" and literal(node.args[0])
+    else:
+        return None
+    section = _key(owner) if isinstance(name, str) else None
+    return None if section is None else f"{section}.{name}".lstrip(".")

@@ -30,6 +30,29 @@ class HydraScript(NamedTuple):
 
     error: str | None  # why that could not be composed
     uses_run_dir: bool  # it writes to Hydra's folder for the run
+    changes_folder: bool = False  # that folder becomes its working folder
+    chosen: Collection[str] = ()  # the config groups in its defaults list
+    respelled: tuple[tuple[str, str], ...] = ()  # a group as the command writes it, and as it must
+    configs: Sequence[str] = ()  # the files that `--config-name` can name
+    keys_in_code: Collection[str] = ()  # the options that its source reads
+
+
+@dataclass(frozen=True)
+class SourceFacts:
+    """Holds what the source of the user's own program shows, besides its options."""
+
+    spellings: Mapping[str, str] = field(default_factory=dict[str, str])  # each flag's option
+    # The option that goes unchanged to a keyword of a call such as `Trainer(accelerator=...)`.
+    passed_as: Mapping[str, str] = field(default_factory=dict[str, str])
+    required: Sequence[str] = ()
+    has_positionals: bool = False
+    is_certain: bool = False  # no code that was not read can add options
+    closed_sections: Collection[str] = ()  # each holds the parameters of a class, and no others
+    has_subcommands: bool = False
+    uses_lightning: bool = False
+    # The values that the installed Lightning takes, by the keyword of its Trainer.
+    trainer_choices: Mapping[str, Sequence[str]] = field(default_factory=dict[str, Sequence[str]])
+    has_own_folder: bool = False  # each launch writes only to a new folder, such as `version_3`
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +71,7 @@ class Schema:
     open_sections: frozenset[str] = frozenset()  # options that are dictionaries with any keys
     hydra: HydraTree = field(default_factory=HydraTree)
     hydra_script: HydraScript | None = None
+    source: SourceFacts = field(default_factory=SourceFacts)
 
     def is_before(self, *api_version: int) -> bool:
         """Returns whether it is known to be older than that release."""

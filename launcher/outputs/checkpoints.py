@@ -11,6 +11,8 @@ from ...triage.core.errors import UserError
 from ...triage.core.roles import Role
 from ..host.small_files import exists, read_small
 from ..options.config import Config, Unknown
+from ..options.hydra_source import RUN_DIR
+from ..options.usual_roles import is_switch
 from ..settings.syntax import Flags
 
 _NO_PATH = {
@@ -22,6 +24,10 @@ _NO_PATH = {
     "true",
     "false",
     "latest",
+    "last",
+    "best",
+    "hpc",
+    "???",
     "allow",
     "must",
     Flags.BARE,
@@ -49,8 +55,11 @@ def is_output_shared(config: Config) -> bool:
 
 def output_folder(config: Config) -> Path | None:
     if not (spec := config.spec.checkpoints):
-        named = config.maybe(Role.OUTPUT_FOLDER)
-        return config.path(str(named)) if named else None
+        named, hydra = config.maybe(Role.OUTPUT_FOLDER), config.schema.hydra_script
+        if hydra and hydra.changes_folder and not Path(str(named)).is_absolute():
+            run_folder = config.maybe(RUN_DIR)
+            return config.path(str(run_folder)) / str(named or "") if run_folder else None
+        return config.path(str(named)) if named and named != "???" else None
     for template in spec.folders:
         with suppress(Unknown):
             return Path(os.path.normpath(config.path(config.filled(template))))
@@ -91,11 +100,17 @@ def resume_changes(config: Config, checkpoint: Path) -> dict[str, str | None]:
     if spec and spec.automatic_if:
         return dict(spec.automatic_if)
     usual = set(map(config.syntax.key, config.spec.role_candidates(None).get(Role.RESUME, ())))
-    known = (name for name in config.schema.fields if config.syntax.key(name) in usual)
+    known = (
+        name for name in config.schema.fields if "resume" in name and config.syntax.key(name) in usual
+    )
     is_trainers = exists(checkpoint / "trainer_state.json")
     option = config.name(Role.RESUME) or next(
         known, "resume_from_checkpoint" if is_trainers else ""
     )
+    if option and is_switch(config, option) and not is_trainers:  # it finds the file by itself
+        field = config.schema.fields.get(option)
+        is_bare = config.maybe(option) == Flags.BARE or (field and Flags.BARE in field.choices)
+        return {option: Flags.BARE if is_bare else "true"}
     if not option:
         raise UserError(
             f"{checkpoint} is complete, but which option resumes this program from it is not "
@@ -109,7 +124,8 @@ def resume_options(config: Config) -> set[str]:
     spec = config.spec.checkpoints
     conditions = (spec.named_if or {}) | (spec.automatic_if or {}) if spec else {}
     usual = config.spec.role_candidates(None).get(Role.RESUME, ())
-    return {*conditions, *(name.lstrip("-") for name in usual)}
+    own = [config.roles[Role.RESUME]] if Role.RESUME in config.roles else []
+    return {*conditions, *own, *(name.lstrip("-") for name in usual)}
 
 
 def _newest_step(output: Path | None) -> ResumeSource | None:

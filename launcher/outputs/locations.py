@@ -69,6 +69,8 @@ def _kind(config: Config, name: str, text: str) -> OutputKind | None:
     if name == RUN_DIR:
         script = config.schema.hydra_script
         return "main" if script and script.uses_run_dir else "extra"
+    if name == config.schema.source.passed_as.get("default_root_dir"):
+        return "main"
     leaf = name.rpartition(".")[2].replace("-", "_").lower()
     if _INPUT.search(leaf):
         return None

@@ -1,10 +1,11 @@
-"""Prints the values that Hydra composes from a script's config folder.
+"""Prints the values that Hydra composes from a script's config folder, and its config groups.
 
 Trainmedic's own interpreter runs it, and it imports none of the user's code.
 Arguments: the config folder, the config's name, and any choices of config groups.
 """
 
 import json
+import re
 import sys
 import warnings
 from itertools import islice
@@ -12,28 +13,84 @@ from pathlib import Path
 from typing import Any, cast
 
 from hydra import compose, initialize_config_dir
+from hydra.core.config_store import ConfigStore
+from hydra.errors import MissingConfigException
 from hydra_tree import leaves
 from omegaconf import OmegaConf
 
 _MOST_WATCHED = 2000
+_MOST_ATTEMPTS = 12
+_NOT_GROUPS = {"outputs", "multirun", "lightning_logs", "logs", "wandb"}
 
 
 def main(folder: Path, name: str, choices: list[str]) -> dict[str, Any]:
     # The folder may be the entire project, with its environments and outputs.
-    patterns = ("*.yaml", "[!.]*/*.yaml", "[!.]*/*/*.yaml")
-    files = islice((file for pattern in patterns for file in folder.glob(pattern)), _MOST_WATCHED)
-    watch = list(map(str, [folder, *files]))
+    patterns = ("*.yaml", "[!.]*/*.yaml", "[!.]*/[!.]*/*.yaml", "[!.]*/[!.]*/[!.]*/*.yaml")
+    found = (file for pattern in patterns for file in sorted(folder.glob(pattern)))
+    own = (file for file in found if file.relative_to(folder).parts[0] not in _NOT_GROUPS)
+    files = list(islice(own, _MOST_WATCHED))
+    groups: dict[str, list[str]] = {}
+    for file in files:
+        groups.setdefault(str(file.parent.relative_to(folder)), []).append(file.stem)
+    answer: dict[str, Any] = {
+        "watch": list(map(str, {folder, *files, *(file.parent for file in files)})),
+        "configs": groups.pop(".", []),
+        "groups": groups,
+        "respelled": {},
+    }
     try:
         with warnings.catch_warnings(), initialize_config_dir(str(folder), version_base=None):
             warnings.simplefilter("ignore")
-            # An empty search path replaces any `pkg://` in the files, which Hydra would import.
-            config = compose(name, ["hydra.searchpath=[]", *choices], return_hydra_config=True)
+            tree = _composed(name, choices, answer["respelled"])
     except Exception as error:
-        return {"watch": watch, "error": str(error).strip().split("\n")[0] or repr(error)}
-    tree = cast(dict[str, Any], OmegaConf.to_container(config))
+        return answer | {"error": str(error).strip().split("\n")[0] or repr(error)}
     hydra = tree.pop("hydra")
-    own = {"hydra.run.dir": hydra["run"]["dir"], "hydra.job.chdir": hydra["job"]["chdir"]}
-    return {"watch": watch, "values": dict(leaves(tree, "")) | own}
+    values = dict(leaves(tree, ""))
+    values |= {"hydra.run.dir": hydra["run"]["dir"], "hydra.job.chdir": hydra["job"]["chdir"]}
+    return answer | {"values": values, "chosen": hydra["runtime"]["choices"]}
+
+
+def _composed(name: str, choices: list[str], respelled: dict[str, str]) -> dict[str, Any]:
+    """Composes the config, and notes each group that Hydra takes only in another spelling."""
+    pairs = [word.partition("=") for word in choices]
+    attempts = 0
+    while True:
+        words = [respelled.get(key, key) + equals + value for key, equals, value in pairs]
+        try:
+            # An empty search path replaces any `pkg://` in the files, which Hydra would import.
+            config = compose(name, ["hydra.searchpath=[]", *words], return_hydra_config=True)
+        except Exception as error:
+            attempts += 1
+            change = _respelling(str(error), [key for key, _, _ in pairs if key not in respelled])
+            if attempts > _MOST_ATTEMPTS or not (change or _stand_in_for_plugin(error)):
+                raise
+            respelled |= change
+        else:
+            return cast(dict[str, Any], OmegaConf.to_container(config))
+
+
+def _respelling(message: str, keys: list[str]) -> dict[str, str]:
+    for key in keys:
+        group = key.lstrip("+")
+        if f"Could not override '{key}'" in message:
+            moved = re.search(r"Did you mean to override (\S+)\?", message)
+            return {key: moved[1] if moved else f"+{key}"}
+        is_listed = f"Multiple values for {group}." in message or (
+            message.startswith(f"{group} appears more than once")
+        )
+        if is_listed and key != group:
+            return {key: group}
+    return {}
+
+
+def _stand_in_for_plugin(error: Exception) -> bool:
+    """Registers an empty config for one that a plugin in the user's environment provides."""
+    missing = error.missing_cfg_file if isinstance(error, MissingConfigException) else None
+    if not missing or not missing.startswith("hydra/"):
+        return False
+    group, _, name = missing.rpartition("/")
+    ConfigStore.instance().store(name, {}, group)
+    return True
 
 
 if __name__ == "__main__":

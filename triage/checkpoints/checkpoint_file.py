@@ -13,6 +13,8 @@ from .restricted import ABOUT_FORMATS
 
 Verdict = pickle_globals.Verdict | Literal["unreadable"]
 
+_LIGHTNINGS_KEY = "pytorch-lightning_version"
+
 
 @dataclass(frozen=True)
 class CheckpointFile:
@@ -28,6 +30,8 @@ class CheckpointFile:
     problem: str | None  # why it could not be read to its end
     is_past_limit: bool
     is_compressed: bool
+    step: int | None = None  # which it says that training had reached
+    lacks_optimizer: bool = False  # Lightning saved it with `save_weights_only`
 
     @property
     def needed_for(self) -> Need:
@@ -66,6 +70,8 @@ def inspect_file(path: Path) -> CheckpointFile:
         problem=problem and str(problem),
         is_past_limit=isinstance(problem, PastLimit),
         is_compressed=contents.is_compressed,
+        step=contents.step,
+        lacks_optimizer=_LIGHTNINGS_KEY in contents.keys and "optimizer_states" not in contents.keys,
     )
 
 

@@ -32,6 +32,7 @@ class Contents:
     calls: int = 0
     tensors: list[Tensor] = field(default_factory=list[Tensor])
     keys: set[str] = field(default_factory=set[str])  # of the outermost dictionary
+    step: int | None = None  # how far training had come, if that dictionary says
     root_class: str = ""
     obstacle: str | None = None  # why torch's restricted loader stops, whatever is allowed
     is_compressed: bool = False

@@ -14,6 +14,9 @@ from .limits import MOST_FILES
 from .shards import Shards, shards_in
 
 _STEP = re.compile(r"(?:checkpoint|ckpt|global_step|step|iter)[-_]?(\d{1,12})")
+_STEP_FILE = re.compile(
+    r"(?:.*[-_.])?(?:checkpoint|ckpt|step|iter)[-_=]?(\d{1,12})(?:[-_].*)?\.(?:ckpt|pt|pth|pth\.tar)"
+)
 _SKIPPED_FOLDERS = {".git", ".cache", "__pycache__"}
 
 
@@ -53,7 +56,8 @@ def inspect(path: Path, on_file: Callable[[Path], object] | None = None) -> Insp
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
     if not is_folder:
-        return Inspection(path, (inspect_file(path),))
+        file = inspect_file(path)
+        return Inspection(path, (file,), steps=tuple(_file_steps([file])))
     listing = dict(_listing(path))
     files: list[CheckpointFile] = []
     for folder, names in listing.items():
@@ -67,7 +71,7 @@ def inspect(path: Path, on_file: Callable[[Path], object] | None = None) -> Insp
     missing = tuple(shard for found in shards.values() for shard in found.missing)
     if not files and not missing:
         raise UserError(f"{path} holds no torch, pickle, NumPy or safetensors file.")
-    steps = _steps(listing, files, shards)
+    steps = _steps(listing, files, shards) or tuple(_file_steps(files))
     newest = next((step for step in reversed(steps) if not step.problem), None)
     world_size = newest.world_size if newest else _world_size(list(shards.values()))
     return Inspection(path, tuple(files), missing, steps, world_size)
@@ -87,8 +91,10 @@ def looks_like_a_checkpoint(path: Path) -> bool:
     return False
 
 
-def step_number(folder: Path) -> int | None:
-    found = _STEP.fullmatch(folder.absolute().name)
+def step_number(path: Path) -> int | None:
+    """Returns the step in a name such as `checkpoint-20`, `step_20.pt` or `epoch=1-step=20.ckpt`."""
+    name = path.absolute().name
+    found = _STEP.fullmatch(name) or _STEP_FILE.fullmatch(name)
     return int(found[1]) if found else None
 
 
@@ -154,6 +160,21 @@ def _steps(
             usual[folder.parent] = parts
         steps.append(Step(folder, numbers[folder], _world_size(inside), problem))
     return tuple(steps)
+
+
+def _file_steps(files: list[CheckpointFile]) -> list[Step]:
+    """Returns the files that are each an entire checkpoint, by the step in them or in their name."""
+    steps: list[Step] = []
+    for file in files:
+        number = step_number(file.path)
+        # A script that counts only epochs may still put the step in the name.
+        number = file.step if number is None else number
+        if number is not None and (file.problem or file.purpose == "weights"):
+            problem = "it has only the weights" if file.lacks_optimizer else None
+            problem = f"{file.path.name} is unreadable" if file.problem else problem
+            steps.append(Step(file.path, number, None, problem))
+    # Of two copies of one step, that with a name of its own comes last: `last.ckpt` is overwritten.
+    return sorted(steps, key=lambda step: (step.number, step_number(step.path) is not None))
 
 
 def _part(file: CheckpointFile, step: Path) -> str:

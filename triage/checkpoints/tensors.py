@@ -14,6 +14,8 @@ _MOST_DIMENSIONS = 64
 _REBUILD = "torch._utils._rebuild_"
 _ON_STORAGE = {f"{_REBUILD}{name}" for name in ("tensor", "tensor_v2", "tensor_v3", "qtensor")}
 _MODULE_TABLES = {"_modules", "_parameters", "_buffers"}  # which a state_dict's names leave out
+_STEP_KEYS = ("global_step", "step", "steps", "iteration", "iter_num", "iter", "epoch")
+_LARGEST_STEP = 10**12
 
 Child = tuple[str, object]
 
@@ -23,6 +25,7 @@ def describe(root: object, contents: Contents, name: str = "") -> None:
         contents.root_class = contents.root_class or root.maker
         if root.is_keyed:
             contents.keys.update(key for key in root.items[::2] if isinstance(key, str))
+            contents.step = _step(root) if contents.step is None else contents.step
     seen: set[int] = set()
     path: list[tuple[str, Iterator[Child]]] = [("", iter([(name, root)]))]
     while path:
@@ -41,6 +44,13 @@ def describe(root: object, contents: Contents, name: str = "") -> None:
                 break
         else:
             path.pop()
+
+
+def _step(root: Made) -> int | None:
+    pairs = zip(root.items[::2], root.items[1::2], strict=False)
+    numbers = {key: value for key, value in pairs if isinstance(key, str) and type(value) is int}
+    found = (numbers[key] for key in _STEP_KEYS if key in numbers)
+    return next((number for number in found if 0 <= number < _LARGEST_STEP), None)
 
 
 def shape_of(value: object) -> tuple[int, ...] | None:

@@ -16,7 +16,7 @@ from ...host.appended_lines import AppendedLines
 from ...runs.record import Run
 from .columns import Columns, Numbers
 from .console import ConsoleMetrics
-from .file_readers import Events, JsonLines
+from .file_readers import FileReader, reader_for
 from .file_search import written_files
 from .kept_files import kept_files
 from .readings import Readings, ReadingsReader
@@ -43,7 +43,7 @@ class Collector:
     def __init__(self, log: Path, run: Run | None = None) -> None:
         self._log, self._console = AppendedLines(log), ConsoleMetrics()
         self._readings = ReadingsReader(run.folder) if run else None
-        self._readers: dict[Path, JsonLines | Events] = {}
+        self._readers: dict[Path, FileReader] = {}
         self._printed: dict[str, Columns] = {}
         self._written: dict[str, Columns] = {}
         self._looked, self._status = -math.inf, ""
@@ -77,8 +77,7 @@ class Collector:
         elif not run.state.is_queued:
             paths = written_files(run)
         for path in paths or ():
-            reader = Events(path) if "tfevents" in path.name else JsonLines(path)
-            self._readers.setdefault(path, reader)
+            self._readers.setdefault(path, reader_for(path))
 
     def _add(self, points: Iterable[Point], into: dict[str, Columns]) -> None:
         pending = iter(points)

@@ -1,5 +1,6 @@
-"""Reads metrics in files, read as they grow: JSON lines, and TensorBoard's events."""
+"""Reads metrics in files, read as they grow: JSON lines, CSV, and TensorBoard's events."""
 
+import csv
 import json
 import math
 import struct
@@ -15,6 +16,7 @@ _STEPS = ("step", "global_step", "training_iteration", "_step", "iteration", "cu
 _TIMES = ("timestamp", "_timestamp", "time")
 _NO_METRICS = ("config", "log_history")
 _LARGEST_EVENT = 1 << 28
+_LONGEST_HEADER = 1 << 20
 _FLOAT, _DOUBLE = 1, 2  # as TensorProto numbers its types
 
 
@@ -48,6 +50,32 @@ def _from_record(record: dict[str, Any]) -> Iterator[Point]:
             )
         )
         yield Point(float(step), values, moment if moment > 1e9 else math.nan)
+
+
+class CsvRows:
+    """Reads the file of Lightning's CSVLogger, which is rewritten when a new metric appears."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lines, self._header = path, AppendedLines(path), b""
+
+    def read_new(self) -> Iterator[Point]:
+        header = b""
+        with suppress(OSError), self._path.open("rb") as file:
+            header = file.readline(_LONGEST_HEADER)
+        if header != self._header:
+            self._lines, self._header = AppendedLines(self._path), header
+        for block in self._lines.read_new():
+            with suppress(csv.Error):
+                for row in csv.DictReader((header + block).decode(errors="replace").splitlines()):
+                    yield from _from_record(_as_numbers(row))
+
+
+def _as_numbers(row: dict[Any, Any]) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for name, text in row.items():
+        with suppress(ValueError, TypeError):
+            values[name] = float(text)
+    return values
 
 
 class Events:
@@ -110,3 +138,12 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
         if data[at - 1] < 128:
             break
     return value, at
+
+
+FileReader = JsonLines | CsvRows | Events
+
+
+def reader_for(path: Path) -> FileReader:
+    if "tfevents" in path.name:
+        return Events(path)
+    return CsvRows(path) if path.suffix == ".csv" else JsonLines(path)

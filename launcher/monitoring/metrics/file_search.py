@@ -10,12 +10,13 @@ from pathlib import Path
 
 from ...runs.members import recorded_members
 from ...runs.record import MetricPlaces, Run
+from ..own_files import OwnFiles, launch_folder
 
 _EVENTS = re.compile(r"events\.out\.tfevents\.(\d{9,11})\..*?(?:\.(\d+)\.\d+(?:\.v2)?)?")
-_LINES = re.compile(r"result\.json|.*(?:log|metric|history|progress|scalar).*\.jsonl")
+_LINES = re.compile(r"result\.json|.*(?:log|metric|history|progress|scalar).*\.jsonl|metrics\.csv")
 _SKIPPED = re.compile(r"\..*|site-packages|node_modules|wandb|(?:checkpoint|global_step)[-_]\d+")
 _MOST_FOLDERS = 400
-_DEEPEST = 4
+_DEEPEST = 7  # Lightning's folder may lie inside Hydra's
 _SLACK_SECONDS = 2
 
 
@@ -30,8 +31,12 @@ def written_files(run: Run) -> Iterator[Path]:
     end = (run.state.ending.time if run.state.ending else time.time()) + _SLACK_SECONDS
     processes = (*recorded_members(run.folder), run.state.trainer)
     pids = {process.pid for process in processes if process}
+    own = OwnFiles(run)
     for path in dict.fromkeys([*named, *found]):
-        if events := _EVENTS.fullmatch(path.name):
+        is_known = "tfevents" in path.name or path.suffix == ".csv"
+        if is_known and launch_folder(path, folder):
+            yield from filter(own.includes, [path])
+        elif events := _EVENTS.fullmatch(path.name):
             is_foreign_process = events[2] and int(events[2]) not in pids
             is_foreign = is_foreign_process and not any(map(path.is_relative_to, own_folders))
             if start <= int(events[1]) <= end and not is_foreign:
@@ -63,5 +68,5 @@ def _files(top: Path) -> Iterator[Path]:
         yield from (
             Path(parent, name)
             for name in sorted(files)
-            if "tfevents" in name or name.endswith(("json", "jsonl"))
+            if "tfevents" in name or name.endswith(("json", "jsonl", "metrics.csv"))
         )

@@ -1,20 +1,29 @@
-"""Reads a run's step, rate and time left, from the end of its log alone."""
+"""Reads a run's step, rate and time left, from the end of its log or else its metrics."""
 
+from __future__ import annotations
+
+import math
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ....triage.core.roles import Role
+from ...frameworks.lightning.console import EpochBar, last_epoch_bar
 from ...frameworks.points import Point
 from ...frameworks.resolver import resolve
 from ...host.appended_lines import tail
 from ...options.config import Unknown
 from ...options.spec import Quantity, framework_specs
+from ...options.usual_roles import trainer_option
 from ...runs.record import Run
 from ...runs.samples import last_samples
 from .console import ConsoleMetrics
 from .names import name_for
+
+if TYPE_CHECKING:
+    from .collector import Series
 
 _TAIL_BYTES = 1 << 17
 _SAMPLES = 600
@@ -42,7 +51,8 @@ def progress_of(run: Run) -> Progress | None:
     points = sorted(ConsoleMetrics().read(data, size - len(data)), key=lambda point: point.offset)
     bar = next(reversed(_bar().findall(data)), None)
     if not points and not bar:
-        return None
+        epoch_bar = last_epoch_bar(data)
+        return epoch_bar and _progress_in_epochs(run, epoch_bar)
     step = int(max(points[-1].step if points else 0, int(bar[0]) if bar else 0))
     rewards = (
         point.values[name]
@@ -54,6 +64,32 @@ def progress_of(run: Run) -> Progress | None:
     if not pace and run.is_live:
         pace = _pace_by_samples(run, points)
     return Progress(step, total, pace or None, next(rewards, None))
+
+
+def _progress_in_epochs(run: Run, bar: EpochBar) -> Progress:
+    """Counts optimizer steps, as Lightning's checkpoints and loggers do."""
+    config = resolve(run.settings)
+    accumulation, limits = 1, list[int]()
+    with suppress(Unknown):
+        accumulation = config.size(Role.GRADIENT_ACCUMULATION)
+    per_epoch = math.ceil(bar.batches / accumulation)
+    with suppress(Unknown):
+        limits.append(per_epoch * (bar.epochs or config.size(trainer_option(config, "max_epochs") or "epochs")))
+    with suppress(Unknown):
+        limits.append(config.size(Role.TOTAL_STEPS))
+    in_epoch = per_epoch if bar.batch == bar.batches else bar.batch // accumulation
+    pace = bar.seconds_per_batch and bar.seconds_per_batch * accumulation
+    return Progress(bar.epoch * per_epoch + in_epoch, min(limits, default=None), pace, None)
+
+
+def progress_by_metrics(run: Run, metrics: Mapping[str, Series]) -> Progress | None:
+    """Serves a log that shows no steps: Rich draws Lightning's bar only once the run has ended."""
+    longest = max(metrics.values(), key=lambda series: len(series.steps), default=None)
+    if longest is None or not len(longest.steps) or not math.isfinite(longest.steps[-1]):
+        return None
+    steps, seconds = longest.steps[-1] - longest.steps[0], longest.times[-1] - longest.times[0]
+    pace = float(seconds / steps) if steps > 0 and seconds > 0 else None
+    return Progress(int(longest.steps[-1]), _total_steps(run), pace, None)
 
 
 @cache

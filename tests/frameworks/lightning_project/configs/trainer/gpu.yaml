@@ -1,0 +1,2 @@
+defaults: [cpu]
+accelerator: gpu
