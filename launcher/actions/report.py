@@ -17,7 +17,7 @@ from ..host.app_log import logged
 from ..monitoring.health import Alert, alerts
 from ..monitoring.logs.log_file import LogFile
 from ..monitoring.metrics.collector import Collector, Metrics
-from ..monitoring.metrics.progress import Progress, progress_of
+from ..monitoring.metrics.progress import Progress, progress_by_metrics, progress_of
 from ..monitoring.metrics.readings import Readings
 from ..monitoring.saved_steps import step_folders
 from ..runs.origin import origin
@@ -82,7 +82,7 @@ class RunReporter:
         return RunReport(
             run,
             (*self._diagnosis, *(alert.finding for alert in self._alerts)),
-            self._progress,
+            self._progress or progress_by_metrics(run, metrics),
             Queue.load().why_waiting(run.id) if run.status == "queued" else "",
             metrics,
             readings,

@@ -69,8 +69,19 @@ def _absent(config: Config, source: ResumeSource) -> Finding:
         changes = {option: config.syntax.quote(meant)}
         detail = "That is the nearest path; see that it fits."
         fixes.insert(0, Fix(f"Resume from {meant}", detail, "changes-training", changes))
-    title, explanation = f"The checkpoint {source.path.name} does not exist", f"There is no `{source.path}`."
-    return Finding("missing-file", "checkpoint", "error", title, explanation, fixes=tuple(fixes), options=(option,))
+    title, explanation = (
+        f"The checkpoint {source.path.name} does not exist",
+        f"There is no `{source.path}`.",
+    )
+    return Finding(
+        "missing-file",
+        "checkpoint",
+        "error",
+        title,
+        explanation,
+        fixes=tuple(fixes),
+        options=(option,),
+    )
 
 
 @lru_cache(maxsize=1)

@@ -101,7 +101,9 @@ def resume_changes(config: Config, checkpoint: Path) -> dict[str, str | None]:
         return dict(spec.automatic_if)
     usual = set(map(config.syntax.key, config.spec.role_candidates(None).get(Role.RESUME, ())))
     known = (
-        name for name in config.schema.fields if "resume" in name and config.syntax.key(name) in usual
+        name
+        for name in config.schema.fields
+        if "resume" in name and config.syntax.key(name) in usual
     )
     is_trainers = exists(checkpoint / "trainer_state.json")
     option = config.name(Role.RESUME) or next(

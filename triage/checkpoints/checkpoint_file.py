@@ -71,7 +71,8 @@ def inspect_file(path: Path) -> CheckpointFile:
         is_past_limit=isinstance(problem, PastLimit),
         is_compressed=contents.is_compressed,
         step=contents.step,
-        lacks_optimizer=_LIGHTNINGS_KEY in contents.keys and "optimizer_states" not in contents.keys,
+        lacks_optimizer=_LIGHTNINGS_KEY in contents.keys
+        and "optimizer_states" not in contents.keys,
     )
 
 

@@ -92,7 +92,7 @@ def looks_like_a_checkpoint(path: Path) -> bool:
 
 
 def step_number(path: Path) -> int | None:
-    """Returns the step in a name such as `checkpoint-20`, `step_20.pt` or `epoch=1-step=20.ckpt`."""
+    """Returns the step in a name like `checkpoint-20`, `step_20.pt` or `epoch=1-step=20.ckpt`."""
     name = path.absolute().name
     found = _STEP.fullmatch(name) or _STEP_FILE.fullmatch(name)
     return int(found[1]) if found else None
@@ -163,7 +163,7 @@ def _steps(
 
 
 def _file_steps(files: list[CheckpointFile]) -> list[Step]:
-    """Returns the files that are each an entire checkpoint, by the step in them or in their name."""
+    """Returns the files that are each an entire checkpoint, by the step that they show."""
     steps: list[Step] = []
     for file in files:
         number = step_number(file.path)

@@ -140,7 +140,9 @@ def _schema(
             passed_as |= {name.rpartition(".")[2]: name for name in parameters.fields}
         else:
             parameters = _parameters(target, section, entry.script, folder)
-        found |= parameters.fields | {name: found[name] for name in parameters.fields & values.keys()}
+        found |= parameters.fields | {
+            name: found[name] for name in parameters.fields & values.keys()
+        }
         closed += [section] if parameters.is_complete else []
     for flag, default in ((CONFIG_NAME, entry.config_name), (CONFIG_PATH, entry.config_path)):
         found[flag] = discovered_field(flag, default, "")

@@ -52,8 +52,13 @@ def _flags_for_overrides(config: Config) -> Iterator[Finding]:
         fixes = [Fix(f"Remove {flag}", "Its value is lost.", "changes-training", {flag: None})]
         if meant:
             changes = {flag: None, meant: config.syntax.quote(text)}
-            detail, title = "It means the same." if meant == key else _MEANT, f"Write {meant}={text}"
-            fixes.insert(0, Fix(title, detail, "safe" if meant == key else "changes-training", changes))
+            detail, title = (
+                "It means the same." if meant == key else _MEANT,
+                f"Write {meant}={text}",
+            )
+            fixes.insert(
+                0, Fix(title, detail, "safe" if meant == key else "changes-training", changes)
+            )
         explanation = "A Hydra program takes `key=value`, and stops with `unrecognized arguments`."
         severity: Severity = "error" if config.schema.source.is_certain else "warning"
         title = f"Hydra has no flag {flag}"
@@ -92,7 +97,9 @@ def _use(name: str, value: str) -> Fix:
 def _missing_group(config: Config, group: str) -> Finding:
     choices = config.schema.hydra.groups.get(group.partition("@")[0], ())
     fixes = [_use(group, choice) for choice in choices[:_MOST_OFFERED]]
-    explanation = f"The `defaults` list marks it with `???`. It has {', '.join(choices) or 'no file'}."
+    explanation = (
+        f"The `defaults` list marks it with `???`. It has {', '.join(choices) or 'no file'}."
+    )
     title = f"The config group {group} needs a choice"
     return option_finding("missing-value", title, explanation, group, fixes)
 
@@ -101,7 +108,9 @@ def _missing_folder(config: Config) -> Finding:
     path = str(config.maybe(CONFIG_PATH) or config.schema.fields[CONFIG_PATH].default)
     program = started(config.settings.command)
     beside = program.source(config.settings.folder).parent if program else config.path(".")
-    meant = str(config.path(path)) if config.path(path).is_dir() else nearest_path(str(beside), path)
+    meant = (
+        str(config.path(path)) if config.path(path).is_dir() else nearest_path(str(beside), path)
+    )
     explanation = f"A relative path starts at the script's folder, `{beside}`."
     fixes = [_use(CONFIG_PATH, meant)] if meant else []
     title = f"There is no config folder {path}"
@@ -111,7 +120,9 @@ def _missing_folder(config: Config) -> Finding:
 def _respelled_groups(config: Config, script: HydraScript) -> Iterator[Finding]:
     for old, new in script.respelled if config.schema.source.is_certain else ():
         group, text = old.lstrip("+"), config.syntax.read(config.words, old)
-        fixes = [Fix(f"Write {new}={text}", "It picks the same file.", "safe", {old: None, new: text})]
+        fixes = [
+            Fix(f"Write {new}={text}", "It picks the same file.", "safe", {old: None, new: text})
+        ]
         if new == group:
             explanation = "`+` adds a group, so Hydra stops with `Multiple values`."
             title = f"The group {group} is in the defaults list already"
@@ -146,7 +157,9 @@ def _missing_value(config: Config, script: HydraScript, name: str) -> Finding:
     fixes = [manual_fix(f"Set {name}", f"Add `{name}=VALUE` to the command.")]
     explanation = "The config marks it with `???`, so the run stops when it reads the value."
     severity = _severity(config, script, name)
-    return option_finding("missing-value", f"{name} has no value", explanation, name, fixes, severity)
+    return option_finding(
+        "missing-value", f"{name} has no value", explanation, name, fixes, severity
+    )
 
 
 def _broken_references(
@@ -154,7 +167,9 @@ def _broken_references(
 ) -> Iterator[Finding]:
     for key in _REFERENCE.findall(value):
         parts = key.split(".")
-        is_inside_a_value = any(config.has(".".join(parts[:end])) for end in range(1, len(parts) + 1))
+        is_inside_a_value = any(
+            config.has(".".join(parts[:end])) for end in range(1, len(parts) + 1)
+        )
         is_added = any(other.startswith(f"{key}.") for other in config.given)
         if is_inside_a_value or is_added or key in config.schema.hydra.sections:
             continue
@@ -165,5 +180,7 @@ def _broken_references(
         meant = meant_option(key, config.schema)
         if meant and meant != name and config.has(meant):
             text = config.syntax.quote(value.replace(f"${{{key}}}", f"${{{meant}}}"))
-            found = replace(found, fixes=(Fix(f"Refer to {meant}", _MEANT, "changes-training", {name: text}),))
+            found = replace(
+                found, fixes=(Fix(f"Refer to {meant}", _MEANT, "changes-training", {name: text}),)
+            )
         yield found

@@ -1,4 +1,4 @@
-"""Adapts scripts that train with Lightning, whether argparse or LightningCLI reads their options."""
+"""Adapts scripts that train with Lightning, with options from argparse or LightningCLI."""
 
 from __future__ import annotations
 

@@ -39,4 +39,6 @@ def unreadable_file(config: Config, name: str, error: UnreadableConfig) -> Findi
         fixes.append(Fix(f"Use {meant}", detail, "changes-training", {"config": meant}))
     # jsonargparse reads more than YAML's safe subset, so only a missing file is certain.
     severity = "warning" if config.path(name).exists() else "error"
-    return option_finding("config-file", f"Cannot read {name}", str(error), "config", fixes, severity)
+    return option_finding(
+        "config-file", f"Cannot read {name}", str(error), "config", fixes, severity
+    )

@@ -47,10 +47,13 @@ def _is_yaml_switch(config: Config, name: str) -> bool:
 
 def _subcommand(config: Config, severity: Severity) -> Iterator[Finding]:
     is_asking = any(word in {"-h", "--help"} for word in config.words)
-    if config.schema.source.has_subcommands and not config.is_set(SUBCOMMAND) and not is_asking:
+    is_valid = config.maybe(SUBCOMMAND) in SUBCOMMANDS
+    if config.schema.source.has_subcommands and not is_valid and not is_asking:
         first = config.words[0] if config.words and not config.words[0].startswith("-") else ""
         meant = closest(first, SUBCOMMANDS) or "fit"
-        fixes = [Fix(f"Use {meant}", "`fit` trains the model.", "changes-training", {SUBCOMMAND: meant})]
+        fixes = [
+            Fix(f"Use {meant}", "`fit` trains the model.", "changes-training", {SUBCOMMAND: meant})
+        ]
         title = "LightningCLI needs a subcommand"
         explanation = f"It has {', '.join(SUBCOMMANDS)}."
         yield option_finding("missing-value", title, explanation, SUBCOMMAND, fixes, severity)
@@ -72,5 +75,7 @@ def _unknown(config: Config, name: str, text: str, severity: Severity) -> Findin
     namesakes = [known for known in config.schema.fields if known.endswith(f".{leaf}")]
     meant = namesakes[0] if len(namesakes) == 1 else synonyms(config).get(leaf)
     consequence = "LightningCLI refuses an option that no class has as a parameter."
-    found = unknown_option(config, name, text, consequence, {name: meant} if meant else {}, severity)
+    found = unknown_option(
+        config, name, text, consequence, {name: meant} if meant else {}, severity
+    )
     return replace(found, id="unknown-option")

@@ -57,14 +57,17 @@ def _schema(
     launchers = [item for item in described if item.place != "option"]
     schema = script_schema(launchers, modules[0].path, folder)
     fields, passed_as = dict(schema.fields), dict(schema.source.passed_as)
-    if modules[0].calls_of("add_argparse_args") and "gpus" in (
-        parameters := lightning.trainer_parameters("")
-    ).fields:  # before Lightning 2, the Trainer could add its own flags
+    if (
+        modules[0].calls_of("add_argparse_args")
+        and "gpus" in (parameters := lightning.trainer_parameters("")).fields
+    ):  # before Lightning 2, the Trainer could add its own flags
         fields = parameters.fields | fields
         passed_as |= {name: name for name in parameters.fields}
         spellings = {f"--{name}": name for name in fields} | dict(schema.source.spellings)
         source = replace(schema.source, spellings=spellings)
-        schema = replace(schema, defaults=parameters.defaults | dict(schema.defaults), source=source)
+        schema = replace(
+            schema, defaults=parameters.defaults | dict(schema.defaults), source=source
+        )
     for keyword, choices in lightning.choices.items():
         if (name := passed_as.get(keyword)) and not fields[name].choices:
             fields[name] = structs.replace(fields[name], choices=choices)
@@ -88,7 +91,9 @@ def _cli_schema(
     )
     has_subcommands = literal(given.get("run"), True) is not False
     trainer = lightning.trainer_parameters("trainer")
-    sections = {"trainer": trainer._replace(is_complete=False) if "trainer_class" in given else trainer}
+    sections = {
+        "trainer": trainer._replace(is_complete=False) if "trainer_class" in given else trainer
+    }
     for section, keyword in (("model", "model_class"), ("data", "datamodule_class")):
         if keyword in given and not literal(given.get(f"subclass_mode_{section}")):
             sections[section] = class_parameters(last_name(given[keyword]), module, folder, section)
@@ -113,7 +118,9 @@ def _cli_schema(
         uses_lightning=True,
         trainer_choices=lightning.choices,
     )
-    return Schema(joined(described, found), defaults, why_partial=lightning.why_unread, source=source)
+    return Schema(
+        joined(described, found), defaults, why_partial=lightning.why_unread, source=source
+    )
 
 
 def _trainer_defaults(

@@ -10,6 +10,8 @@ from ...options.option_findings import option_finding
 from ...options.usual_roles import trainer_option
 from ...options.values import guessed
 
+# LightningCLI also takes a class, by its name or as a mapping.
+_NOT_A_NAME = re.compile(r"[{?]|\w\.\w|Strategy|Accelerator")
 # What other libraries, or Lightning before version 2, call each value.
 _OTHER_NAMES = {
     "precision": {
@@ -43,8 +45,8 @@ def trainer_findings(config: Config) -> Iterator[Finding]:
     for keyword, choices in source.trainer_choices.items():
         name = trainer_option(config, keyword)
         value = config.maybe(name) if name else None
-        if not name or type(value) not in {str, int} or re.search(r"[{?]|\w\.\w|[a-z][A-Z]|Strategy", str(value)):
-            continue  # LightningCLI also takes a class, by its name or as a mapping
+        if not name or type(value) not in {str, int} or _NOT_A_NAME.search(str(value)):
+            continue
         text = str(value).lower() if keyword == "strategy" else str(value)
         if text not in choices:
             yield _bad_choice(config, name, keyword, text, choices)
@@ -59,9 +61,13 @@ def _bad_choice(
     is_passed = keyword in config.schema.source.passed_as
     severity: Severity = "error" if is_passed and (meant or keyword == "precision") else "warning"
     detail = "See that this is what you meant."
-    fixes = [Fix(f"Set {name} to {meant}", detail, "changes-training", {name: meant})] if meant else []
+    fixes = (
+        [Fix(f"Set {name} to {meant}", detail, "changes-training", {name: meant})] if meant else []
+    )
     title = f"Lightning has no {keyword} {text}"
-    return option_finding("bad-choice", title, f"It has {', '.join(choices)}.", name, fixes, severity)
+    return option_finding(
+        "bad-choice", title, f"It has {', '.join(choices)}.", name, fixes, severity
+    )
 
 
 def removed_option(config: Config, name: str, text: str) -> Finding | None:
@@ -79,4 +85,6 @@ def removed_option(config: Config, name: str, text: str) -> Finding | None:
     title = f"Use {new}" if new in changes else f"Remove {name}"
     fixes = [Fix(title, "It does the same job.", "safe", changes)]
     explanation = f"Lightning 2 has `{new}` in its place."
-    return option_finding("unknown-option", f"The Trainer has no {keyword}", explanation, name, fixes)
+    return option_finding(
+        "unknown-option", f"The Trainer has no {keyword}", explanation, name, fixes
+    )

@@ -74,7 +74,10 @@ def _progress_in_epochs(run: Run, bar: EpochBar) -> Progress:
         accumulation = config.size(Role.GRADIENT_ACCUMULATION)
     per_epoch = math.ceil(bar.batches / accumulation)
     with suppress(Unknown):
-        limits.append(per_epoch * (bar.epochs or config.size(trainer_option(config, "max_epochs") or "epochs")))
+        limits.append(
+            per_epoch
+            * (bar.epochs or config.size(trainer_option(config, "max_epochs") or "epochs"))
+        )
     with suppress(Unknown):
         limits.append(config.size(Role.TOTAL_STEPS))
     in_epoch = per_epoch if bar.batch == bar.batches else bar.batch // accumulation
