@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..options.argparse_flags import ParserFlags
 from ..options.config import Config
 from ..options.schema import Schema
 from ..settings import Settings
-from ..settings.syntax import Syntax, usual_syntax
+from ..settings.syntax import Flags, Syntax, usual_syntax
 from .base import Command
 from .generic import GenericFramework
 from .launched import LaunchedFramework
@@ -38,13 +39,6 @@ class Script(LaunchedFramework, GenericFramework):
 
         return script_schema(self.fields, self.source(settings) or Path(), settings.folder)
 
-    def read(self, config: Config) -> None:
-        super().read(config)
-        if config.schema.source.spellings:
-            from ..options.argparse_source import read_other_spellings
-
-            read_other_spellings(config)
-
     def findings(self, config: Config) -> Iterable[Finding]:
         from ..options.argparse_source import flag_findings
 
@@ -53,6 +47,12 @@ class Script(LaunchedFramework, GenericFramework):
 
 class PlainScript(OwnProgram, Script):
     """Adapts a script of no known framework."""
+
+    def syntax_of(self, settings: Settings) -> Syntax:
+        usual = self.syntax(settings.command)
+        if not isinstance(usual, Flags):
+            return usual
+        return ParserFlags(self.discover(settings).source.spellings)
 
     def findings(self, config: Config) -> Iterable[Finding]:
         from ..options.argparse_source import flag_findings

@@ -19,7 +19,7 @@ from ..runs.store import RunStore
 
 _VERSION = re.compile(r"version_\d+")
 _PROCESS_OF_EVENTS = re.compile(r"events\.out\.tfevents\.\d+\..*\.(\d+)\.\d+")
-_SLACK_SECONDS = 0.05  # a file's time comes from a coarser clock
+_SLACK_SECONDS = 0.1  # a run's start is recorded just after its process has begun
 
 
 class _Launch(NamedTuple):

@@ -10,13 +10,13 @@ from ...triage.core.findings import Finding, Fix, Severity
 from ..settings import UNKNOWN_START
 from ..settings.syntax import Argument, Flags, Syntax
 from .argparse_calls import read_parser
+from .argparse_flags import option_of
 from .config import Config
 from .discovered import joined
 from .fields import Field
 from .option_findings import option_finding, unknown_option, value_findings
 from .program_source import Module, read_module, with_local_imports
 from .schema import Schema, SourceFacts
-from .values import guessed
 
 _SWITCH_WORDS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
@@ -44,25 +44,6 @@ def _schema(described: tuple[Field, ...], modules: tuple[Module, ...]) -> Schema
     )
     fields = joined(kept, found, keeps_absent=True)
     return Schema(fields, parser.defaults, is_strict=parser.is_strict, source=source)
-
-
-def option_of(flag: str, spellings: Mapping[str, str]) -> str | None:
-    """Returns the option that argparse takes a flag for. It accepts a unique abbreviation."""
-    if flag in spellings:
-        return spellings[flag]
-    longer = {name for known, name in spellings.items() if known.startswith(flag)}
-    return longer.pop() if len(longer) == 1 and flag.startswith("--") else None
-
-
-def read_other_spellings(config: Config) -> None:
-    """Fills in the values that short flags, second names and abbreviations give."""
-    spellings, words = config.schema.source.spellings, config.words
-    if all(spellings.get(word) == word[2:] for word in words if word.startswith("-")):
-        return
-    long = [f"--{spellings[word]}" if word in spellings else word for word in words]
-    for item in Flags().split(long):
-        if name := item.name and option_of(f"--{item.name}", spellings):
-            config.given[name] = guessed(str(item.value))
 
 
 def flag_findings(

@@ -40,6 +40,10 @@ class Lightning(OwnProgram, Script):
     def syntax(self, command: Command) -> Syntax:
         return LightningFlags()
 
+    def syntax_of(self, settings: Settings) -> Syntax:
+        """Reads only the script's own flags, since LightningCLI's need the interpreter."""
+        return LightningFlags(super().discover(settings).source.spellings)
+
     def has_known_defaults(self, command: Command) -> bool:
         return False
 

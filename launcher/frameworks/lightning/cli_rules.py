@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from ....triage.core.findings import Finding, Fix, Severity
 from ....triage.core.near_misses import closest
-from ...options.argparse_source import missing_options, option_of, other_spelling
+from ...options.argparse_flags import option_of
+from ...options.argparse_source import missing_options, other_spelling
 from ...options.config import Config
 from ...options.option_findings import option_finding, unknown_option, value_findings
 from ...options.usual_roles import synonyms

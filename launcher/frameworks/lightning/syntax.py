@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from ....triage.core.near_misses import closest
-from ...settings.syntax import Argument, Flags
+from ...options.argparse_flags import ParserFlags
+from ...settings.syntax import Argument
 
 SUBCOMMAND = "subcommand"
 SUBCOMMANDS = ("fit", "validate", "test", "predict")
 
 
-class LightningFlags(Flags):
+class LightningFlags(ParserFlags):
     """Treats the subcommand as an option, so that a form and a fix can set it."""
 
     def split(self, words: Sequence[str]) -> list[Argument]:

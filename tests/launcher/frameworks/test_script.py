@@ -39,6 +39,7 @@ def project(tmp_path):
         ("--ampp", "unknown-option", "--amp"),
         ("--logger cvs", "bad-choice", "--logger csv"),
         ("--epochs 1e2", "bad-number", "--epochs 100"),
+        ("-b 4.0", "bad-number", "-b 4"),
         ("--amp True", "bad-switch", "--amp"),
         ("--amp false", "bad-switch", ""),
     ],
@@ -67,6 +68,7 @@ def test_only_options_that_fit_a_role_get_it(project):
     config = resolve(program(project))
     assert config.roles == {
         Role.SCRIPT: "script",
+        Role.GPU_COUNT: "processes",
         Role.MICRO_BATCH: "batch-size",
         Role.LEARNING_RATE: "lr",
         Role.ACCELERATOR: "device",
