@@ -48,6 +48,7 @@ class SourceFacts:
     has_positionals: bool = False
     is_certain: bool = False  # no code that was not read can add options
     closed_sections: Collection[str] = ()  # each holds the parameters of a class, and no others
+    has_cli: bool = False  # LightningCLI reads its options
     has_subcommands: bool = False
     uses_lightning: bool = False
     # The values that the installed Lightning takes, by the keyword of its Trainer.

@@ -16,6 +16,7 @@ from ...options.class_source import Parameters, class_parameters
 from ...options.discovered import discovered_field, joined
 from ...options.fields import Field
 from ...options.hydra_source import HydraEntry, hydra_entry, keys_in_code
+from ...options.list_items import item_values
 from ...options.program_source import Module, module_path, read_module, with_local_imports
 from ...options.schema import HydraScript, HydraTree, Schema, SourceFacts
 from ...settings import UNKNOWN_START, Settings
@@ -46,6 +47,8 @@ class _Composed:
 
 def discover(framework: LaunchedFramework, settings: Settings) -> Schema:
     script = framework.source(settings) or Path()
+    if not read_module(script).text:  # a missing script has a finding of its own
+        return framework.assumed_schema(settings.command)
     if not (entry := hydra_entry(script)):
         raise UserError(f"`{script.name}` has no `@hydra.main` that could be read.")
     words, syntax = settings.command[framework.options_start(settings.command) :], HydraArguments()
@@ -126,7 +129,7 @@ def _schema(
     folder: str,
     has_other_configs: bool,
 ) -> Schema:
-    answer, values = composed.answer, dict(composed.values)
+    answer, values = composed.answer, composed.values | item_values(composed.values)
     changes_folder = values.pop("hydra.job.chdir", None)
     changes_folder = entry.changes_folder if changes_folder is None else bool(changes_folder)
     chosen, groups = _without_hydras(answer.get("chosen", {})), _without_hydras(answer["groups"])

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from ...options.config import Config
 from ...options.config_files import ConfigFile, UnreadableConfig
+from ...options.list_items import ITEM_NAME
 from ...options.program_source import read_module
 from ...options.schema import Schema
 from ...settings import Settings
 from ...settings.syntax import Syntax
-from ..base import Command
+from ..base import Changes, Command
 from ..own_program import OwnProgram
 from ..script import Script
 from .detection import lightning_package
@@ -53,18 +54,33 @@ class Lightning(OwnProgram, Script):
         script = self.source(settings) or Path()
         return discover(self.fields, settings, script, self.package(settings) or "lightning")
 
+    def edited(self, settings: Settings, changes: Changes) -> Settings:
+        if any(map(ITEM_NAME.fullmatch, changes)):
+            from ..resolver import resolve  # which imports the adapters
+            from .cli_config import as_entire_lists
+
+            changes = as_entire_lists(resolve(settings), changes)
+        return super().edited(settings, changes)
+
+    def read(self, config: Config) -> None:
+        from .cli_config import read_lists
+
+        super().read(config)
+        if config.schema.source.has_cli:
+            read_lists(config)
+
     def read_file(self, config: Config, file: ConfigFile) -> None:
         from .cli_config import read_cli_file
 
         super().read_file(config, file)
-        if config.schema.source.closed_sections:
+        if config.schema.source.has_cli:
             read_cli_file(config, file)
 
     def without_file(self, config: Config, name: str, error: UnreadableConfig) -> None:
         from .cli_config import unreadable_file
 
         super().without_file(config, name, error)
-        if config.schema.source.closed_sections:
+        if config.schema.source.has_cli:
             config.problems.append(unreadable_file(config, name, error))
 
     def findings(self, config: Config) -> Iterable[Finding]:
@@ -74,7 +90,7 @@ class Lightning(OwnProgram, Script):
         from .trainer_rules import trainer_findings
 
         yield from super().findings(config)
-        if config.schema.source.closed_sections:
+        if config.schema.source.has_cli:
             yield from cli_findings(config)
         else:
             yield from flag_findings(config, config.syntax, synonyms(config))
