@@ -12,8 +12,8 @@ from ...triage.core.roles import Role
 from ..host.probes import Answer, read_files
 from ..host.small_files import exists
 from ..options.config import Config
+from ..options.missing_paths import missing_file, misspelt_folder
 from ..options.rules import Rules, finding, manual_fix, set_option
-from .file_rules import missing_file
 
 RULES = Rules()
 _READABLE = {".parquet", ".jsonl", ".json", ".csv"}
@@ -32,7 +32,8 @@ def _data(config: Config, option: str) -> Iterator[tuple[Path, Answer] | Finding
             or (path.suffix not in _READABLE and (exists(path) or name[:1] not in "/.~"))
         ):
             title = f"The columns and rows of {name} could not be checked"
-            yield finding(
+            is_plain = "://" not in name and "*" not in name
+            yield (is_plain and misspelt_folder(config, "dataset", name, option)) or finding(
                 config,
                 "unchecked-data",
                 "data",
@@ -42,7 +43,7 @@ def _data(config: Config, option: str) -> Iterator[tuple[Path, Answer] | Finding
                 severity="info",
             )
         elif not exists(path):
-            yield missing_file(config, "data file", path, option)
+            yield missing_file(config, "data file", name, option)
         else:
             try:
                 answer = (

@@ -1,36 +1,17 @@
 """Checks the files that a run names: its reward function, its plugins and its script."""
 
-import ast
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
-from ...triage.core.findings import Finding, Fix, Kind
+from ...triage.core.findings import Finding, Fix
 from ...triage.core.near_misses import closest
 from ...triage.core.roles import Role
-from ..host.small_files import exists, read_small
+from ..host.small_files import exists
 from ..options.config import Config
+from ..options.defined_names import OPEN_NAMES, defined_names
+from ..options.missing_paths import missing_file
 from ..options.rules import Rules, finding, manual_fix, set_option
 
 RULES = Rules()
-
-
-def missing_file(
-    config: Config, noun: str, path: Path, option: str, kind: Kind = "access"
-) -> Finding:
-    fix = manual_fix("Correct the path", f"Relative paths start at `{config.path('.')}`.")
-    with suppress(OSError, ValueError):
-        if near := closest(path.name, (item.name for item in path.parent.iterdir()), 0.7):
-            fix = manual_fix(f"Was {near} meant?", "It is in the same folder.")
-    return finding(
-        config,
-        "missing-file",
-        kind,
-        f"The {noun} {'/'.join(path.parts[-2:])} does not exist",
-        f"There is no `{path}`.",
-        options=[option],
-        fixes=[fix],
-    )
 
 
 @RULES.rule()
@@ -42,10 +23,10 @@ def the_reward_function_exists(config: Config) -> Iterator[Finding]:
     file, _, name = (text, "", config.text(Role.REWARD_NAME)) if is_apart else text.partition(":")
     path, name = config.home_path(file), name or "main"
     if not exists(path):
-        yield missing_file(config, "reward file", path, option)
+        yield missing_file(config, "reward file", file, option)
         return
     try:
-        defined, functions = _names(ast.parse(read_small(path)))
+        defined, functions = defined_names(path)
     except (SyntaxError, ValueError, RecursionError) as error:
         fixes = [
             manual_fix("Fix the file", "Unless it uses syntax of a newer Python than Trainmedic's.")
@@ -61,7 +42,7 @@ def the_reward_function_exists(config: Config) -> Iterator[Finding]:
             severity="warning",
         )
         return
-    if name not in defined and not defined & {"*", "__getattr__"}:
+    if name not in defined and not defined & OPEN_NAMES:
         fixes = list[Fix]()
         if meant := closest(name, functions, 0):
             where, value = (Role.REWARD_NAME, meant) if is_apart else (option, f"{file}:{meant}")
@@ -81,31 +62,18 @@ def the_reward_function_exists(config: Config) -> Iterator[Finding]:
         )
 
 
-def _names(tree: ast.Module) -> tuple[set[str], list[str]]:
-    """Returns all that the file may bind, and its functions."""
-    bound: set[str] = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.alias):
-            bound.add(getattr(node, "asname", None) or node.name)
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            bound.add(node.id)
-    return bound, [
-        node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-    ]
-
-
 @RULES.rule()
 def plugins_exist(config: Config) -> Iterator[Finding]:
     for text in config.texts(Role.PLUGINS):
-        if not exists(path := config.home_path(text)):
-            yield missing_file(config, "plugin", path, Role.PLUGINS)
+        if not exists(config.home_path(text)):
+            yield missing_file(config, "plugin", text, Role.PLUGINS)
 
 
 @RULES.rule()
 def the_script_exists(config: Config) -> Iterator[Finding]:
     text = config.text(Role.SCRIPT)
-    if text.endswith(".py") and not exists(path := config.path(text)):
-        yield missing_file(config, Role.SCRIPT, path, Role.SCRIPT)
+    if text.endswith(".py") and not exists(config.path(text)):
+        yield missing_file(config, Role.SCRIPT, text, Role.SCRIPT)
 
 
 @RULES.rule()

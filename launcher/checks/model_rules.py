@@ -9,6 +9,7 @@ from ..frameworks.model_shapes import Model, is_hub_id, model_on_disk
 from ..host.small_files import exists
 from ..options.config import Config, Unknown
 from ..options.divisibility import fitting, longest_sequence
+from ..options.missing_paths import misspelt_folder, near_path_fix
 from ..options.rules import Rules, finding, manual_fix, set_option
 
 RULES = Rules()
@@ -33,7 +34,8 @@ def the_model_is_there(config: Config) -> Iterator[Finding]:
         and (is_path or ("/" in name and not is_hub_id(name, config)))
     ):
         fixes = [
-            manual_fix(
+            near_path_fix(config, Role.MODEL, name)
+            or manual_fix(
                 "Correct the path",
                 "A model is a folder with a `config.json`, or an id such as `org/name`.",
             )
@@ -47,6 +49,8 @@ def the_model_is_there(config: Config) -> Iterator[Finding]:
             options=[Role.MODEL],
             fixes=fixes,
         )
+    elif misspelt := misspelt_folder(config, "model", name, Role.MODEL):
+        yield misspelt
     else:
         why = (
             "Its `config.json` is missing, or not a language model's."

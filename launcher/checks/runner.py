@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from ...triage.core.findings import Finding
 from ..frameworks import framework_of
+from ..frameworks.hf_trainer.framework import TrainerFramework
 from ..frameworks.memory import Estimate
 from ..frameworks.resolver import Resolver
 from ..host.gpus import GpuSnapshot, recent_snapshot
@@ -31,13 +32,16 @@ class RuleRunner:
     def findings(self, config: Config) -> list[Finding]:
         unchanging = (config.schema, *config.files, *config.roles.values())
         config.rule_cache = self._rule_caches.setdefault(unchanging, {})
-        found = [*config.problems, *framework_of(config.settings).findings(config)]
+        framework = framework_of(config.settings)
+        found = [*config.problems, *framework.findings(config)]
         found += logger_rules.RULES.findings(config)
         found += _unchecked(config)
         if self.scope in {"files", "machine"}:
             found += model_rules.RULES.findings(config)
             found += data_rules.RULES.findings(config)
             found += file_rules.RULES.findings(config)
+            if isinstance(framework, TrainerFramework):
+                found += framework.local_findings(config)
         found += config.memoized(self._about_gpus)
         return [item for at, item in enumerate(found) if item not in found[:at]]
 

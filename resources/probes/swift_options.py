@@ -9,6 +9,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+_KINDS = {"int": "int", "float": "float", "string_to_bool": "bool"}
+
 
 def options(class_name: str) -> dict[str, Any]:
     try:
@@ -23,14 +25,15 @@ def options(class_name: str) -> dict[str, Any]:
         parser = importlib.import_module("transformers").HfArgumentParser([arguments])
     return {
         action.option_strings[0].lstrip("-"): {
-            "type": getattr(action.type, "__name__", "str"),
-            "is_list": action.nargs in ("+", "*"),
+            "kind": _KINDS.get(getattr(action.type, "__name__", ""), "text"),
+            "takes_several": action.nargs in ("+", "*"),
+            "takes_no_value": action.nargs in ("?", "*"),
             "default": action.default,
             "choices": [str(choice) for choice in action.choices or ()],
             "help": (action.help or "")[:400],
         }
         for action in parser._actions
-        if action.dest != "help"
+        if action.dest != "help" and action.nargs != 0  # that is the `--no_x` of a switch
     }
 
 

@@ -3,45 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....triage.core.roles import Role
 from ...options.config import Config
-from ...options.config_files import ENDINGS, ConfigFile
+from ...options.config_files import ENDINGS
 from ...options.schema import Schema
 from ...settings import Settings
-from ...settings.syntax import Flags, Syntax
-from ..base import Changes, Command, Framework
+from ..base import Changes, Command
+from ..hf_trainer.framework import TrainerFramework
+from ..hf_trainer.traits import Treatment, Weights
 
 if TYPE_CHECKING:
     from ....triage.core.findings import Finding
-    from ..memory import Estimate
-    from ..model_shapes import Model
-    from ..points import ConsoleReader
 
 ARGUMENT_CLASSES = {"sft": "SftArguments", "rlhf": "RLHFArguments", "pt": "PretrainArguments"}
 
 
-class Swift(Framework):
+class Swift(TrainerFramework):
     id = "swift"
     title = "ms-swift"
     position = 30
     start = ("swift", "sft")
+    commands = ("swift",)
+    file_style = "flags"
+    variables_key = "ENV"
+    refusal = "ms-swift stops with `remaining_argv`, after its imports."
 
     def options_start(self, command: Command) -> int | None:
         for at, word in enumerate(command[1:], 1):
             if word in ARGUMENT_CLASSES and Path(command[at - 1]).name == "swift":
                 return at + 1
         return None
-
-    def syntax(self, command: Command) -> Syntax:
-        return self._flags
-
-    @cached_property
-    def _flags(self) -> Flags:
-        return Flags(self.spec.lists)
 
     def head(self, command: Command) -> Mapping[str, str]:
         return {"subcommand": command[(self.options_start(command) or 2) - 1]}
@@ -59,11 +53,6 @@ class Swift(Framework):
         ]
         return first or list(filter(None, [self.argument(command, "config")]))
 
-    def read_file(self, config: Config, file: ConfigFile) -> None:
-        from .options import read_file
-
-        read_file(self, config, file)
-
     def has_known_defaults(self, command: Command) -> bool:
         return not self.config_file_names(command)
 
@@ -79,29 +68,28 @@ class Swift(Framework):
 
         return discover(self, settings, ARGUMENT_CLASSES[self.head(settings.command)["subcommand"]])
 
-    def read(self, config: Config) -> None:
-        from .options import read
+    def is_own_flag(self, config: Config, name: str) -> bool:
+        return name == "config"
 
-        read(self, config)
+    def treatment_of_unknown(self, config: Config, *, is_in_file: bool) -> Treatment:
+        return "allowed" if "--ignore_args_error" in config.settings.command else "refused"
 
     def findings(self, config: Config) -> Iterable[Finding]:
         from .rules import RULES
 
-        return RULES.findings(config)
+        return [*super().findings(config), *RULES.findings(config)]
 
     def modules(self, config: Config) -> Sequence[str]:
         is_grpo = config.maybe("rlhf_type") == "grpo" and config.schema.is_since(4, 6)
         return ["swift", *(["msgspec"] if is_grpo else [])]
 
-    def estimate_memory(self, config: Config, model: Model, capacity: int | None) -> Estimate:
-        from .memory import estimate_trainer_memory
+    def processes(self, config: Config) -> int:
+        return config.size_or(Role.GPU_COUNT, 1) * config.size_or(Role.NODE_COUNT, 1)
 
-        return estimate_trainer_memory(config, model, capacity)
-
-    def console_reader(self) -> ConsoleReader:
-        from ..hf_trainer import TrainerReader
-
-        return TrainerReader()
+    def weights(self, config: Config) -> Weights:
+        is_full = "full" in (config.maybe("tuner_type"), config.maybe("train_type"))
+        rank = 0 if is_full else config.size_or(Role.LORA_RANK, 0)
+        return Weights(rank, 4 if config.maybe("torch_dtype") == "float32" else 2)
 
 
 FRAMEWORK = Swift()

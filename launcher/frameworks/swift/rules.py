@@ -1,26 +1,16 @@
-"""Holds ms-swift's rules, chiefly GRPO's batch arithmetic."""
+"""Holds ms-swift's own rules."""
 
-import math
 from collections.abc import Iterator
 
 from ....triage.core.findings import Finding
-from ....triage.core.numbers import count
 from ....triage.core.roles import Role
 from ...options.config import Config
-from ...options.divisibility import (
-    divisors,
-    multiples_near,
-    nearest,
-    sequence_parallel_divides,
-    step_for,
-    tensor_parallel_divides,
-)
-from ...options.option_findings import value_findings
+from ...options.divisibility import sequence_parallel_divides, tensor_parallel_divides
 from ...options.rules import Rules, finding, manual_fix, set_option
+from ..hf_trainer.generation import evaluation_batch, generation_batch, several_responses
 
 RULES = Rules("ms-swift")
 
-_GENERATION, _STEPS = "generation_batch_size", "steps_per_generation"
 _REWARDS = (
     "reward_funcs",
     "reward_model",
@@ -37,11 +27,6 @@ def _processes(config: Config) -> int:
 
 def _is_grpo(config: Config) -> bool:
     return config.get("subcommand") == "rlhf" and config.get("rlhf_type") == "grpo"
-
-
-@RULES.rule()
-def values_have_their_types(config: Config) -> Iterator[Finding]:
-    yield from value_findings(config, is_enforced=True)
 
 
 @RULES.rule()
@@ -89,143 +74,22 @@ def grpo_has_a_reward(config: Config) -> Iterator[Finding]:
 @RULES.rule()
 def grpo_has_several_generations(config: Config) -> Iterator[Finding]:
     has_teacher = config.is_on("teacher_model") or config.is_on("teacher_model_server")
-    if _is_grpo(config) and not has_teacher and config.size(Role.SAMPLES_PER_PROMPT) == 1:
-        fixes = [
-            set_option(config, Role.SAMPLES_PER_PROMPT, n, f"Each prompt then gets {n} responses.")
-            for n in (8, 4, 2)
-        ]
-        title, explanation = (
-            "GRPO needs more than one response per prompt",
-            "It compares them with each other.",
-        )
-        yield finding(
-            config,
-            "one-response",
-            "batch-size",
-            title,
-            explanation,
-            options=[Role.SAMPLES_PER_PROMPT],
-            fixes=fixes,
-        )
+    if _is_grpo(config) and not has_teacher:
+        yield from several_responses(config)
 
 
 @RULES.rule()
 def the_generation_batch_adds_up(config: Config) -> Iterator[Finding]:
-    if not _is_grpo(config):
-        return
-    samples, across = (
-        config.size(Role.SAMPLES_PER_PROMPT),
-        config.size(Role.MICRO_BATCH) * _processes(config),
-    )
-    given, steps = config.size_or(_GENERATION, 0), config.size_or(_STEPS, 0)
-    if given and steps and given != across * steps:
-        title = f"The generation batch of {given} is not {across} times {count(steps, 'step')}"
-        explanation = (
-            f"Given both, `{_GENERATION}` must be the batch of all processes times `{_STEPS}`."
-        )
-        fixes = [
-            set_option(
-                config, _STEPS, None, f"Each generation then has {count(given, 'response')}."
-            ),
-            set_option(
-                config,
-                _GENERATION,
-                None,
-                f"Each generation then has {count(across * steps, 'response')}.",
-            ),
-        ]
-        yield finding(
-            config,
-            "generation-steps",
-            "batch-size",
-            title,
-            explanation,
-            options=(_GENERATION, _STEPS),
-            fixes=fixes,
-        )
-        return
-    resized = [
-        set_option(config, _GENERATION, n, f"Each generation then has {count(n, 'response')}.")
-        for n in (multiples_near(given, math.lcm(across, samples)) if given and not steps else ())
-    ]
-    if given % across:
-        title = (
-            f"The batch of {across} across all processes does not divide the generation batch of "
-            f"{given}"
-        )
-        explanation = "A generation is split into complete steps."
-        yield finding(
-            config,
-            "generation-batch",
-            "batch-size",
-            title,
-            explanation,
-            options=[_GENERATION],
-            fixes=resized,
-        )
-        return
-    option = _STEPS if steps else Role.GRADIENT_ACCUMULATION
-    steps = steps or config.size_or(option, 1)
-    total = given or across * steps
-    if total % samples:
-        title = f"{samples} responses per prompt do not divide the generation batch of {total}"
-        origin = (
-            f"`{_GENERATION}`"
-            if given
-            else f"{across} across all processes, times {count(steps, 'step')}"
-        )
-        fixes = resized + [
-            set_option(
-                config, option, n, f"Each generation then has {count(across * n, 'response')}."
-            )
-            for n in (() if given else multiples_near(steps, step_for(samples, across)))
-        ]
-        fixes += [
-            set_option(config, Role.SAMPLES_PER_PROMPT, n, f"Each prompt then gets {n} responses.")
-            for n in nearest(samples, divisors(total)[1:])
-        ]
-        explanation = f"That batch ({origin}) must hold complete groups."
-        yield finding(
-            config,
-            "generation-groups",
-            "batch-size",
-            title,
-            explanation,
-            options=(Role.SAMPLES_PER_PROMPT, option),
-            fixes=fixes,
-        )
+    if _is_grpo(config):
+        yield from generation_batch(config, _processes(config), takes_both_sizes=True)
 
 
 @RULES.rule()
 def the_evaluation_batch_holds_groups(config: Config) -> Iterator[Finding]:
     has_data = config.is_on("val_dataset") or config.is_on("split_dataset_ratio")
     strategy = config.maybe("eval_strategy") or config.maybe("save_strategy")
-    if (
-        _is_grpo(config)
-        and has_data
-        and strategy != "no"
-        and config.size(Role.SAMPLES_PER_PROMPT) > 1
-    ):
-        name, processes = "per_device_eval_batch_size", _processes(config)
-        samples = config.size_or("num_generations_eval", config.size(Role.SAMPLES_PER_PROMPT))
-        if (total := config.size(name) * processes) % samples:
-            title = f"{samples} responses per prompt do not divide the evaluation batch of {total}"
-            fixes = [
-                set_option(config, name, n)
-                for n in multiples_near(config.size(name), step_for(samples, processes))
-            ]
-            explanation = (
-                "That is the batch of all processes together, and it must hold complete groups."
-            )
-            yield finding(
-                config,
-                "evaluation-groups",
-                "batch-size",
-                title,
-                explanation,
-                options=[name],
-                fixes=fixes,
-            )
+    if _is_grpo(config) and has_data and strategy != "no":
+        yield from evaluation_batch(config, _processes(config))
 
 
 @RULES.rule()

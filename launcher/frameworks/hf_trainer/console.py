@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from .points import Point, floats
+from ..points import Point, floats
 
 _DICT = re.compile(rb"\{'(?:loss|eval_loss|train_runtime|eval_runtime|reward)'[^\n{}]*\}")
 _DICT_PAIR = re.compile(rb"'([^']+)': '?(?:np\.\w+\()?([^',})]+)")

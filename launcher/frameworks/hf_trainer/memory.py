@@ -1,19 +1,28 @@
-"""Estimates GPU memory under Hugging Face's Trainer, as ms-swift uses it."""
+"""Estimates GPU memory under Hugging Face's Trainer."""
+
+import re
 
 from ....triage.core.roles import Role
 from ...options.config import Config
 from ..memory import Estimate, new_estimate, rollout_phase, trained_parameters, update_activations
 from ..model_shapes import Model
+from .traits import Weights
 
 _USUAL_LENGTH = 2048
+_SHARDING_OPTIONS = (
+    "deepspeed",
+    "fsdp",
+    "accelerate_config",
+    "config_file",
+    "launcher:config_file",
+)
 
 
-def estimate_trainer_memory(config: Config, model: Model, capacity: int | None) -> Estimate:
-    gpus = config.size_or(Role.GPU_COUNT, 1) * config.size_or(Role.NODE_COUNT, 1)
-    is_full = "full" in (config.maybe("tuner_type"), config.maybe("train_type"))
-    rank = 0 if is_full else config.size_or(Role.LORA_RANK, 0)
+def estimate_trainer_memory(
+    config: Config, model: Model, capacity: int | None, gpus: int, held: Weights
+) -> Estimate:
+    rank, width = held
     trained, stage = trained_parameters(model, rank), _zero_stage(config)
-    width = 4 if config.maybe("torch_dtype") == "float32" else 2
     weights = width * model.parameters / (gpus if stage >= 3 else 1)
     optimizer = 12 * trained / gpus if stage else 8 * trained
     if "offload" in str(config.maybe("deepspeed")):
@@ -34,6 +43,8 @@ def estimate_trainer_memory(config: Config, model: Model, capacity: int | None) 
 
 def _zero_stage(config: Config) -> int:
     """Returns DeepSpeed's stage. FSDP shards as stage 3 does."""
-    named = str(config.maybe("deepspeed") or "")
-    otherwise = 3 if config.maybe("fsdp") else 0
-    return next((stage for stage in (1, 2, 3) if f"zero{stage}" in named), otherwise)
+    named = " ".join(str(config.maybe(name) or "") for name in _SHARDING_OPTIONS)
+    if stage := re.search(r"(?:zero|_z|stage)_?([0-3])", named):
+        return int(stage[1])
+    # Another file may shard in any way, so the estimate is the least that it could need.
+    return 3 if named.strip() else 0

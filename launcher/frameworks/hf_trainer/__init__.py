@@ -1,0 +1,1 @@
+"""Holds what the frameworks that are built on Hugging Face's Trainer share."""

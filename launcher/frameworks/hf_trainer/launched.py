@@ -1,0 +1,116 @@
+"""Provides the base of the Trainer programs that python or another launcher can start."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from ....triage.core.roles import Role
+from ...options.config import Config
+from ...options.fields import Field
+from ...options.schema import Schema
+from ...options.spec import framework_spec
+from ...settings import Settings
+from ...settings.syntax import Flags, Syntax
+from ..base import Command
+from ..launched import LaunchedFramework
+from .framework import TrainerFramework
+from .schema import program_of
+from .script_text import script_text
+from .traits import TRANSFORMERS, FileStyle, Treatment
+
+_FILE_ENDINGS = (".json", ".yaml", ".yml")
+_CONFIG = "config"
+
+
+class LaunchedTrainer(LaunchedFramework, TrainerFramework):
+    """Reads `script.py FLAGS`, `script.py FILE` and TrlParser's `script.py --config FILE FLAGS`."""
+
+    variables_key = "env"
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        """Adds the fields of TrainingArguments, and keeps each group together."""
+        own = super().fields
+        names = {item.name for item in own}
+        shared = (item for item in framework_spec(TRANSFORMERS).fields if item.name not in names)
+        fields = [*own, *shared]
+        groups = list(dict.fromkeys(item.group for item in fields))
+        return tuple(sorted(fields, key=lambda item: groups.index(item.group)))
+
+    def syntax_of(self, settings: Settings) -> Syntax:
+        syntax, lists = self.syntax(settings.command), script_text(self.source(settings)).lists
+        if lists and isinstance(syntax, Flags):
+            return Flags({*lists, *self.spec.lists, *framework_spec(TRANSFORMERS).lists})
+        return syntax
+
+    def schema_key(self, command: Command) -> Hashable:
+        return self.head(command).get("script")
+
+    def discover(self, settings: Settings) -> Schema:
+        from .discovery import source_schema
+
+        return source_schema(self, settings, self.source(settings) or Path())
+
+    def assumed_schema(self, command: Command) -> Schema:
+        return self._with_shared_defaults
+
+    @cached_property
+    def _with_shared_defaults(self) -> Schema:
+        texts = framework_spec(TRANSFORMERS).defaults
+        shared = {name: self.typed(name, text) for name, text in texts.items()}
+        return replace(self._assumed, defaults={**shared, **self._assumed.defaults})
+
+    def has_known_defaults(self, command: Command) -> bool:
+        return not self.config_file_names(command)
+
+    def config_file_names(self, command: Command) -> list[str]:
+        named = self.argument(command, _CONFIG) or ""
+        return [named] if named.endswith(_FILE_ENDINGS) else self.first_file(command)
+
+    def first_file(self, command: Command) -> list[str]:
+        """Returns the config file that stands first among the arguments, if one does."""
+        words = command[self.options_start(command) :][:1]
+        return [word for word in words if word.endswith(_FILE_ENDINGS) and word[:1] != "-"]
+
+    def reads_only_its_file(self, command: Command) -> bool:
+        return bool(self.first_file(command))
+
+    def style_of_file(self, config: Config) -> FileStyle:
+        return "values" if self.first_file(config.settings.command) else "defaults"
+
+    def is_own_flag(self, config: Config, name: str) -> bool:
+        return name == _CONFIG and program_of(config).takes_config_flag
+
+    def treatment_of_unknown(self, config: Config, *, is_in_file: bool) -> Treatment:
+        program = program_of(config)
+        if is_in_file and config.is_given(_CONFIG):  # the script's own code reads that file
+            return "allowed"
+        is_ignored = program.ignores_unknown_keys if is_in_file else program.ignores_unknown_flags
+        return "ignored" if is_ignored else "refused"
+
+    def read(self, config: Config) -> None:
+        from .file_usage import file_usage_findings
+
+        super().read(config)
+        config.problems += file_usage_findings(
+            self, config, self.first_file(config.settings.command)
+        )
+
+    def processes(self, config: Config) -> int:
+        from .processes import launched_processes
+
+        return launched_processes(config)
+
+    def has_eval_data(self, config: Config) -> bool | None:
+        is_passed = program_of(config).passes_eval_data
+        may_be_empty = Role.VAL_FILES in config.roles and not config.maybe(Role.VAL_FILES)
+        return None if is_passed and may_be_empty else is_passed
+
+    def run_name(self, config: Config) -> str:
+        name, model = self.program_name(config.settings.command), config.maybe(Role.MODEL)
+        if chosen := config.maybe(Role.EXPERIMENT_NAME):
+            return str(chosen)
+        return f"{name}-{Path(str(model)).name}" if model else name

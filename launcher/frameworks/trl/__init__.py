@@ -1,0 +1,147 @@
+"""Adapts TRL: the `trl` command, its scripts, and any script that parses TRL's configs."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ....triage.core.roles import Role
+from ...options.config import Config, Unknown
+from ...options.schema import Schema
+from ...settings import Settings
+from ..base import Changes, Command
+from ..hf_trainer.launched import LaunchedTrainer
+from ..hf_trainer.schema import program_of
+from ..hf_trainer.script_text import script_text
+from ..hf_trainer.traits import Need, Treatment, Weights
+from .commands import SUBCOMMANDS, own_script, subcommand_at
+
+if TYPE_CHECKING:
+    from ....triage.core.findings import Finding
+
+# The fields that only the `trl` command has, and those that only a launched script has.
+_OF_COMMAND = {"subcommand", "nproc_per_node", "accelerate_config"}
+_OF_SCRIPT = {"script", "launcher", "processes", "rendezvous_port"}
+_TORCHRUN_FLAGS = {"nproc_per_node", "master_port", "nnodes"}
+_ACCELERATE_FLAGS = {"num_processes", "main_process_port"}
+
+
+class Trl(LaunchedTrainer):
+    id = "trl"
+    title = "TRL"
+    position = 32
+    start = ("trl", "sft")
+    commands = ("trl",)
+    needs = (
+        Need("use_peft", "peft", "peft"),
+        Need("load_in_4bit", "bitsandbytes", "bitsandbytes"),
+        Need("load_in_8bit", "bitsandbytes", "bitsandbytes"),
+    )
+
+    def options_start(self, command: Command) -> int | None:
+        at = subcommand_at(command)
+        return at + 1 if at else super().options_start(command)
+
+    def claims(self, settings: Settings) -> bool:
+        if own_script(settings.command):
+            return True
+        text = script_text(self.source(settings))
+        return text.has_parser and text.imports_trl
+
+    def head(self, command: Command) -> Mapping[str, str]:
+        at = subcommand_at(command)
+        return {"subcommand": command[at]} if at else super().head(command)
+
+    def with_head(self, command: Command, changes: Changes) -> Command:
+        if not (at := subcommand_at(command)):
+            return super().with_head(command, changes)
+        new = changes.get("subcommand")
+        return (*command[:at], new, *command[at + 1 :]) if new and new in SUBCOMMANDS else command
+
+    def program_name(self, command: Command) -> str:
+        return own_script(command) or super().program_name(command)
+
+    def schema_key(self, command: Command) -> Hashable:
+        return self.head(command).get("subcommand"), super().schema_key(command)
+
+    def assumed_schema(self, command: Command) -> Schema:
+        return self._schemas[bool(subcommand_at(command))]
+
+    @cached_property
+    def _schemas(self) -> dict[bool, Schema]:
+        """Returns the assumed schemas, by whether they are for the `trl` command."""
+        schema = super().assumed_schema(self.start)
+
+        def without(names: set[str]) -> Schema:
+            fields = {name: item for name, item in schema.fields.items() if name not in names}
+            defaults = {name: item for name, item in schema.defaults.items() if name not in names}
+            return replace(schema, fields=fields, defaults=defaults)
+
+        return {True: without(_OF_SCRIPT), False: without(_OF_COMMAND)}
+
+    def discover(self, settings: Settings) -> Schema:
+        from .options import discover
+
+        return discover(self, settings)
+
+    def treatment_of_unknown(self, config: Config, *, is_in_file: bool) -> Treatment:
+        if subcommand_at(config.settings.command):  # it hands them to a launcher, which refuses
+            return "refused"
+        return super().treatment_of_unknown(config, is_in_file=is_in_file)
+
+    def plays_role(self, config: Config, name: str, role: Role) -> bool:
+        is_command = bool(subcommand_at(config.settings.command))
+        if name in _OF_SCRIPT:
+            return not is_command and super().plays_role(config, name, role)
+        if name in _TORCHRUN_FLAGS | _ACCELERATE_FLAGS:
+            is_for_accelerate = name in _ACCELERATE_FLAGS
+            return is_command and is_for_accelerate == self._uses_accelerate(config)
+        return super().plays_role(config, name, role)
+
+    def _uses_accelerate(self, config: Config) -> bool:
+        """Returns whether the `trl` command hands its other flags to accelerate, or to torchrun."""
+        accelerate, torchrun = program_of(config).launcher_flags or (
+            _ACCELERATE_FLAGS,
+            _TORCHRUN_FLAGS,
+        )
+        own = program_of(config).options.keys()
+        names = (config.given.keys() | config.file_values.keys()) - own
+        return not torchrun or bool(names & {*accelerate, "accelerate_config"} - torchrun)
+
+    def processes(self, config: Config) -> int:
+        from ..hf_trainer.processes import accelerate_processes
+
+        if not config.has("subcommand"):
+            return super().processes(config)
+        if config.is_set(Role.GPU_COUNT):
+            return config.size(Role.GPU_COUNT) * config.size_or(Role.NODE_COUNT, 1)
+        named = config.maybe("accelerate_config") or config.maybe("config_file")
+        if named and not str(named).endswith((".yaml", ".yml", ".json")):
+            named = f"{config.schema.folder}/accelerate_configs/{named}.yaml"
+        return accelerate_processes(config, named)
+
+    def has_eval_data(self, config: Config) -> bool | None:
+        if program_of(config).picks_splits and config.is_on("datasets"):
+            return config.is_on("test_split_size")
+        return None if program_of(config).picks_splits else super().has_eval_data(config)
+
+    def weights(self, config: Config) -> Weights:
+        if config.is_on("load_in_4bit") or config.is_on("load_in_8bit"):
+            raise Unknown(Role.MODEL)
+        rank = config.size(Role.LORA_RANK) if config.get("use_peft") else 0
+        return Weights(rank, 4 if config.maybe("dtype") == "float32" else 2)
+
+    def findings(self, config: Config) -> Iterable[Finding]:
+        from .rules import RULES
+
+        return [*super().findings(config), *RULES.findings(config)]
+
+    def local_findings(self, config: Config) -> Iterable[Finding]:
+        from .local_rules import RULES
+
+        return [*super().local_findings(config), *RULES.findings(config)]
+
+
+FRAMEWORK = Trl()

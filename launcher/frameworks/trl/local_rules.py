@@ -1,0 +1,92 @@
+"""Holds a TRL run against this machine: its GPUs, its data's splits and its reward functions."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ....triage.core.findings import Finding, Fix
+from ....triage.core.near_misses import closest
+from ....triage.core.roles import Role
+from ...options.config import Config
+from ...options.defined_names import OPEN_NAMES, defined_names
+from ...options.rules import Rules, finding, manual_fix, set_option
+from ..hf_trainer.processes import processes_here
+from ..hf_trainer.rules import evaluates, missing_eval_data
+from ..hf_trainer.schema import program_of
+from .commands import own_script
+from .rules import batch_findings, generates_groups
+from .splits import local_splits
+
+RULES = Rules("TRL")
+
+_TRAIN_SPLIT, _TEST_SPLIT = "dataset_train_split", "dataset_test_split"
+
+
+@RULES.rule()
+def batches_hold_groups_on_this_machine(config: Config) -> Iterator[Finding]:
+    if generates_groups(config):
+        yield from batch_findings(config, processes_here(config))
+
+
+@RULES.rule()
+def the_data_has_its_splits(config: Config) -> Iterator[Finding]:
+    picks_splits = program_of(config).picks_splits or own_script(config.settings.command)
+    name = config.text(Role.TRAIN_FILES)
+    if not picks_splits or not name or config.is_on("datasets") or config.is_on("dataset_config"):
+        return
+    if not (splits := local_splits(config.path(name))):
+        return
+    training, testing = config.text(_TRAIN_SPLIT), config.text(_TEST_SPLIT)
+    listed = f"The splits of `{name}` are {', '.join(splits)}."
+    if training not in splits:
+        meant = closest(training, splits) or splits[0]
+        fixes = [set_option(config, _TRAIN_SPLIT, meant, "See that this is the training data.")]
+        title = f"The data has no split {training}"
+        yield finding(
+            config, "missing-split", "data", title, listed, options=[_TRAIN_SPLIT], fixes=fixes
+        )
+    if evaluates(config) and testing not in splits:
+        others = [split for split in splits if split not in {training, "train"}]
+        fixes = [set_option(config, _TEST_SPLIT, split) for split in others[:1]]
+        yield missing_eval_data(config, f"It needs the split `{testing}`. {listed}", fixes)
+
+
+@RULES.rule()
+def reward_functions_exist(config: Config) -> Iterator[Finding]:
+    if not own_script(config.settings.command):  # another script looks them up in its own way
+        return
+    given, registered = config.texts("reward_funcs"), program_of(config).reward_names
+    for name in given:
+        module, _, function = name.rpartition(".")
+        if module:
+            defined = _names_in(config.path(f"{module.replace('.', '/')}.py"))
+            known = [f"{module}.{item}" for item in defined]
+        else:
+            known = list(registered)
+        if known and name not in known:
+            meant = closest(function, [item.rpartition(".")[2] for item in known], 0.5)
+            fix = manual_fix("Name another", "Your own is written as `my_file.my_function`.")
+            if meant:
+                meant = f"{module}.{meant}".lstrip(".")
+                text = shlex.join(meant if item == name else item for item in given)
+                detail = "See that this is the reward that you meant."
+                fix = Fix(f"Use {meant}", detail, "changes-training", {"reward_funcs": text})
+            yield finding(
+                config,
+                "missing-reward",
+                "user-code",
+                f"There is no reward {name}",
+                f"There are {', '.join(known[:20])}.",
+                options=["reward_funcs"],
+                fixes=[fix],
+            )
+
+
+def _names_in(path: Path) -> list[str]:
+    """Returns all that a file may bind, its functions first, or nothing if that is not known."""
+    with suppress(SyntaxError, ValueError, RecursionError):
+        bound, functions = defined_names(path)
+        if not bound & OPEN_NAMES:
+            return list(dict.fromkeys([*functions, *sorted(bound)]))
+    return []
