@@ -1,11 +1,14 @@
 """Applies all the fixes that the checks offer, as far as the user agrees to them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
-from ...triage.core.findings import Fix
+from ...triage.core.findings import Finding, Fix
 from ..checks.fix_planner import as_one_fix, plan_fix_all
-from ..checks.fix_search import Plan, change_key, touched
+from ..checks.fix_search import Plan, change_key, is_a_change, problem_of, touched
 from ..checks.launch_checks import CheckResult
+
+_MISSPELLINGS = {"unknown-option", "ignored-option", "bad-choice"}
 
 
 class FixAll:
@@ -13,17 +16,41 @@ class FixAll:
 
     def __init__(self, checked: CheckResult, locked: Iterable[str] = ()) -> None:
         self._config, self._runner, self.locked = checked.config, checked.runner, set(locked)
+        searched = set(map(problem_of, self._runner.findings(self._config)))
+        self._others = [
+            _with_corrections_only(item)
+            for item in checked.findings
+            if _is_a_misspelling(item)
+            or (item.severity == "error" and problem_of(item) not in searched)
+        ]
 
     def plan(self) -> Plan:
         """Returns the fewest changes that leave no error, whether or not they are safe."""
-        return plan_fix_all(self._config.settings, self._runner, set(self.locked))
+        return plan_fix_all(self._config.settings, self._runner, self.locked, None, self._others)
 
     def agreed_plan(self, agreed: Iterable[Fix], refused: Iterable[Fix]) -> Plan:
         """Searches anew, since a safe change may have been needed only for one that is refused."""
         locked = self.locked.union(*map(touched, refused))
         return plan_fix_all(
-            self._config.settings, self._runner, locked, set(map(change_key, agreed))
+            self._config.settings, self._runner, locked, set(map(change_key, agreed)), self._others
         )
+
+    def why_left(self, plan: Plan) -> list[tuple[Finding, str]]:
+        """Returns each error and misspelling that the plan leaves, with the reason."""
+        left = (item for item in plan.left if item.severity == "error" or _is_a_misspelling(item))
+        return [(item, self._why(_with_corrections_only(item))) for item in left]
+
+    def _why(self, finding: Finding) -> str:
+        if not (changes := list(filter(is_a_change, finding.fixes))):
+            if any(fix.packages for fix in finding.fixes):
+                return "Its fix installs packages, which you confirm separately."
+            return "No change of the settings is known to fix it."
+        locked = {name.lstrip("+-") for name in self.locked}
+        if all(touched(fix) & locked for fix in changes):
+            return f"Its fix changes {min(touched(changes[0]) & locked)}, which is locked."
+        if all(fix.safety != "safe" for fix in changes):
+            return "Its fix was not agreed to, or it would lead to another error."
+        return "Its fix would lead to another error."
 
     def as_one_fix(self, plan: Plan) -> Fix | None:
         """Returns the plan as one fix, with a patch if the settings came from a script."""
@@ -34,3 +61,15 @@ class FixAll:
 
         patcher = patcher_for(settings)
         return patcher.with_patch(fix) if patcher else fix
+
+
+def _is_a_misspelling(finding: Finding) -> bool:
+    """These are warnings where the program may take more than its source shows."""
+    return finding.severity == "warning" and finding.id in _MISSPELLINGS
+
+
+def _with_corrections_only(finding: Finding) -> Finding:
+    """A mere warning is no reason to remove what the user wrote."""
+    if finding.severity == "error":
+        return finding
+    return replace(finding, fixes=tuple(fix for fix in finding.fixes if any(fix.changes.values())))

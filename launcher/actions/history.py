@@ -8,19 +8,26 @@ from ..host.app_log import logged
 from ..host.storage import read_record, write_record
 from ..runs.record import Run
 from ..runs.store import RunStore
-from ..supervision.attendance import attended_runs, needs_supervisor
+from ..supervision.attendance import attended_runs, claim_lost_runs, needs_supervisor
+from ..supervision.task_client import start_task
 from .public_json import Json, run_json
 
 _KEPT_FINDINGS = "findings.json"
-_KEPT_KEY = "diagnosis"  # a new key makes findings in an older form be made again
+_KEPT_KEY = "diagnosis-2"  # a new key makes findings in an older form be made again
 
 
 def attend_to_runs() -> None:
-    """Gives a new supervisor to any run that lost its own. Every look at the runs does this."""
+    """Gives a new supervisor to any run that lost its own, and retries those that are lost.
+
+    Every look at the runs does this.
+    """
     if any(map(needs_supervisor, attended_runs())):
         from ..supervision.start_supervisor import reattach  # slow to load, and seldom needed
 
         reattach()
+    for run in claim_lost_runs():
+        with logged(f"retry {run.id}", OSError):
+            start_task("ended", run.folder).wait()
 
 
 def find_run(reference: str) -> Run:

@@ -1,7 +1,7 @@
 """Goes on with a run that has ended."""
 
 from ...triage.core.errors import UserError
-from ..frameworks import framework_of
+from ..frameworks.editing import with_changes
 from ..frameworks.resolver import resolve
 from ..monitoring.saved_steps import newest_checkpoint
 from ..outputs.checkpoints import resume_changes
@@ -16,7 +16,7 @@ def resume_launch(run: Run) -> Launch:
     settings = run.settings
     if step := newest_checkpoint(run):
         changes = resume_changes(resolve(settings), step.path)
-        settings = framework_of(settings).edited(settings, changes)
+        settings = with_changes(settings, changes).settings
     elif not run.state.is_queued:  # one that never started is just queued again
         where = (
             f"{run.output} holds no complete one"

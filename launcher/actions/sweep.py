@@ -6,6 +6,7 @@ from itertools import product
 
 from ...triage.core.errors import UserError
 from ..frameworks import framework_of
+from ..frameworks.editing import with_changes
 from ..frameworks.resolver import resolve
 from .clone import cloned
 from .request import Launch
@@ -26,7 +27,7 @@ def sweep_members(request: Launch) -> list[tuple[str, Launch]]:
     members: list[tuple[str, Launch]] = []
     for number, values in enumerate(product(*grid.values()), 1):
         chosen = dict(zip(grid, values, strict=True))
-        own = cloned(framework.edited(settings, chosen), f"-{tag}-{number}")
+        own = cloned(with_changes(settings, chosen).settings, f"-{tag}-{number}")
         label = ",".join(f"{name.rpartition('.')[2]}={text}" for name, text in chosen.items())
         members.append((label, replace(queued, settings=own, name=f"{sweep}-{label}", grid={})))
     return members

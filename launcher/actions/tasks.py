@@ -11,6 +11,8 @@ from pathlib import Path
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding, errors_in
 from ..diagnosis.of_run import diagnose_run
+from ..diagnosis.post_mortem import LOST
+from ..diagnosis.run_conditions import STOPPED_FOR_STALL
 from ..monitoring.metrics.kept_files import keep_metrics_of_predecessors
 from ..monitoring.metrics.places import metric_places
 from ..monitoring.saved_steps import newest_checkpoint
@@ -25,11 +27,11 @@ from ..supervision.stacks import take_stacks
 from ..supervision.stop import stop
 from ..supervision.task_client import REFUSED
 from .check import check_settings
-from .fix import retry_launches
 from .launch import LaunchRefused, launch
 from .notify import notify
 from .record_origin import edited_since_queueing, record_origin
 from .report import run_report
+from .retry import retry_launches
 
 _POLL_SECONDS = 0.5
 
@@ -54,16 +56,20 @@ def recheck(run: Run, _secrets: dict[str, str]) -> int:
 
 def ended(run: Run, secrets: dict[str, str]) -> int:
     findings = run_report(run).findings
-    cause = next((item for item in findings if item.severity == "error"), None)
+    cause = next(filter(_ended_it, findings), None)
     is_retried = cause and run.policy.retries > 0 and _retry(run, cause, secrets)
-    if cause and run.policy.sweep and not is_retried:
+    if cause and run.status == "failed" and run.policy.sweep and not is_retried:
         _pause_on_a_repeat(run, run.policy.sweep, cause)
     notify(
         Run.load(run.folder),
         findings,
-        "failed, and is tried again with a fix" if is_retried else run.status,
+        "failed, and is tried again" if is_retried else run.status,
     )
     return 0
+
+
+def _ended_it(finding: Finding) -> bool:
+    return finding.severity == "error" or finding.id in {LOST, STOPPED_FOR_STALL}
 
 
 def _retry(run: Run, cause: Finding, secrets: dict[str, str]) -> bool:
@@ -107,7 +113,7 @@ def give_up(run: Run, _secrets: dict[str, str]) -> int:
         where = f"Its stacks could not be taken: {error}"
     stall = [item for item in diagnose_run(run) if item.kind == "stall"]
     title = f"It was stopped after {run.policy.stall_minutes:g} minutes stalled"
-    add_notices(run, [Finding("stopped-for-stall", "stall", "warning", title, where), *stall])
+    add_notices(run, [Finding(STOPPED_FOR_STALL, "stall", "warning", title, where), *stall])
     stop(run)
     return 0
 

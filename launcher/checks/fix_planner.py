@@ -3,11 +3,21 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from ...triage.core.findings import Finding, Fix
+from ...triage.core.findings import Finding, Fix, errors_in
 from ..frameworks.fixes import applied, with_before_values
 from ..options.config import Config
 from ..settings import Settings
-from .fix_search import ChangeKey, Plan, Problem, change_key, merged, problem_of, search, touched
+from .fix_search import (
+    ChangeKey,
+    Plan,
+    Problem,
+    change_key,
+    is_a_change,
+    merged,
+    problem_of,
+    search,
+    touched,
+)
 from .runner import RuleRunner
 
 _MOST_FIXES = 3
@@ -18,16 +28,25 @@ _TRIES_AFTER_A_CRASH = 60
 def complete_crash_fixes(
     findings: Iterable[Finding], config: Config, runner: RuleRunner
 ) -> tuple[Finding, ...]:
-    """Extends each fix to every certain next failure that can be fixed safely."""
-    return tuple(
-        replace(
-            item,
-            fixes=tuple(
-                _completed(fix, config, runner, (), _TRIES_AFTER_A_CRASH) for fix in item.fixes
-            ),
-        )
-        for item in findings
-    )
+    """Extends each fix to every certain next failure that can be fixed safely.
+
+    A fix whose own options or values the checks refuse is left out.
+    """
+    known = errors_in(runner.findings(config))
+
+    def is_right(fix: Fix) -> bool:
+        new = (item for item in errors_in(fix.remaining) if not _is_among(item, known))
+        return not any(touched(fix).intersection(item.options[:1]) for item in new)
+
+    def complete(finding: Finding) -> Finding:
+        fixes = (_completed(fix, config, runner, (), _TRIES_AFTER_A_CRASH) for fix in finding.fixes)
+        return replace(finding, fixes=tuple(filter(is_right, fixes)))
+
+    return tuple(map(complete, findings))
+
+
+def _is_among(finding: Finding, others: Iterable[Finding]) -> bool:
+    return problem_of(finding) in map(problem_of, others)
 
 
 def complete_check_fixes(
@@ -68,21 +87,37 @@ def complete_check_fixes(
 def _completed(
     fix: Fix, config: Config, runner: RuleRunner, ignored: Collection[Problem], tries: int
 ) -> Fix:
-    if fix.safety == "manual":
-        return fix
+    if (written := with_before_values(fix, config)).safety == "manual":
+        return written
     own = touched(fix)
 
     def allows(step: Fix) -> bool:
-        return step.safety == "safe" and not touched(step) & own
+        return step.safety == "safe" and (not touched(step) & own or _respells(step, fix))
 
     plan = search(runner, applied(config.settings, fix), allows, ignored=ignored, tries=tries)
-    if plan.steps:
-        further = "; ".join(step.title[0].lower() + step.title[1:] for step in plan.steps)
+    for step in plan.steps:
+        if _respells(step, fix):
+            others = {key: text for key, text in fix.changes.items() if key not in step.changes}
+            fix = replace(fix, changes=others | _values(step))
+    if further := [step for step in plan.steps if not touched(step) & own]:
+        titles = "; ".join(step.title[0].lower() + step.title[1:] for step in further)
         fix = replace(
-            merged(fix, plan.steps),
-            detail=f"{fix.detail} To pass the other checks, it will also {further}.".strip(),
+            merged(fix, further),
+            detail=f"{fix.detail} To pass the other checks, it will also {titles}.".strip(),
         )
     return _with_remaining(fix, config, plan)
+
+
+def _values(fix: Fix) -> dict[str, str | None]:
+    return {name: text for name, text in fix.changes.items() if text is not None}
+
+
+def _respells(step: Fix, fix: Fix) -> bool:
+    """Returns whether the step only adds Hydra's `+` to an option that the fix sets."""
+    added = _values(step).items()
+    return bool(added) and all(
+        name.startswith("+") and fix.changes.get(name[1:]) == text for name, text in added
+    )
 
 
 def _with_remaining(fix: Fix, config: Config, plan: Plan) -> Fix:
@@ -101,21 +136,29 @@ def plan_fix_all(
     runner: RuleRunner,
     locked: Collection[str] = (),
     ticked: Collection[ChangeKey] | None = None,
+    others: Iterable[Finding] = (),
 ) -> Plan:
     """Plans Fix all.
 
-    `ticked` has the changes to training that are allowed; None allows them all.
+    `ticked` has the changes that are allowed though they are not safe; None allows them all.
+    `others` are findings that the search does not go by, whose first allowed fix comes first.
     """
-    fixed = {name.lstrip("+-") for name in locked}
+    fixed, config = {name.lstrip("+-") for name in locked}, runner.config(settings)
 
     def allows(fix: Fix) -> bool:
         is_agreed = fix.safety == "safe" or ticked is None or change_key(fix) in ticked
-        return is_agreed and fix.safety != "needs-trust" and not touched(fix) & fixed
+        return is_agreed and is_a_change(fix) and not touched(fix) & fixed
 
+    first, unfixed = list[Fix](), list[Finding]()
+    for finding in others:
+        if fix := next(filter(allows, finding.fixes), None):
+            first.append(replace(fix, remaining=()))
+            settings = applied(settings, fix)
+        elif finding.severity == "error":
+            unfixed.append(finding)
     plan = search(runner, settings, allows)
-    return replace(
-        plan, steps=tuple(with_before_values(step, runner.config(settings)) for step in plan.steps)
-    )
+    steps = tuple(with_before_values(step, config) for step in (*first, *plan.steps))
+    return replace(plan, steps=steps, left=[*unfixed, *plan.left])
 
 
 def as_one_fix(plan: Plan, config: Config) -> Fix | None:

@@ -7,6 +7,7 @@ sequence that leaves the fewest errors, then changes training least, then is sho
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
+from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding, Fix, Safety
 from ..frameworks.fixes import applied
 from ..options.config import Config
@@ -41,6 +42,11 @@ def change_key(fix: Fix) -> ChangeKey:
     return frozenset({**fix.changes, **fix.env}.items())
 
 
+def is_a_change(fix: Fix) -> bool:
+    """Returns whether applying it to the settings is all that the fix takes."""
+    return fix.safety != "manual" and not fix.packages
+
+
 def touched(fix: Fix) -> set[str]:
     return {name.lstrip("+~") for name in (*fix.changes, *fix.env)}
 
@@ -67,7 +73,7 @@ def search(
         if best is None or (len(errors), risky, len(plan.steps)) < best[0]:
             best = (len(errors), risky, len(plan.steps)), plan
         offers = {
-            problem_of(item): [fix for fix in item.fixes if fix.safety != "manual" and allows(fix)]
+            problem_of(item): [fix for fix in item.fixes if is_a_change(fix) and allows(fix)]
             for item in errors
         }
         given_up |= {problem for problem, fixes in offers.items() if not fixes}
@@ -85,7 +91,10 @@ def search(
             )
             if tries <= 0 or least >= best[0] or (fix.safety == "safe" and touched(fix) in settled):
                 continue
-            changed = applied(plan.settings, fix)
+            try:
+                changed = applied(plan.settings, fix)
+            except UserError:  # its config file cannot be copied
+                continue
             state = (changed.command, tuple(changed.env.items()))
             if state not in seen or least < seen[state]:
                 seen[state], tries, config = least, tries - 1, runner.config(changed)
@@ -130,4 +139,11 @@ def merged(first: Fix, steps: Sequence[Fix]) -> Fix:
         env |= step.env
     safety = max((fix.safety for fix in (first, *steps)), key=_BY_RISK.index)
     deletes = any(fix.deletes_checkpoints for fix in (first, *steps))
-    return replace(first, changes=changes, env=env, safety=safety, deletes_checkpoints=deletes)
+    return replace(
+        first,
+        changes=changes,
+        env=env,
+        safety=safety,
+        deletes_checkpoints=deletes,
+        in_files=first.in_files.union(*(step.in_files for step in steps)),
+    )

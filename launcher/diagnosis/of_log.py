@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING
@@ -20,6 +21,8 @@ from .own_signatures import catalogue
 
 if TYPE_CHECKING:
     from ..checks.runner import Scope
+
+_KNOWN_FROM_A_COMMAND = {"config", "batch-size", "parallel-divisibility", "sequence-length"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,9 @@ def diagnose_log(*excerpts: Excerpt) -> Report:
             if not recovered.command:
                 options = {role: Option(item.name, None) for role, item in known.options.items()}
                 return Report(_diagnosed(logs, replace(known, options=options, program=None)))
-            return Report(add_followup_fixes(_diagnosed(logs, known), config, "command"), settings)
+            findings = _with_fixes_of_checks(_diagnosed(logs, known), config)
+            findings = add_followup_fixes(findings, config, "command")
+            return Report(applicable_first(findings), settings)
     return Report(_diagnosed(logs, KnownOptions()))
 
 
@@ -68,3 +73,20 @@ def add_followup_fixes(
     from ..checks.runner import RuleRunner  # slow to load
 
     return complete_crash_fixes(findings, config, RuleRunner(scope))
+
+
+def _with_fixes_of_checks(findings: tuple[Finding, ...], config: Config) -> tuple[Finding, ...]:
+    if not findings or findings[0].kind not in _KNOWN_FROM_A_COMMAND:
+        return findings
+    from ..checks.runner import RuleRunner  # these are slow to load
+    from .check_fixes import with_check_fixes
+
+    return with_check_fixes(findings, RuleRunner("command").findings(config), config)
+
+
+def applicable_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Puts each finding's manual fixes last, so that its first fix is the one to click."""
+    return tuple(
+        replace(item, fixes=tuple(sorted(item.fixes, key=lambda fix: fix.safety == "manual")))
+        for item in findings
+    )

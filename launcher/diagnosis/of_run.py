@@ -7,30 +7,37 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...triage.core.errors import UserError
-from ...triage.core.findings import Finding, Fix
+from ...triage.core.findings import Finding
 from ...triage.parsing.log import Log
 from ...triage.reading.files import read_file
 from ..backends import backend_of
 from ..frameworks.resolver import known_options, resolve
 from ..host.app_log import logged
+from ..options.config import Config
+from ..outputs.checkpoints import output_folder
 from ..runs.record import Run
 from ..scripts.unparsed_script import script_of
 from ..settings import Settings
 from .comparison import changed_since_it_worked
-from .of_log import add_followup_fixes, with_facts_of_checkpoints
+from .of_log import add_followup_fixes, applicable_first, with_facts_of_checkpoints
 from .own_signatures import catalogue
 from .post_mortem import post_mortem
-from .resume_fixes import with_resuming
-from .run_conditions import conditions, left_behind
+from .resume_fixes import with_asked_resumes, with_resuming
+from .run_conditions import STOPPED_FOR_STALL, conditions, left_behind
 from .this_machine import ThisMachine
 
 if TYPE_CHECKING:
     from ..scripts.patcher import Patcher
 
+_BEYOND_CHECKS = {"interrupted", "stall", "numerics", "communication", "host-memory", "disk"}
+
 
 def diagnose_run(run: Run) -> tuple[Finding, ...]:
     """Returns the run's findings, with the cause of a failure first."""
     noticed = sorted(conditions(run), key=lambda finding: finding.severity != "error")
+    if run.status == "stopped" and any(item.id == STOPPED_FOR_STALL for item in noticed):
+        noticed.sort(key=lambda finding: finding.id != STOPPED_FOR_STALL)
+        return (*_stopped_for_stall(run, noticed), *left_behind(run))
     if run.status not in {"failed", "lost"}:
         return (*noticed, *left_behind(run))
     if run.state.is_queued:
@@ -58,20 +65,65 @@ def _failure(run: Run) -> tuple[Finding, ...]:
         title = "The run's log cannot be read"
         return (Finding("unreadable-log", "incomplete", "error", title, str(error), source="run"),)
     patcher = _patcher(run.settings)
-    is_run_as_it_is = patcher and not run.settings.script
-    settings = patcher.imported.settings if patcher and is_run_as_it_is else run.settings
-    config = resolve(settings)
-    machine = ThisMachine(config) if backend_of(settings).is_local else None
+    trainer = _as_its_trainer(run, patcher)
+    config = resolve(trainer.settings)
+    machine = ThisMachine(config) if backend_of(run.settings).is_local else None
     known = replace(known_options(config), own_run=True, machine=machine)
-    findings = with_facts_of_checkpoints(post_mortem(run, log, known, signatures), [log], settings)
+    findings = post_mortem(run, log, known, signatures)
+    findings = with_facts_of_checkpoints(findings, [log], trainer.settings)
+    return _completed(_with_fixes_of_checks(findings, config), run, patcher, config)
+
+
+def _as_its_trainer(run: Run, patcher: Patcher | None) -> Run:
+    """Returns the run as if it had started the command inside the script that it ran as it is."""
+    if not patcher or run.settings.script:
+        return run
+    own, inner = run.settings, patcher.imported.settings
+    settings = replace(
+        own, command=inner.command, folder=inner.folder, env={**own.env, **inner.env}
+    )
+    # The script may have activated another environment, which only running it would show.
+    if patcher.imported.sourced and not own.interpreter:
+        settings = replace(settings, trusted="none")
+    output = output_folder(resolve(settings, "files"))
+    return replace(run, settings=settings, output=output and str(output))
+
+
+def _with_fixes_of_checks(findings: tuple[Finding, ...], config: Config) -> tuple[Finding, ...]:
+    if not findings or findings[0].kind in _BEYOND_CHECKS:
+        return findings
+    from ..checks.launch_checks import run_checks  # these are slow to load
+    from .check_fixes import with_check_fixes
+
+    settings = replace(config.settings, script=None)  # the patches are made later
+    is_local = backend_of(settings).is_local
+    checked = run_checks(settings, "machine" if is_local else "options", is_local=is_local)
+    return with_check_fixes(findings, checked.findings, config)
+
+
+def _completed(
+    findings: tuple[Finding, ...], run: Run, patcher: Patcher | None, config: Config
+) -> tuple[Finding, ...]:
+    """Makes each fix ready to launch, with its follow-up changes, its resume and its patch."""
+    trainer = _as_its_trainer(run, patcher)
+    findings = with_asked_resumes(findings, trainer, config)
     findings = add_followup_fixes(findings, config, "options")
     findings = patcher.with_patches(findings) if patcher else findings
-    if is_run_as_it_is:
-        return tuple(
-            replace(item, fixes=tuple(_for_script(fix, run.settings) for fix in item.fixes))
+    findings = with_resuming(findings, trainer, config)
+    if patcher and trainer is not run:
+        from ..scripts.passed_on import for_script  # slow to load
+
+        findings = tuple(
+            replace(item, fixes=tuple(for_script(fix, run.settings, patcher) for fix in item.fixes))
             for item in findings
         )
-    return with_resuming(findings, run, config)
+    return applicable_first(findings)
+
+
+def _stopped_for_stall(run: Run, noticed: list[Finding]) -> tuple[Finding, ...]:
+    patcher = _patcher(run.settings)
+    config = resolve(_as_its_trainer(run, patcher).settings)
+    return _completed(tuple(noticed), run, patcher, config)
 
 
 def _patcher(settings: Settings) -> Patcher | None:
@@ -85,11 +137,3 @@ def _patcher(settings: Settings) -> Patcher | None:
         if script:
             return Patcher(Path(settings.folder, script[0]), settings.folder, script[1])
     return patcher_for(settings)
-
-
-def _for_script(fix: Fix, settings: Settings) -> Fix:
-    """A script that is run as it is takes variables, but its options are its own."""
-    if not fix.changes:
-        return replace(fix, command=fix.command and settings.command)
-    detail = f"{fix.detail} The script was run as it is, so make this change in it."
-    return replace(fix, detail=detail, safety="manual", command=None)

@@ -16,6 +16,8 @@ from ...triage.reading.folders import read_folder
 from ..runs.record import Run
 from ..runs.samples import last_samples
 
+LOST, OOM_KILL = "lost", "oom-kill"
+
 _LAST_SAMPLES = 90  # Ray can take a minute to give up on a dead worker
 _NEARLY_FULL = 0.03  # of what the run held and what was left, together
 # What one process says when another has vanished.
@@ -80,7 +82,7 @@ def _out_of_memory(run: Run, log: Log) -> Finding | None:
     )
     evidence = _last_words(log)
     return Finding(
-        "oom-kill", "host-memory", "error", title, explanation, evidence, fixes, source="run"
+        OOM_KILL, "host-memory", "error", title, explanation, evidence, fixes, source="run"
     )
 
 
@@ -98,7 +100,7 @@ def _silent_ending(run: Run, log: Log) -> Finding:
             "Its supervisor was killed or the machine restarted, and no process of the run is "
             "left. The log shows no error."
         )
-        return Finding("lost", "interrupted", "warning", title, explanation, evidence)
+        return Finding(LOST, "interrupted", "warning", title, explanation, evidence)
     if code == 0:
         title, explanation = (
             "A Tune trial failed",

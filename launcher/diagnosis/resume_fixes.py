@@ -1,22 +1,93 @@
-"""Makes each fix of a failed run go on from its newest checkpoint."""
+"""Offers to resume an interrupted run, and makes each fix go on from the newest checkpoint."""
 
 from contextlib import suppress
 from dataclasses import replace
 
-from ...triage.checkpoints.inspection import Step
+from ...triage.checkpoints.inspection import Step, inspect, step_number
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding, Fix
 from ...triage.core.numbers import count
 from ...triage.core.roles import Role
-from ..frameworks.fixes import with_before_values
+from ..frameworks.fixes import as_manual, with_before_values
+from ..host.small_files import exists
 from ..monitoring.metrics.progress import latest_step
 from ..monitoring.saved_steps import newest_checkpoint
 from ..options.config import Config
-from ..outputs.checkpoints import resume_changes
+from ..outputs.checkpoints import resume_changes, resume_source
 from ..runs.record import Run
+from .post_mortem import OOM_KILL
 
 # A checkpoint does not fit a run in which one of these differs.
 _BINDING = (Role.MODEL, Role.GPU_COUNT, Role.NODE_COUNT, Role.LORA_RANK, Role.RESUME)
+
+
+def with_asked_resumes(
+    findings: tuple[Finding, ...], run: Run, config: Config
+) -> tuple[Finding, ...]:
+    """Offers Resume for a run that was killed, stalled or lost, and fills in what remedies ask."""
+    if findings and _was_interrupted(findings[0]):
+        cause = findings[0]
+        if not any(fix.resume == "newest" and not fix.changes for fix in cause.fixes):
+            fixes = (*cause.fixes, Fix("Resume", "", "safe", resume="newest"))
+            findings = (replace(cause, fixes=fixes), *findings[1:])
+    return tuple(
+        replace(item, fixes=tuple(_as_asked(fix, run, config) for fix in item.fixes))
+        for item in findings
+    )
+
+
+def _was_interrupted(cause: Finding) -> bool:
+    return cause.kind in {"interrupted", "stall"} or cause.id == OOM_KILL
+
+
+def _as_asked(fix: Fix, run: Run, config: Config) -> Fix:
+    """Leaves `newest` to `with_resuming`, which every fix goes through."""
+    if fix.safety == "manual" or not fix.resume:
+        return fix
+    if fix.resume == "newest":
+        is_only_resume = not (fix.changes or fix.env or fix.packages)
+        return replace(fix, title=_resume_title(run, config)) if is_only_resume else fix
+    try:
+        changes = _from_scratch(config) if fix.resume == "never" else _from_earlier(config)
+    except UserError as error:
+        return as_manual(fix, str(error))
+    return replace(fix, changes={**fix.changes, **changes})
+
+
+def _resume_title(run: Run, config: Config) -> str:
+    with suppress(UserError):
+        if step := newest_checkpoint(run):
+            resume_changes(config, step.path)
+            return f"Resume from step {step.number:,}"
+    return "Start it again"
+
+
+def _from_scratch(config: Config) -> dict[str, str | None]:
+    source, spec = resume_source(config), config.spec.checkpoints
+    if source and not source.option and spec and spec.afresh:
+        return dict(spec.afresh)
+    if not config.is_set(Role.RESUME):
+        raise UserError("Which option makes it resume is not known.")
+    conditions = spec.named_if if spec and spec.named_if else {}
+    return {config.name(Role.RESUME): None, **dict.fromkeys(filter(config.is_set, conditions))}
+
+
+def _from_earlier(config: Config) -> dict[str, str | None]:
+    """Returns the changes for the newest complete checkpoint beside the one that did not load."""
+    if not (source := resume_source(config)):
+        raise UserError("Which checkpoint it tried to load is not known.")
+    tried = step_number(source.path) if exists(source.path) else None
+    steps = [
+        step
+        for step in inspect(source.path.parent).steps
+        if not step.problem
+        and step.path.parent == source.path.parent
+        and step.path != source.path
+        and (tried is None or step.number < tried)
+    ]
+    if not steps:
+        raise UserError(f"{source.path.parent} holds no complete checkpoint before that one.")
+    return resume_changes(config, max(steps, key=lambda step: step.number).path)
 
 
 def with_resuming(findings: tuple[Finding, ...], run: Run, config: Config) -> tuple[Finding, ...]:
@@ -28,8 +99,10 @@ def with_resuming(findings: tuple[Finding, ...], run: Run, config: Config) -> tu
         changes = step and resume_changes(config, step.path)
     binding = set(map(config.name, _BINDING))
 
-    def resumed(fix: Fix) -> Fix:
-        if fix.safety == "manual" or binding & {*fix.changes, *fix.env}:
+    def resumed(fix: Fix, cause: Finding) -> Fix:
+        if fix.safety == "manual" or fix.resume in {"earlier", "never"}:
+            return fix
+        if binding & {*fix.changes, *fix.env} or (cause.kind == "checkpoint" and not fix.resume):
             return fix
         if not step or changes is None:
             lost = (
@@ -39,13 +112,12 @@ def with_resuming(findings: tuple[Finding, ...], run: Run, config: Config) -> tu
             )
             return replace(fix, detail=f"{fix.detail} {lost}".strip())
         detail = f"{fix.detail} {_about_resuming(step, last_step)}".strip()
-        return with_before_values(
-            replace(fix, changes={**fix.changes, **changes}, detail=detail), config
-        )
+        resuming = replace(fix, changes={**fix.changes, **changes}, detail=detail)
+        # The user's own files should not be patched to resume from one run's checkpoint.
+        return replace(with_before_values(resuming, config), patch=fix.patch)
 
     return tuple(
-        item if item.kind == "checkpoint" else replace(item, fixes=tuple(map(resumed, item.fixes)))
-        for item in findings
+        replace(item, fixes=tuple(resumed(fix, item) for fix in item.fixes)) for item in findings
     )
 
 

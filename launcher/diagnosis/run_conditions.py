@@ -12,6 +12,7 @@ from ..supervision.stop import leftovers
 from ..supervision.task_client import is_disk_full
 
 LEFTOVERS = "leftovers"
+STOPPED_FOR_STALL = "stopped-for-stall"
 
 _STALLS: dict[Reason, tuple[str, str]] = {
     "resources": (

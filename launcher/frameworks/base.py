@@ -119,7 +119,7 @@ class Framework(ABC):
 
     def edited(self, settings: Settings, changes: Changes) -> Settings:
         """Returns the settings with these options changed, be they arguments or variables."""
-        variables = {item.name for item in self.fields if item.place == "variable"}
+        variables = self._variable_names
         options = {name: text for name, text in changes.items() if name not in variables}
         env = {**settings.env, **{name: changes[name] for name in changes if name in variables}}
         return replace(
@@ -127,6 +127,13 @@ class Framework(ABC):
             command=self.with_options(settings.command, options, self.syntax_of(settings)),
             env={name: text for name, text in env.items() if text is not None},
         )
+
+    def is_variable(self, name: str) -> bool:
+        return name in self._variable_names
+
+    @cached_property
+    def _variable_names(self) -> set[str]:
+        return {item.name for item in self.fields if item.place == "variable"}
 
     def is_head(self, name: str) -> bool:
         return name in self._head_names
@@ -189,6 +196,10 @@ class Framework(ABC):
     def config_file_names(self, command: Command) -> list[str]:
         """Returns the config files that the command names, the lowest layer first."""
         return []
+
+    def reads_only_its_file(self, command: Command) -> bool:
+        """Returns whether the program takes no options beside its config file."""
+        return False
 
     def read_file(self, config: Config, file: ConfigFile) -> None:
         """Fills in what a config file sets."""

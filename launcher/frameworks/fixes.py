@@ -2,21 +2,53 @@
 
 from dataclasses import replace
 
+from ...triage.core.errors import UserError
 from ...triage.core.findings import Fix
+from ..options.by_name import OptionsByName
 from ..options.config import Config
+from ..options.deepspeed_file import KEY_PREFIX
 from ..settings import Settings
-from . import framework_of
+from .editing import with_changes
 
 
 def applied(settings: Settings, fix: Fix) -> Settings:
-    edited = framework_of(settings).edited(settings, fix.changes)
+    """Returns the fixed settings, or raises a UserError if a config file cannot be copied."""
+    if fix.script_command:
+        edited = replace(settings, command=fix.script_command)
+    else:
+        edited = with_changes(settings, fix.changes, fix.in_files).settings
     return replace(edited, env={**edited.env, **fix.env})
 
 
 def with_before_values(fix: Fix, config: Config) -> Fix:
-    """Adds the values that the fix replaces, and its complete command."""
+    """Adds the values that the fix replaces, its complete command, and a config file's patch."""
     if fix.safety == "manual":
         return fix
-    before = {name: config.written(name.lstrip("+")) for name in fix.changes}
+    before = {name: _written(config, name.lstrip("+")) for name in fix.changes}
     before |= {name: config.settings.env.get(name) for name in fix.env}
-    return replace(fix, before=before, command=applied(config.settings, fix).command)
+    try:
+        edited = with_changes(config.settings, fix.changes, fix.in_files)
+    except UserError as error:
+        return as_manual(replace(fix, before=before), f"{error} Make this change in the file.")
+    fix = replace(fix, before=before, command=edited.settings.command)
+    if not edited.copies:
+        return fix
+    from ..options.config_copies import patch_for_original  # slow to load, and seldom needed
+
+    note = (
+        f"The run gets an edited copy of {' and '.join(copy.name for copy in edited.copies)}. "
+        "The patch makes the same change in yours."
+    )
+    detail = fix.detail if note in fix.detail else f"{fix.detail} {note}".strip()
+    return replace(fix, detail=detail, patch="".join(map(patch_for_original, edited.copies)))
+
+
+def as_manual(fix: Fix, why: str) -> Fix:
+    return replace(fix, detail=f"{fix.detail} {why}".strip(), safety="manual", command=None)
+
+
+def _written(config: Config, name: str) -> str | None:
+    if name.startswith(KEY_PREFIX):
+        option = OptionsByName(config).option(name)
+        return option and option.value
+    return config.written(name)

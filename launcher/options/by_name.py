@@ -9,6 +9,8 @@ from ...triage.core.known_options import Option
 from ..settings.launchers import FLAG_PREFIX
 from ..settings.syntax import Flags
 from .config import Config
+from .config_files import leaves
+from .deepspeed_file import KEY_PREFIX, deepspeed_file
 from .values import shown
 
 
@@ -33,6 +35,8 @@ class OptionsByName:
         )
 
     def option(self, name: str) -> Option | None:
+        if name.startswith(KEY_PREFIX):
+            return self._in_deepspeed_file(name)
         key = _key(name)
         if key in self._names:
             return self.described(self._names[key])
@@ -43,6 +47,13 @@ class OptionsByName:
         if len(nested) > 1:
             nested = list(filter(self._config.is_set, nested))
         return self.described(nested[0]) if len(nested) == 1 else None
+
+    def _in_deepspeed_file(self, name: str) -> Option | None:
+        if not (found := deepspeed_file(self._config)):
+            return None
+        key = name.removeprefix(KEY_PREFIX)
+        values = dict(leaves(found[1].content, is_option=key.__eq__))
+        return Option(name, shown(values.get(key)), is_set=key in values)
 
     def holders(self, value: str) -> list[Option]:
         def holds(name: str) -> bool:
@@ -62,17 +73,20 @@ class OptionsByName:
             return str(value).lower()
         if isinstance(value, list):
             items = [str(shown(item)) for item in cast(list[Any], value)]
-            if isinstance(syntax, Flags):
+            if isinstance(syntax, Flags) and not name.startswith(KEY_PREFIX):
                 return shlex.join(items)
             return f"[{','.join(map(syntax.quote, items))}]"
         return f"{value:g}" if isinstance(value, float) else syntax.quote(str(shown(value)))
 
     def replaced(self, name: str, old: str, new: object) -> str | None:
         items = [new if old and self._is_same(item, old) else item for item in self._items(name)]
-        is_list = isinstance(self._config.raw(name), list)
+        is_list = isinstance(self._config.maybe(name), list)
         return self.spelled(name, items if is_list else items[0])
 
     def _items(self, name: str) -> list[Any]:
+        if name.startswith(KEY_PREFIX):
+            option = self._in_deepspeed_file(name)
+            return [option and option.value]
         value = self._config.maybe(name)
         return cast(list[Any], value) if isinstance(value, list) else [value]
 

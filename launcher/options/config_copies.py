@@ -1,19 +1,21 @@
 """Writes an edited copy of a config file into the data folder. The original never changes."""
 
 import hashlib
-import io
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, cast
-
-import rtoml
 
 from ...triage.core.errors import UserError
 from ...triage.core.secrets import is_secret
-from ..host.storage import home
-from .config_files import ConfigFile, leaves, parse_config
+from ..host.patches import patch
+from ..host.small_files import exists
+from ..host.storage import home, read_record, write_record
+from .config_edits import Edit, edited_text
+from .config_files import ConfigFile, leaves
 
+_ORIGIN_FILE = ".origin.json"
 _FOLDER = "configs"
 _INCLUDES = {"defaults", "include", "includes", "extends", "inherit", "_base_", "base_config"}
 
@@ -28,51 +30,40 @@ def why_not_copyable(file: ConfigFile) -> str | None:
     return None
 
 
-def edited_copy(file: ConfigFile, changes: Mapping[str, str | None]) -> Path:
-    """Returns a copy in which these dotted keys have new values. None removes a key."""
+def edited_copy(file: ConfigFile, edits: Iterable[Edit]) -> Path:
+    """Returns the path of a copy with these edits. Equal edits give the same copy."""
     if why := why_not_copyable(file):
         raise UserError(f"{file.name} cannot be copied: {why}.")
-    text = _edited_text(file, changes)
-    merged = {**dict(leaves(file.content)), **changes}
-    wanted = {name: value for name, value in merged.items() if changes.get(name, "") is not None}
-    # An alias or a repeated key can make an edit change more, or less, than was meant.
-    if repr(dict(leaves(parse_config(text, file.path.suffix)))) != repr(wanted):
-        raise UserError(f"{file.name} cannot be edited without changing other values.")
-    copy = home() / _FOLDER / hashlib.sha256(text.encode()).hexdigest()[:12] / file.path.name
+    text, original = _edited_text(file, json.dumps(list(edits))), original_of(file.path)
+    digest = hashlib.sha256(f"{original}\n{text}".encode(errors="replace")).hexdigest()
+    copy = home() / _FOLDER / digest[:12] / file.path.name
     try:
-        copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        copy.write_text(text, encoding="utf-8")
+        if not exists(copy.with_name(_ORIGIN_FILE)):
+            copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            copy.write_text(text, encoding="utf-8")
+            write_record(copy.with_name(_ORIGIN_FILE), {"original": str(original)})
     except OSError as error:
         raise UserError(f"Cannot write {copy}: {error.strerror}.") from None
     return copy
 
 
-def _edited_text(file: ConfigFile, changes: Mapping[str, str | None]) -> str:
-    if file.path.suffix == ".json":
-        return json.dumps(_edit(json.loads(file.text), changes), indent=2) + "\n"
-    if file.path.suffix == ".toml":
-        return rtoml.dumps(_edit(rtoml.loads(file.text), changes))
-    from ruamel.yaml import YAML, YAMLError  # slow to load; unlike PyYAML, it keeps comments
-
-    yaml: Any = YAML()
-    yaml.preserve_quotes, yaml.width = True, 1 << 16
-    text = io.StringIO()
-    try:
-        yaml.dump(_edit(yaml.load(file.text), changes), text)
-    except YAMLError as error:
-        raise UserError(f"{file.name} cannot be edited: {error}") from None
-    return text.getvalue()
+@lru_cache(maxsize=64)
+def _edited_text(file: ConfigFile, edits: str) -> str:
+    """Takes the edits as JSON, so that checks, which run at every edit, can reuse the result."""
+    return edited_text(file, (Edit(*edit) for edit in json.loads(edits)))
 
 
-def _edit(
-    section: dict[Any, Any], changes: Mapping[str, str | None], prefix: str = ""
-) -> dict[Any, Any]:
-    for key, value in list(section.items()):
-        name = f"{prefix}{key}"
-        if name in changes and changes[name] is None:
-            del section[key]
-        elif name in changes:
-            section[key] = changes[name]
-        elif isinstance(value, dict):
-            _edit(cast(dict[Any, Any], value), changes, f"{name}.")
-    return section
+def original_of(path: Path) -> Path:
+    """Returns the user's file that this one is an edited copy of, or else the file itself."""
+    if path.parent.parent == home() / _FOLDER:
+        with suppress(UserError, KeyError):
+            return Path(read_record(path.with_name(_ORIGIN_FILE))["original"])
+    return path
+
+
+def patch_for_original(copy: Path) -> str:
+    """Returns the patch that makes the user's file equal to its copy, or an empty text."""
+    original = original_of(copy)
+    with suppress(OSError, ValueError):
+        return patch(original, original.read_bytes().decode(), copy.read_text(encoding="utf-8"))
+    return ""

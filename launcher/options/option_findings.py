@@ -90,13 +90,11 @@ def value_findings(config: Config, *, is_enforced: bool) -> Iterator[Finding]:
 
 
 def _in_a_file(finding: Finding, field: Field, value: Any) -> Finding:
-    """Leaves only the fixes that an argument can make: a value of the wrong type is read first."""
-    is_out_of_range = type(value) is int or (type(value) is float and field.type == "float")
-    overrides = [
-        fix for fix in finding.fixes if is_out_of_range and None not in fix.changes.values()
-    ]
-    edit = Fix("Correct it in the config file", f"The key is `{field.name}`.", "manual")
-    return replace(finding, fixes=(*overrides, edit))
+    """Has the file edited where a value is of the wrong type, since the program reads it first."""
+    if type(value) is int or (type(value) is float and field.type == "float"):
+        return finding
+    fixes = (replace(fix, in_files=frozenset(fix.changes)) for fix in finding.fixes)
+    return replace(finding, fixes=tuple(fixes))
 
 
 def _value_finding(

@@ -9,9 +9,11 @@ from typing import NamedTuple
 from ...triage.core.errors import UserError
 from ...triage.core.roles import Role
 from ..frameworks import framework_of
+from ..frameworks.editing import with_file
 from ..host.app_log import logged
 from ..options.config import Config
 from ..options.config_copies import edited_copy
+from ..options.config_edits import Edit
 from ..options.config_files import ConfigFile, leaves
 from ..settings import Settings
 from ..settings.syntax import Flags
@@ -38,7 +40,8 @@ def with_own_outputs(config: Config, suffix: str) -> Settings:
     command = settings.command
     for file, values in plan.file_edits.items():
         with logged(f"edit a copy of {file.path}", UserError):  # the check then refuses the copy
-            command = _with_file(command, file.name, str(edited_copy(file, values)))
+            edits = (Edit(name, text, removes=text is None) for name, text in values.items())
+            command = with_file(command, file.name, str(edited_copy(file, edits)))
     taken = (*(original.taken_outputs or ()), *plan.old_outputs)
     return replace(settings, command=command, env={**settings.env, **plan.env}, taken_outputs=taken)
 
@@ -123,11 +126,3 @@ def _file_with(config: Config, name: str) -> ConfigFile | None:
     return next(
         (file for file in reversed(config.files) if name in dict(leaves(file.content))), None
     )
-
-
-def _with_file(command: tuple[str, ...], old: str, new: str) -> tuple[str, ...]:
-    def replaced(word: str) -> str:
-        names_it = word == old or word.endswith(f"={old}")
-        return word.removesuffix(old) + new if names_it else word
-
-    return tuple(map(replaced, command))

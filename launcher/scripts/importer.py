@@ -14,7 +14,7 @@ from ...triage.core.errors import UserError
 from ...triage.core.findings import Evidence, Finding, Fix
 from ...triage.core.numbers import count
 from ..frameworks import framework_of
-from ..host.small_files import exists
+from ..host.patches import checkout_top
 from ..settings import UNKNOWN_START, Settings
 from .grammar import ESCAPED_BLANK, Word, encoded, parse
 from .interpreter import Call, ScriptInterpreter
@@ -66,13 +66,7 @@ def import_file(path: Path, folder: str, given: Mapping[str, str] | None = None)
 
 def usual_folder(script: Path) -> str:
     """Launch scripts are written to be started from their checkout's top."""
-    parents = script.absolute().parents
-    tops = (
-        top
-        for top in parents
-        if any(exists(top / name) for name in (".git", "setup.py", "pyproject.toml"))
-    )
-    return str(next(tops, parents[0]))
+    return checkout_top(script)
 
 
 def import_text(
@@ -166,7 +160,7 @@ def _rank(call: Call) -> tuple[_Likelihood, bool, int]:
     """Ranks highest the first command of a known framework, or else the longest likely one."""
     command = call.command
     program, is_sure = Path(command[0]).name, call.doubt is None
-    if framework_of(Settings(command)).id not in {"script", "command"}:
+    if framework_of(Settings(command, call.folder)).id not in {"script", "command"}:
         return _Likelihood.FRAMEWORK, is_sure, 0
     if _TRAINERS.fullmatch(program) and "-c" not in command[:2] and "pip" not in command[:3]:
         likelihood = _Likelihood.PYTHON if program.startswith("python") else _Likelihood.LAUNCHER

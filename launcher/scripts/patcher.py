@@ -1,10 +1,8 @@
 """Writes a fix as a patch to the script that the settings came from."""
 
-import difflib
-import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +10,12 @@ from pathlib import Path
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding, Fix
 from ..frameworks import framework_of
-from ..frameworks.fixes import applied
+from ..frameworks.editing import with_changes
+from ..host.patches import patch
 from ..settings import Settings
 from ..settings.syntax import Argument, Flags, Syntax
 from .grammar import Word, encoded
-from .importer import Imported, import_text, read_script, usual_folder
+from .importer import Imported, import_text, read_script
 
 Edit = tuple[int, int, str]  # the bytes to replace, and their replacement
 
@@ -39,23 +38,30 @@ class Patcher:
         )
 
     def with_patch(self, fix: Fix) -> Fix:
-        """No patch is offered unless importing the patched script gives the fixed settings."""
-        if fix.safety == "manual" or not (fix.changes or fix.env):
-            return fix
+        """Adds the script's patch to that of a config file, which the fix may have already."""
+        if fix.safety != "manual":
+            with suppress(UserError):
+                arguments = with_changes(
+                    self.imported.settings, fix.changes, fix.in_files
+                ).arguments
+                text = self.patched(arguments, fix.env)
+                patches = (fix.patch or "") + patch(self._script, self._original, text)
+                return replace(fix, patch=patches or None)
+        return fix
+
+    def patched(self, arguments: Mapping[str, str | None], env: Mapping[str, str]) -> str:
+        """Returns a text whose import has these changes, or raises a UserError."""
         imported = self.imported
-        with suppress(UserError):
-            for name, value in fix.changes.items():
-                wanted = applied(imported.settings, Fix("", "", "safe", {name: value}))
+        for name, value in arguments.items():
+            wanted = framework_of(imported.settings).edited(imported.settings, {name: value})
+            if wanted != imported.settings:
                 imported = self._first_right(
                     imported, _option_edits(imported, name, wanted), wanted
                 )
-            for name, value in fix.env.items():
-                wanted = replace(imported.settings, env={**imported.settings.env, name: value})
-                imported = self._first_right(
-                    imported, _variable_edits(imported, name, value), wanted
-                )
-            return replace(fix, patch=self._diff(imported.text) or None)
-        return fix
+        for name, value in env.items():
+            wanted = replace(imported.settings, env={**imported.settings.env, name: value})
+            imported = self._first_right(imported, _variable_edits(imported, name, value), wanted)
+        return imported.text
 
     def _first_right(
         self, imported: Imported, ways: Iterable[list[Edit]], wanted: Settings
@@ -69,19 +75,6 @@ class Patcher:
                 return patched
         raise UserError("The script cannot be patched.")
 
-    def _diff(self, text: str) -> str:
-        old = self._original
-        new = ("\ufeff" if old.startswith("\ufeff") else "") + (
-            text.replace("\n", "\r\n") if "\r\n" in old else text
-        )
-        name = os.path.relpath(self._script, usual_folder(self._script))
-        before, after = (re.findall(r"[^\n]*\n|[^\n]+", side) for side in (old, new))
-        lines = difflib.unified_diff(before, after, f"a/{name}", f"b/{name}")
-        return "".join(
-            line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-            for line in lines
-        )
-
 
 def patcher_for(settings: Settings) -> Patcher | None:
     """Returns none where the settings come from no script, or it can no longer be imported."""
@@ -92,7 +85,7 @@ def patcher_for(settings: Settings) -> Patcher | None:
 
 def _arguments(settings: Settings) -> tuple[Syntax, list[Argument]]:
     framework, command = framework_of(settings), settings.command
-    syntax = framework.syntax(command)
+    syntax = framework.syntax_of(settings)
     return syntax, syntax.split(command[framework.options_start(command) :])
 
 

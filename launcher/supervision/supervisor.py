@@ -54,6 +54,7 @@ class Supervisor:
         self._state = replace(self._run.state, supervisor=ProcessId.own())
         self._has_relay = backend_of(self._run.settings).has_relay
         self._was_disk_full = False
+        self._gave_up = False  # it was stopped for a stall, and not by the user
 
     def supervise(self) -> None:
         if self._state.ending:
@@ -158,6 +159,7 @@ class Supervisor:
             task for task, is_due in due.items() if is_due and f"{task}{stall.since}" not in told
         ):
             told.add(f"{task}{stall.since}")
+            self._gave_up |= task == "give-up"
             start_task(task, self._folder)
 
     def _end(self, ending: Ending) -> None:
@@ -182,7 +184,8 @@ class Supervisor:
         policy = self._run.policy
         if policy.is_queued:
             queue.leave(self._run.id)
-        if not ending.stopped and (policy.retries or policy.sweep or is_notified()):
+        is_of_interest = policy.retries or policy.sweep or is_notified()
+        if (self._gave_up and policy.retries) or (not ending.stopped and is_of_interest):
             # Its GPUs stay booked while this process lives, so a retry gets the same ones.
             start_task("ended", self._folder, self._spec.secrets).wait()
 

@@ -63,9 +63,11 @@ class Fix:
     before: Mapping[str, str | None] = field(default_factory=dict[str, str | None])
     command: tuple[str, ...] | None = None
     remaining: tuple[Finding, ...] = ()
-    patch: str | None = None  # the same change to the script that the settings came from
+    patch: str | None = None  # the same change to the user's script or config file
     deletes_checkpoints: bool = False  # such a fix is never safe
     packages: tuple[str, ...] = ()  # requirements, to install into an overlay
+    in_files: frozenset[str] = frozenset()  # changes that an argument cannot make in a file's stead
+    script_command: tuple[str, ...] | None = None  # for a script that is run as it is
     resume: ResumeFrom | None = None  # what it asks for; the run's diagnosis adds the changes
 
 

@@ -135,7 +135,7 @@ def test_a_failed_script_that_ran_as_it_is_gets_its_fix_as_a_patch(tmp_path):
     )
     run = ended(start(Launch(Settings(("bash", "go.sh"), str(tmp_path)))))
     fix = diagnose_run(run)[0].fixes[0]
-    assert (fix.safety, "rollout.tensor_model_parallel_size=1" in fix.patch) == ("manual", True)
+    assert (fix.safety, "rollout.tensor_model_parallel_size=1" in fix.patch) == ("safe", True)
 
 
 def test_the_command_line_checks_runs_and_refuses_scripts(tmp_path):
