@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from trainmedic.launcher.diagnosis.refused_values import with_corrected_values
-from trainmedic.launcher.frameworks.resolver import resolve
+from trainmedic.launcher.frameworks.resolver import known_options, resolve
 from trainmedic.launcher.settings import Settings
 from trainmedic.triage.diagnose import diagnose
 from trainmedic.triage.parsing.log import Log
@@ -28,7 +28,7 @@ def cause(folder, code, *options):
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     log = Log(read_text(done.stderr))
     config = resolve(Settings(command, str(folder)))
-    return with_corrected_values(diagnose([log]), log, config)[0]
+    return with_corrected_values(diagnose([log], known_options(config)), log, config)[0]
 
 
 def changes(finding):
