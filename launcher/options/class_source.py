@@ -22,6 +22,10 @@ class Parameters(NamedTuple):
     required: tuple[str, ...] = ()
     is_complete: bool = False  # the class takes no others
 
+    @property
+    def names(self) -> list[str]:
+        return [name.rpartition(".")[2] for name in self.fields]
+
 
 def class_parameters(
     name: str, module: Module, folder: str, section: str, depth: int = 0

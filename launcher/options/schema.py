@@ -47,7 +47,10 @@ class SourceFacts:
     required: Sequence[str] = ()
     has_positionals: bool = False
     is_certain: bool = False  # no code that was not read can add options
-    closed_sections: Collection[str] = ()  # each holds the parameters of a class, and no others
+    # The parameters of the class that each section stands for, where it takes no others.
+    closed_sections: Mapping[str, Collection[str]] = field(
+        default_factory=dict[str, Collection[str]]
+    )
     has_cli: bool = False  # LightningCLI reads its options
     has_subcommands: bool = False
     uses_lightning: bool = False

@@ -1,7 +1,8 @@
 """Prints the values that Hydra composes from a script's config folder, and its config groups.
 
 Trainmedic's own interpreter runs it, and it imports none of the user's code.
-Arguments: the config folder, the config's name, and any choices of config groups.
+Arguments: the config folder, the config's name, the configs that the code registers as JSON, and
+any choices of config groups.
 """
 
 import json
@@ -23,7 +24,7 @@ _MOST_ATTEMPTS = 12
 _NOT_GROUPS = {"outputs", "multirun", "lightning_logs", "logs", "wandb"}
 
 
-def main(folder: Path, name: str, choices: list[str]) -> dict[str, Any]:
+def main(folder: Path, name: str, stored: list[Any], choices: list[str]) -> dict[str, Any]:
     # The folder may be the entire project, with its environments and outputs.
     patterns = ("*.yaml", "[!.]*/*.yaml", "[!.]*/[!.]*/*.yaml", "[!.]*/[!.]*/[!.]*/*.yaml")
     found = (file for pattern in patterns for file in sorted(folder.glob(pattern)))
@@ -32,6 +33,8 @@ def main(folder: Path, name: str, choices: list[str]) -> dict[str, Any]:
     groups: dict[str, list[str]] = {}
     for file in files:
         groups.setdefault(str(file.parent.relative_to(folder)), []).append(file.stem)
+    for stored_name, _, group, _ in stored:
+        groups.setdefault(group or ".", []).append(stored_name)
     answer: dict[str, Any] = {
         "watch": list(map(str, {folder, *files, *(file.parent for file in files)})),
         "configs": groups.pop(".", []),
@@ -41,6 +44,8 @@ def main(folder: Path, name: str, choices: list[str]) -> dict[str, Any]:
     try:
         with warnings.catch_warnings(), initialize_config_dir(str(folder), version_base=None):
             warnings.simplefilter("ignore")
+            for arguments in stored:
+                ConfigStore.instance().store(*arguments)
             tree = _composed(name, choices, answer["respelled"])
     except Exception as error:
         return answer | {"error": str(error).strip().split("\n")[0] or repr(error)}
@@ -94,4 +99,5 @@ def _stand_in_for_plugin(error: Exception) -> bool:
 
 
 if __name__ == "__main__":
-    print(json.dumps(main(Path(sys.argv[1]), sys.argv[2], sys.argv[3:]), default=str))
+    found = main(Path(sys.argv[1]), sys.argv[2], json.loads(sys.argv[3]), sys.argv[4:])
+    print(json.dumps(found, default=str))

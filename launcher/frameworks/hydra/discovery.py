@@ -1,5 +1,6 @@
 """Composes a Hydra program's config from its files, and makes options of its keys and groups."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -24,6 +25,7 @@ from ...settings.syntax import Argument
 from ..launched import LaunchedFramework
 from ..lightning.detection import lightning_package
 from ..lightning.installed import Installed, installed_lightning
+from .stored_configs import StoredConfig, stored_configs
 from .syntax import CONFIG_DIR, CONFIG_NAME, CONFIG_PATH, HydraArguments
 
 # With any of these, the program has configs that its folder does not show.
@@ -67,8 +69,10 @@ def discover(framework: LaunchedFramework, settings: Settings) -> Schema:
         or any(map(_registers_configs, modules))
     )
     arguments = syntax.split(words)
-    choices = [item.words[0] for item in arguments if _picks_a_file(folder, item)]
-    composed = built_from(read_files("hydra_values", str(folder), name, *choices), _Composed)
+    stored = stored_configs(modules) if has_other_configs else ()
+    choices = [item.words[0] for item in arguments if _picks_a_config(folder, stored, item)]
+    answer = read_files("hydra_values", str(folder), name, json.dumps(stored), *choices)
+    composed = built_from(answer, _Composed)
     targets = composed.targets | {
         item.name.removesuffix("._target_"): str(item.value)
         for item in arguments
@@ -99,17 +103,20 @@ def _registers_configs(module: Module) -> bool:
     return _REGISTERS_CONFIGS.search(module.text) is not None
 
 
-def _picks_a_file(folder: Path, item: Argument) -> bool:
-    """Leaves out a choice that has no file, so that the rest of the config can still be checked."""
+def _picks_a_config(folder: Path, stored: Sequence[StoredConfig], item: Argument) -> bool:
+    """Leaves out a choice that does not exist, so that the rest can still be checked."""
     group = (item.name or "").lstrip("~").partition("@")[0]
-    if not group or "." in group or UNKNOWN_START in item.words[0] or not exists(folder / group):
+    in_code = {config.name for config in stored if config.group == group}
+    if not group or "." in group or UNKNOWN_START in item.words[0]:
+        return False
+    if not in_code and not exists(folder / group):
         return False
     value = str(item.value).strip("'\"")
     if value in {"", "null"}:
         return item.words[0].startswith("~") or value == "null"
-    names = value.strip("[]").split(",") if value.startswith("[") else [value]
-    files = (f"{name.strip().removesuffix('.yaml')}.yaml" for name in names)
-    return all(exists(folder / group / file) for file in files)
+    listed = value.strip("[]").split(",") if value.startswith("[") else [value]
+    names = (name.strip().removesuffix(".yaml") for name in listed)
+    return all(name in in_code or exists(folder / group / f"{name}.yaml") for name in names)
 
 
 def _homes(targets: Sequence[str], script: Path, folder: str) -> list[Module]:
@@ -136,7 +143,7 @@ def _schema(
     sections = {name[: dot.start()] for name in values for dot in re.finditer(r"\.", name)}
     in_code = keys_in_code(modules[0])
     found = _group_fields(groups, chosen) | _value_fields(values, in_code, sections)
-    closed, passed_as = list[str](), dict[str, str]()
+    closed, passed_as = dict[str, list[str]](), dict[str, str]()
     for section, target in targets:
         if lightning and _TRAINER.fullmatch(target):
             parameters = lightning.trainer_parameters(section)
@@ -146,7 +153,8 @@ def _schema(
         found |= parameters.fields | {
             name: found[name] for name in parameters.fields & values.keys()
         }
-        closed += [section] if parameters.is_complete else []
+        if parameters.is_complete:
+            closed[section] = parameters.names
     for flag, default in ((CONFIG_NAME, entry.config_name), (CONFIG_PATH, entry.config_path)):
         found[flag] = discovered_field(flag, default, "")
     found[CONFIG_NAME] = structs.replace(found[CONFIG_NAME], choices=tuple(answer["configs"]))
@@ -170,7 +178,7 @@ def _schema(
     return Schema(
         joined(described, found),
         values,
-        is_complete=not error and not has_other_configs,
+        is_complete=not error,
         hydra=HydraTree(sections, groups),
         hydra_script=script,
         source=source,

@@ -26,9 +26,13 @@ def read_overrides(config: Config, head: Mapping[str, str]) -> None:
             config.given[item.name] = item.value
     apply_overrides(config, words, _renames(config, words))
     config.given |= {name: guessed(text) for name, text in head.items()}
-    if not config.schema.source.is_certain:  # configs in the code may add to a group's choices
-        config.problems[:] = [item for item in config.problems if item.id != "unknown-group"]
     config.problems[:] = [_with_plus_fix(item, config) for item in config.problems]
+    if not config.schema.source.is_certain:  # configs that were not read may add keys and choices
+        config.problems[:] = map(_as_uncertain, config.problems)
+
+
+def _as_uncertain(finding: Finding) -> Finding:
+    return finding if finding.id == "bad-override" else replace(finding, severity="warning")
 
 
 def _renames(config: Config, words: HydraWords) -> dict[str, str]:

@@ -8,14 +8,14 @@ from ....triage.core.findings import Finding, Fix, Severity
 from ....triage.core.near_misses import closest
 from ...host.near_paths import nearest_path
 from ...options.config import Config
-from ...options.option_findings import option_finding, unknown_option
+from ...options.option_findings import option_finding
 from ...options.rules import manual_fix
 from ...options.schema import HydraScript
 from ...options.suggestions import meant_option
 from ...options.usual_roles import synonyms
 from ...settings.launchers import started
-from ..lightning.trainer_rules import removed_option
 from .syntax import CONFIG_DIR, CONFIG_NAME, CONFIG_PATH
+from .targets import target_findings
 
 _MEANT = "See that this is what you meant."
 _REFERENCE = re.compile(r"\$\{([A-Za-z_][\w.]*)\}")
@@ -31,7 +31,7 @@ def hydra_findings(config: Config) -> Iterator[Finding]:
         yield from _not_composed(config, script, script.error)
         return
     yield from _respelled_groups(config, script)
-    yield from _unknown_parameters(config)
+    yield from target_findings(config, script)
     for name in config.all_names():
         value = config.raw(name)
         if value == "???":
@@ -118,7 +118,8 @@ def _missing_folder(config: Config) -> Finding:
 
 
 def _respelled_groups(config: Config, script: HydraScript) -> Iterator[Finding]:
-    for old, new in script.respelled if config.schema.source.is_certain else ():
+    severity: Severity = "error" if config.schema.source.is_certain else "warning"
+    for old, new in script.respelled:
         group, text = old.lstrip("+"), config.syntax.read(config.words, old)
         fixes = [
             Fix(f"Write {new}={text}", "It picks the same file.", "safe", {old: None, new: text})
@@ -126,31 +127,19 @@ def _respelled_groups(config: Config, script: HydraScript) -> Iterator[Finding]:
         if new == group:
             explanation = "`+` adds a group, so Hydra stops with `Multiple values`."
             title = f"The group {group} is in the defaults list already"
-            yield option_finding("needless-plus", title, explanation, group, fixes)
+            yield option_finding("needless-plus", title, explanation, group, fixes, severity)
         else:
             explanation = f"Hydra stops with `Could not override '{group}'`."
             title = f"The defaults list has no group {group}"
-            yield option_finding("needs-plus", title, explanation, group, fixes)
-
-
-def _unknown_parameters(config: Config) -> Iterator[Finding]:
-    """Reports a key that `+` adds to a section whose class does not take it."""
-    for name in config.given_names():
-        section, _, leaf = name.rpartition(".")
-        text = config.syntax.read(config.words, name)
-        is_closed = section in config.schema.source.closed_sections and not leaf.startswith("_")
-        is_reported = any(name in item.options for item in config.problems)
-        if is_closed and text is not None and name not in config.schema.fields and not is_reported:
-            consequence = f"The class that `{section}._target_` names has no such parameter."
-            found = removed_option(config, name, text)
-            yield found or unknown_option(config, name, text, consequence, {})
+            yield option_finding("needs-plus", title, explanation, group, fixes, severity)
 
 
 def _severity(config: Config, script: HydraScript, name: str) -> Severity:
     """OmegaConf fails only once the value is read, which is certain where the source shows it."""
     section = name.rpartition(".")[0]
     is_built = section in script.keys_in_code and config.has(f"{section}._target_")
-    return "error" if name in script.keys_in_code or is_built else "warning"
+    is_read = name in script.keys_in_code or is_built
+    return "error" if is_read and config.schema.source.is_certain else "warning"
 
 
 def _missing_value(config: Config, script: HydraScript, name: str) -> Finding:

@@ -113,7 +113,7 @@ def _cli_schema(
         passed_as=passed_as | ({"ckpt_path": "ckpt_path"} if has_subcommands else {}),
         required=[name for item in sections.values() for name in item.required],
         is_certain=is_plain,
-        closed_sections=[name for name, item in sections.items() if item.is_complete],
+        closed_sections={name: item.names for name, item in sections.items() if item.is_complete},
         has_cli=True,
         has_subcommands=has_subcommands,
         uses_lightning=True,

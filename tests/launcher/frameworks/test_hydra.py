@@ -90,9 +90,35 @@ def test_a_plugins_config_is_not_needed_and_a_mandatory_group_is_offered(tmp_pat
     assert first_fix(program(tmp_path)) == ("missing-value", "optim=adamw")
 
 
-def test_nothing_is_refused_where_the_code_registers_configs(tmp_path):
-    write_files(tmp_path, FILES | {"train.py": FILES["train.py"] + "ConfigStore.instance()"})
-    assert ids(program(tmp_path, "optim=lion other=1")) == []
+def test_configs_that_the_code_registers_are_read_and_give_only_warnings(tmp_path):
+    script = """
+        @dataclass
+        class Sgd:
+            lr: float = 0.1
+        @dataclass
+        class Config:
+            defaults: list = field(default_factory=lambda: [{"optim": "sgd"}])
+            optim: Any = MISSING
+        ConfigStore.instance().store(name="config", node=Config)
+        ConfigStore.instance().store(group="optim", name="sgd", node=Sgd)
+        @hydra.main(config_name="config")
+        def main(cfg): ...
+        """
+    write_files(tmp_path, {"train.py": script})
+    settings = program(tmp_path, "optim.lrr=1")
+    assert (ids(settings), first_fix(settings, "warning")) == ([], ("unknown-option", "optim.lr=1"))
+
+
+def test_a_targets_name_and_its_parameters_are_checked(tmp_path):
+    files = {
+        "train.py": "@hydra.main('.', 'config')\ndef main(cfg): instantiate(cfg.net)",
+        "nets.py": "class Linear:\n    def __init__(self, width, depth=1): ...",
+        "config.yaml": "net: {_target_: nets.Linear, widht: 2}",
+    }
+    write_files(tmp_path, files)
+    assert first_fix(program(tmp_path), "warning")[1] == "'~net.widht' +net.width=2"
+    assert first_fix(program(tmp_path, "+net.dept=2"))[1] == "+net.depth=2"
+    assert first_fix(program(tmp_path, "net._target_=nets.Linaer"))[0] == "unknown-target"
 
 
 def test_deepspeeds_own_flag_is_turned_off(project):
