@@ -103,7 +103,7 @@ def build_parser() -> tuple[_Parser, set[str]]:
         help="the built-in trainer, broken on request: tensor-parallel, unsafe-pickle, empty-batch",
     )
     run.add_argument("--fix-all", action="store_true", help="first fix what the checks find")
-    run.add_argument("--trust", action="store_true", help="let --fix-all change training unasked")
+    _add_trust(run, "let --fix-all change training, and install known packages, unasked")
     run.add_argument("--name", help="the run's name")
     run.add_argument(
         "--gpu-count", type=_number(int), metavar="N", help="queue it for this many free GPUs"
@@ -134,7 +134,7 @@ def build_parser() -> tuple[_Parser, set[str]]:
     fix = add("fix", "launch:fix", "apply a failed run's fix and start it again")
     fix.add_argument("run", metavar="RUN", help=_RUN_HELP)
     fix.add_argument("--pick", type=int, metavar="K", help="the fix's number, as `show` lists it")
-    fix.add_argument("--trust", action="store_true", help="apply a fix that is not safe unasked")
+    _add_trust(fix, "apply a fix that is not safe unasked")
     fix.add_argument("--dry-run", action="store_true", help="show the change and start nothing")
     _add_launch(fix)
 
@@ -145,9 +145,9 @@ def build_parser() -> tuple[_Parser, set[str]]:
         subparser.add_argument("run", metavar="RUN", help=_RUN_HELP)
         return subparser
 
-    _add_launch(
-        about_a_run("resume", "launch:resume", "go on from a run's newest complete checkpoint")
-    )
+    resume = about_a_run("resume", "launch:resume", "go on from a run's newest complete checkpoint")
+    _add_trust(resume, "install the known packages of a removed overlay again, unasked")
+    _add_launch(resume)
     listing = add("list", "history:list_runs", "list the runs, newest first")
     listing.add_argument("words", nargs="*", metavar="WORD", help="only those with every word")
     show = about_a_run("show", "watch:show", "show a run, why it failed, and its health")
@@ -171,6 +171,12 @@ def build_parser() -> tuple[_Parser, set[str]]:
         "--move", nargs=2, metavar=("RUN", "PLACE"), help="put a run at that place, from 1"
     )
     queue.add_argument("--go-on", action="store_true", help="let paused sweeps go on")
+    overlays = add("overlays", "overlays:overlays", "list the packages that fixes installed")
+    removing = overlays.add_mutually_exclusive_group()
+    removing.add_argument("--remove", metavar="ID", help="remove this overlay")
+    removing.add_argument(
+        "--remove-unused", action="store_true", help="remove each one that no live run uses"
+    )
     add("gpus", "gpus:gpus", "show the GPUs, and each process on them")
     config = add("config", "control:config", "show the preferences, or set one")
     config.add_argument("name", nargs="?", metavar="NAME")
@@ -207,6 +213,17 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     add("--folder", help="the working folder")
     add("--env", action="append", default=[], metavar="NAME=VALUE", help="set a variable")
     add("--set", action="append", default=[], metavar="OPTION=VALUE", help="set an option")
+
+
+def _add_trust(parser: argparse.ArgumentParser, about: str) -> None:
+    parser.add_argument("--trust", action="store_true", help=about)
+    parser.add_argument(
+        "--allow-package",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="confirm a package that neither Trainmedic nor the project's requirements name",
+    )
 
 
 def _add_launch(parser: argparse.ArgumentParser) -> None:

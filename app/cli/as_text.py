@@ -42,6 +42,7 @@ def _finding_text(finding: Finding, numbers: Iterator[int], command_of: CommandO
 def fix_text(fix: Fix, command_of: CommandOf | None = None) -> str:
     rows = [f"{fix.title} ({wording.safety(fix).lower()})", _paragraphs(fix.detail, 4)]
     rows += [f"      {name}: {old} -> {new}" for name, old, new in wording.changes_of(fix)]
+    rows += [f"      {wording.installs(fix)}"] if fix.packages else []
     rows += [_paragraphs(f"Next: {item.title}. {item.explanation}", 4) for item in fix.remaining]
     if fix.patch:
         rows += ["", textwrap.indent(fix.patch.rstrip("\n"), " " * 6, lambda _: True)]

@@ -12,22 +12,24 @@ from ...launcher.actions.fix import choose_fix, fix_launch, needs_consent
 from ...launcher.actions.fix_all import FixAll
 from ...launcher.actions.history import find_run, listed_run_json
 from ...launcher.actions.launch import Launched, LaunchRefused, launch
-from ...launcher.actions.public_json import report_json
+from ...launcher.actions.public_json import install_json, report_json
 from ...launcher.actions.request import Grid, Launch
 from ...launcher.actions.resume import resume_launch
 from ...launcher.checks.output_rules import START
 from ...launcher.diagnosis.of_log import Report
 from ...launcher.runs.record import Run, RunPolicy
 from ...launcher.settings import Settings, require_known
+from ...launcher.settings.requirements import with_packages
 from ...launcher.settings.secret_placeholders import MissingSecret
 from ...triage.core.errors import UserError
-from ...triage.core.findings import Fix
+from ...triage.core.findings import Fix, errors_in
 from ..text import wording
 from .as_text import findings_text, fix_text
 from .diagnose import print_report
 from .follow import follow_with_retries
 from .given_settings import given_settings
 from .output import ALL_IS_WELL, FOUND_A_PROBLEM, Output
+from .packages import installed, needs_install, show_plan
 from .run_views import print_run, table_text
 
 
@@ -73,6 +75,7 @@ def resume(arguments: Namespace, output: Output) -> int:
 
 
 def _with_all_fixed(settings: Settings, arguments: Namespace, output: Output) -> Settings:
+    settings = _with_missing_packages(settings, arguments, output)
     fix_all = FixAll(check_settings(settings), arguments.lock)
     plan = fix_all.plan()
     agreed: list[Fix] = []
@@ -84,6 +87,15 @@ def _with_all_fixed(settings: Settings, arguments: Namespace, output: Output) ->
         output.note("Changes to training were left out. Add --trust to allow them.\n")
         plan = fix_all.agreed_plan(agreed, [step for step in plan.steps if step not in agreed])
     return plan.settings
+
+
+def _with_missing_packages(settings: Settings, arguments: Namespace, output: Output) -> Settings:
+    """Installs first, since the other checks can then ask the installed version."""
+    for error in errors_in(check_settings(settings).findings):
+        if error.fixes and (first := error.fixes[0]).packages and first.safety != "manual":
+            output.note(f"Fix: {fix_text(first)}")
+            settings = with_packages(settings, first.packages)
+    return installed(Launch(settings), arguments, output).settings
 
 
 def merge(arguments: Namespace, output: Output) -> int:
@@ -100,13 +112,16 @@ def fix(arguments: Namespace, output: Output) -> int:
     request = fix_launch(failed, finding, chosen)
     output.text(f"{finding.title}\n  Fix: {fix_text(chosen)}\n")
     if arguments.dry_run:
+        plan = show_plan(request, output)
         if output.as_json:
-            output.json(report_json([replace(finding, fixes=(chosen,))], failed.settings))
+            report = report_json([replace(finding, fixes=(chosen,))], failed.settings)
+            output.json(report | {"install": plan and install_json(plan)})
         else:
             output.text(wording.command_text(request.settings))
         return ALL_IS_WELL
     if (
         needs_consent(chosen)
+        and not (request.must_install and needs_install(request))  # asked with the plan
         and not arguments.trust
         and not output.confirms("Apply it and start again?")
     ):
@@ -119,6 +134,7 @@ def fix(arguments: Namespace, output: Output) -> int:
 def _launch(request: Launch, arguments: Namespace, output: Output) -> int:
     is_queued = arguments.queue or request.policy.is_queued
     request = request.with_policy(is_queued=is_queued, is_forced=arguments.force)
+    request = installed(request, arguments, output)
     try:
         runs, findings = _asking_for_secrets(request)
     except LaunchRefused as refusal:

@@ -37,10 +37,14 @@ class Output:
 
     def confirms(self, question: str) -> bool:
         """Returns false where there is no terminal to ask at."""
+        return self.asks(f"{question} [y/N]").lower() in {"y", "yes"}
+
+    def asks(self, question: str) -> str:
+        """Returns the typed answer, which is empty where there is no terminal to ask at."""
         if not sys.stdin.isatty():
-            return False
-        self.note(f"{question} [y/N]")
-        return sys.stdin.readline().strip().lower() in {"y", "yes"}
+            return ""
+        self.note(question)
+        return sys.stdin.readline().strip()
 
     def json(self, value: object, *, is_compact: bool = False) -> None:
         print(json.dumps(value, indent=None if is_compact else 2), flush=True)

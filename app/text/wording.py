@@ -100,6 +100,10 @@ def changes_of(fix: Fix) -> list[Change]:
     return changes(fix.before, {**fix.changes, **fix.env})
 
 
+def installs(fix: Fix) -> str:
+    return f"Installs {', '.join(fix.packages)} for this run only"
+
+
 def _value(name: str, value: str | None) -> str:
     if value is None:
         return "not set"

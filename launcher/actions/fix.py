@@ -9,19 +9,23 @@ from ..frameworks.fixes import applied
 from ..frameworks.resolver import resolve
 from ..outputs.checkpoints import resume_options
 from ..runs.record import AppliedFix, Run
+from ..settings.requirements import NO_OVERLAY_ON_A_CLUSTER, with_packages
 from .report import run_report
-from .request import Launch, child_launch
+from .request import Launch, child_launch, is_local
 
 
 def needs_consent(fix: Fix) -> bool:
-    return fix.safety != "safe"
+    return fix.safety != "safe" or bool(fix.packages)
 
 
 def fix_launch(run: Run, finding: Finding, fix: Fix) -> Launch:
     """Returns a launch that keeps the run's output folder, and so its last checkpoint."""
     record = AppliedFix(fix.title, finding.title, fix.before, {**fix.changes, **fix.env})
-    request = child_launch(run, applied(run.settings, fix), "fix")
-    return replace(request, fix=record, fixed_finding=finding.id)
+    if fix.packages and not is_local(run.settings):
+        raise UserError(NO_OVERLAY_ON_A_CLUSTER)
+    request = child_launch(run, with_packages(applied(run.settings, fix), fix.packages), "fix")
+    must_install = bool(fix.packages) and not record.after
+    return replace(request, fix=record, fixed_finding=finding.id, must_install=must_install)
 
 
 def choose_fix(run: Run, number: int | None = None) -> tuple[Finding, Fix]:

@@ -1,6 +1,7 @@
 """Checks a launch and then starts it. Every run goes through here."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...triage.core.errors import UserError
@@ -9,6 +10,7 @@ from ..backends import backend_of
 from ..frameworks import frameworks
 from ..host.environment import require_startable
 from ..runs.record import Run
+from ..settings.requirements import NO_OVERLAY_ON_A_CLUSTER
 from .check import check_launch
 from .request import Launch
 from .start import start
@@ -33,11 +35,23 @@ class LaunchRefused(UserError):
 def launch(request: Launch, secrets: Mapping[str, str] | None = None) -> Launched:
     """Returns once the runs have started or are queued.
 
-    It raises LaunchRefused on an error unless the policy forces the launch, and MissingSecret
-    in order to be called again with that secret.
+    It raises LaunchRefused on an error unless the policy forces the launch, MissingSecret in order
+    to be called again with that secret, and PackagesNeeded to be called again after an install.
     """
-    if request.grid:
-        return _launch_sweep(request, secrets)
+    settings, notes = request.settings, list[Finding]()
+    if (settings.packages or settings.overlays) and not backend_of(settings).is_local:
+        title = f"The job does not get {', '.join(settings.packages)}"
+        notes.append(Finding("no-overlay", "dependency", "warning", title, NO_OVERLAY_ON_A_CLUSTER))
+        request = replace(request, settings=replace(settings, packages=(), overlays=()))
+    elif settings.packages or settings.overlays:
+        from .install import require_installed  # slow to load
+
+        require_installed(request)
+    runs, findings = (_launch_sweep if request.grid else _launch_one)(request, secrets)
+    return Launched(runs, (*findings, *notes))
+
+
+def _launch_one(request: Launch, secrets: Mapping[str, str] | None) -> Launched:
     if backend_of(request.settings).is_local:
         require_startable(request.settings)  # forcing would not help, so this is not a refusal
     findings = check_launch(request).findings
@@ -69,5 +83,5 @@ def demo_launch(preset: str) -> Launch:
     request = Launch(frameworks()["demo"].new_settings(preset))
     for error in errors_in(check_launch(request).findings):
         if error.kind == "dependency":
-            raise UserError(f"{error.title}. {' '.join(error.fixes[0].detail.split())}")
+            raise UserError(f"{error.title}. {' '.join(error.fixes[-1].detail.split())}")
     return request.with_policy(is_forced=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...triage.core.findings import Evidence, Finding, Fix, Value
@@ -12,8 +13,10 @@ from ..settings.secret_placeholders import without_secrets
 
 if TYPE_CHECKING:  # `inspect` must not wait for these to load
     from ..frameworks.memory import Estimate
+    from ..host.overlays.plan import InstallPlan
     from ..monitoring.gpu_processes import GpuProcessInfo
     from ..runs.record import Run
+    from .overlays import ListedOverlay
 
 SCHEMA = 1
 
@@ -81,6 +84,36 @@ def estimate_json(estimate: Estimate) -> Json:
     return {"phases": phases, "card": None if estimate.is_capacity_assumed else estimate.capacity}
 
 
+def install_json(plan: InstallPlan) -> Json:
+    wheels = [
+        {"name": item.name, "version": item.version, "replaces": item.replaces, "size": item.size}
+        for item in plan.wheels
+    ]
+    return {
+        "interpreter": plan.python,
+        "requirements": list(plan.requirements),
+        "wheels": wheels,
+        "size": plan.size,
+        "unknown_names": list(plan.unknown_names),
+        "conflicts": list(plan.conflicts),
+    }
+
+
+def overlay_json(listed: ListedOverlay) -> Json:
+    overlay = listed.overlay
+    return {
+        "id": listed.folder.name,
+        "folder": str(listed.folder),
+        "interpreter": overlay and overlay.python,
+        "packages": dict(overlay.versions) if overlay else {},
+        "created": overlay and overlay.created,
+        "size": overlay and overlay.size,
+        "runs": [run.id for run in listed.runs],
+        "in_use": listed.is_in_use,
+        "problem": listed.problem,
+    }
+
+
 def gpu_process_json(process: GpuProcessInfo) -> Json:
     fields = process._asdict() | {"run": process.run and process.run.id}
     return {"card": fields.pop("gpu"), **fields}
@@ -109,6 +142,8 @@ def run_json(run: Run, findings: tuple[Finding, ...]) -> Json:
         "sweep": run.policy.sweep,
         "attempt": len(run.policy.tried) + 1,
         "ray_address": run.settings.ray_address,
+        "packages": list(run.settings.packages),
+        "overlays": [Path(folder).name for folder in run.settings.overlays],
         "fix_outcome": fix_outcome(run, findings),
         "findings": [finding_json(finding) for finding in findings],
     }

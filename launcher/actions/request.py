@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...triage.core.errors import UserError
 from ..backends import backend_of
 from ..runs.record import AppliedFix, Run, RunPolicy
 from ..runs.store import RunStore
@@ -23,6 +24,7 @@ class Launch:
     policy: RunPolicy = field(default_factory=RunPolicy)
     fixed_finding: str | None = None  # the id of the finding that `fix` is meant to fix
     grid: Grid = field(default_factory=dict[str, Sequence[str]])  # values that make it a sweep
+    must_install: bool = False  # its fix only installs, so what is there already will not do
 
     @property
     def run_count(self) -> int:
@@ -35,6 +37,16 @@ class Launch:
 
     def with_policy(self, **changes: Any) -> "Launch":
         return replace(self, policy=replace(self.policy, **changes))
+
+
+class PackagesNeeded(UserError):
+    """Says that the launch needs an install, which only the user can approve."""
+
+    def __init__(self, request: Launch, requirements: Sequence[str]) -> None:
+        super().__init__(
+            f"The run needs {', '.join(requirements)} installed into an overlay first."
+        )
+        self.request = request
 
 
 def is_local(settings: Settings) -> bool:

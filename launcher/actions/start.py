@@ -53,6 +53,7 @@ def start(request: Launch, typed_secrets: Mapping[str, str] | None = None) -> Ru
     except OSError as error:
         raise UserError(f"Cannot create the run's folder: {error}.") from None
     try:
+        _require_overlays(settings)
         if run.policy.is_queued:
             record_origin(run)
             with queue.editing() as waiting:
@@ -66,6 +67,14 @@ def start(request: Launch, typed_secrets: Mapping[str, str] | None = None) -> Ru
     if not run.policy.is_queued:
         record_origin(run)
     return Run.load(run.folder)
+
+
+def _require_overlays(settings: Settings) -> None:
+    """Catches a removal during the checks. From now on, the live run keeps its overlays."""
+    if settings.overlays:
+        with RunStore().locked():
+            if not all(Path(folder).is_dir() for folder in settings.overlays):
+                raise UserError("The run's overlay was just removed. Launch it again.")
 
 
 def _require_room(settings: Settings, policy: RunPolicy) -> None:

@@ -1,20 +1,22 @@
 """Checks whether the program can start, and whether its packages are there in versions that fit."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from ...triage.core.errors import UserError
-from ...triage.core.findings import Finding
+from ...triage.core.findings import Finding, Fix
+from ...triage.core.package_names import is_known_package, normalized, package_of
 from ..frameworks.base import Framework
 from ..host.environment import require_startable
 from ..host.probes import Packages, packages
 from ..host.small_files import exists
 from ..options.config import Config
 from ..options.rules import finding, manual_fix
-from ..settings import UNKNOWN_START, container_of
+from ..settings import UNKNOWN_START, Settings, container_of
+from ..settings.requirements import is_requirement, package_in
 
 CANNOT_START = "cannot-start"
 
@@ -32,6 +34,11 @@ def software_findings(
     except UserError as error:
         yield finding(config, CANNOT_START, "access", "The run cannot start", str(error))
         return
+    pending = _pending(settings)
+    if pending:
+        title = f"The launch will first install {', '.join(pending.values())}"
+        explanation = "You see the plan before that, and your environment does not change."
+        yield finding(config, "pending-install", "dependency", title, explanation, severity="info")
     program = Path(settings.command[0]).name
     is_wrapped = container_of(settings.command) or program in {
         "uv",
@@ -53,7 +60,9 @@ def software_findings(
     if missing := [
         name
         for name in modules
-        if name not in found.folders and not exists(config.path(name) / "__init__.py")
+        if name not in found.folders
+        and not exists(config.path(name) / "__init__.py")
+        and normalized(package_of(name)) not in pending
     ]:
         title = f"The interpreter has no {' and no '.join(missing)}"
         explanation = (
@@ -72,14 +81,38 @@ def software_findings(
             "dependency",
             title,
             explanation,
-            fixes=fixes,
+            fixes=[*_installing(missing, settings), *fixes],
             severity="error" if is_certain else "warning",
         )
     elif with_versions:
-        yield from _pins(framework, config, found)
+        yield from _pins(framework, config, found, pending)
 
 
-def _pins(framework: Framework, config: Config, found: Packages) -> Iterator[Finding]:
+def _pending(settings: Settings) -> dict[str, str]:
+    """Returns the requirements that are not installed yet, by their packages' names."""
+    if not settings.packages:
+        return {}
+    from ..host.overlays.plan import unmet_requirements  # slow to load
+
+    unmet = filter(is_requirement, unmet_requirements(settings))  # the launch refuses any other
+    return {package_in(text): text for text in unmet}
+
+
+def _installing(modules: list[str], settings: Settings) -> list[Fix]:
+    """Returns a fix that installs them all, if an overlay can."""
+    names = list(map(package_of, modules))
+    # Ray needs extras that its module does not name.
+    if "ray" in names or not all(map(is_known_package, names)):
+        return []
+    from .install_offers import install_fix, vetted  # slow to load
+
+    fix = vetted(install_fix(names), settings)
+    return [fix] if fix.packages else []
+
+
+def _pins(
+    framework: Framework, config: Config, found: Packages, pending: Collection[str]
+) -> Iterator[Finding]:
     engine = config.maybe("actor_rollout_ref.rollout.name", "")
     broken: dict[str, str] = {}
     for text in _requirements(framework, config, found):
@@ -89,17 +122,24 @@ def _pins(framework: Framework, config: Config, found: Packages) -> Iterator[Fin
             and pin[3] in {None, engine}
             and found.versions.get(pin[1].replace("_", "-").lower())
         )
-        if pin and version and not _is_within(version, pin[2]):
+        if (
+            pin
+            and version
+            and normalized(pin[1]) not in pending
+            and not _is_within(version, pin[2])
+        ):
             broken[f"{pin[1]} {version}"] = pin[1] + pin[2]
     if broken:
         title = f"{framework.title} asks for other versions than {', '.join(broken)}"
         line = " ".join(f'"{wanted}"' for wanted in broken.values())
-        fixes = [
-            manual_fix(
-                "Install what it asks for",
-                f"```\n{config.settings.python} -m pip install {line}\n```",
-            )
-        ]
+        from .install_offers import vetted  # slow to load
+
+        command = f"{config.settings.python} -m pip install {line}"
+        detail = f"For the environment itself:\n```\n{command}\n```\n"
+        fix = Fix(
+            "Install what it asks for", detail, "needs-trust", packages=tuple(broken.values())
+        )
+        fixes = [vetted(fix, config.settings)]
         yield finding(
             config,
             "version-pins",

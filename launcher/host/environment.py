@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...triage.core.errors import UserError
 from ..settings import Settings
-from ..settings.variables import implied
+from ..settings.variables import implied, prepended
 from .app_log import logger
 from .small_files import exists, read_small
 
@@ -81,14 +81,19 @@ def launched_command(settings: Settings) -> tuple[str, ...]:
 
 def activated(settings: Settings) -> dict[str, str]:
     """Returns this process's environment with the interpreter's activated, then the user's
-    variables.
+    variables, then the overlays.
     """
     env = dict(os.environ)
     python = settings.named_python  # a console script runs as it would in the user's shell
     is_left_to_pre_command = settings.pre_command.strip() and os.sep not in (python or "")
     if python and not is_left_to_pre_command:
         env = _activate(find_program(python, "interpreter", settings), env)
-    return {**env, **settings.env}
+    env = {**env, **settings.env}
+    if settings.overlays:
+        programs = [f"{folder}/bin" for folder in settings.overlays]
+        env["PATH"] = prepended(programs, env.get("PATH", os.defpath))
+        env["PYTHONPATH"] = prepended(settings.overlays, env.get("PYTHONPATH"))
+    return env
 
 
 def additions(

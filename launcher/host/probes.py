@@ -83,7 +83,7 @@ def probe(settings: Settings, script: str, *arguments: str, seconds: int = 20) -
     path = FOLDER / "probes" / f"{script}.py"
     variables = {**os.environ, **settings.env}
     search = sorted(item for item in variables.items() if item[0].startswith("PYTHON"))
-    place = (str(python), settings.folder, search, script, _stamp(path))
+    place = (str(python), settings.folder, search, settings.overlays, script, _stamp(path))
     key = _key(*place, arguments)
     if record := _current(key):
         return record["answer"]
@@ -98,7 +98,7 @@ def probe(settings: Settings, script: str, *arguments: str, seconds: int = 20) -
     except ProbeFailed as error:
         logger().warning("The probe %s failed: %s", script, error)
         packages = python.parent.parent.glob("lib/python3*/*-packages")
-        watched = [python, *packages, *filter(os.path.isabs, arguments)]
+        watched = [python, *packages, *settings.overlays, *filter(os.path.isabs, arguments)]
         _keep(failure_key, map(str, watched), error=Masker()(str(error)), time=time.time())
         raise
     _keep(key, answer.pop("watch"), answer=answer)

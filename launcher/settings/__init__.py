@@ -37,6 +37,8 @@ class Settings:
     # For a clone or a sweep's member that is not launched yet: where its original writes.
     taken_outputs: tuple[str, ...] | None = None
     framework: str | None = None  # the id of the one to treat it as; None detects it
+    packages: tuple[str, ...] = ()  # requirements that a launch meets with overlays
+    overlays: tuple[str, ...] = ()  # the folders that they are installed in, newest first
 
     @property
     def python(self) -> str | None:
@@ -95,6 +97,8 @@ def from_record(stored: Mapping[str, Any]) -> Settings:
         stored.get("ray_address") and _text(stored["ray_address"]),
         _text(stored.get("runtime_env", "")),
         framework=stored.get("framework") and _text(stored["framework"]),
+        packages=tuple(map(_text, stored.get("packages", ()))),
+        overlays=tuple(map(_text, stored.get("overlays", ()))),
     )
 
 

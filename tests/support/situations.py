@@ -97,6 +97,9 @@ SITUATIONS = {
     "a model too large for any disk": huge_model,
     "an interpreter that fails": lambda settings, _: replace(settings, interpreter="false"),
     "vLLM 0.6.3": old_vllm,
+    "a package that is not installed yet": lambda settings, _: replace(
+        settings, packages=("einops",)
+    ),
     "too little shared memory": little_shared_memory,
     "a server on that port": server,
     "logind's KillUserProcesses": logind,

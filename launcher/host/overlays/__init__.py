@@ -1,0 +1,1 @@
+"""Installs packages into overlays: folders that only the runs which name them can see."""
