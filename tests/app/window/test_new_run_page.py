@@ -161,7 +161,7 @@ def test_a_fault_shows_beside_its_field_with_a_fix(window, tmp_path):
 
     click(row, "Set it to 4")
 
-    assert row.line.text() == "4"
+    wait_until(lambda: row.line.text() == "4")
 
 
 def test_fix_all_changes_training_only_with_a_tick_and_leaves_locked_fields(window, tmp_path):

@@ -17,6 +17,7 @@ from .....launcher.actions.request import Launch, is_local
 from .....launcher.checks.launch_checks import CheckResult
 from .....launcher.frameworks import framework_of
 from .....launcher.frameworks.fixes import applied
+from .....launcher.frameworks.own_options import own_options
 from .....launcher.host.presets import keep_draft, kept_draft
 from .....launcher.options.discovered import with_file_defaults
 from .....launcher.settings import Settings
@@ -49,7 +50,7 @@ class NewRunPage(QWidget):
         self._if_clean: Callable[[], object] | None = None  # a click that came before the checks
         self._was_warned = False  # the buttons said "anyway" when that click came
         self._import_notes: list[Finding] = []
-        self._checker = Background(self)
+        self._checker, self._fixer = Background(self), Background(self)
         self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         self._pause.timeout.connect(self._check)
 
@@ -186,7 +187,22 @@ class NewRunPage(QWidget):
             self.form.change(replace(launch, settings=change(launch.settings)))
 
     def _apply(self, fix: Fix) -> None:
-        self._change(partial(applied, fix=fix))
+        """Works in the background, since a fix may write an edited copy of a config file."""
+
+        def failed(error: UserError) -> None:
+            self._edited()
+            self.problem.complain(error)
+
+        try:
+            settings = self.form.launch().settings
+        except UserError as error:
+            self.problem.complain(error)
+            return
+        self.checked = None  # so that a click on Launch cannot start the unfixed settings
+        self._fixer.run(partial(applied, settings, fix), self._take, failed)
+
+    def _take(self, settings: Settings) -> None:
+        self._change(lambda _: settings)
 
     def _fix_all(self) -> None:
         from .fix_all_dialog import FixAllDialog  # slow to load
@@ -195,18 +211,16 @@ class NewRunPage(QWidget):
             for name, option in form.fields.rows.items() if form.fields else ():
                 option.lock(option.is_locked or name in names)
 
-        def take(settings: Settings) -> None:
-            self._change(lambda _: settings)
-
         if checked := self.checked:
             form = self.form
             dialog = FixAllDialog(self, checked, form.locked)
-            dialog.fixed.connect(take)
+            dialog.fixed.connect(self._take)
             dialog.lock_requested.connect(lock)
             dialog.open()
 
     def _edited(self) -> None:
         self._checker.cancel()
+        self._fixer.cancel()
         self.checked = self._if_clean = None
         self.problem.hide()
         try:
@@ -239,9 +253,15 @@ class NewRunPage(QWidget):
             self._edited()
             self._if_clean = waiting
             return
-        self._checker.run(partial(check_launch, self._request()), self._show_checks)
+        request = self._request()
 
-    def _show_checks(self, checked: CheckResult) -> None:
+        def check() -> tuple[CheckResult, list[str]]:
+            checked = check_launch(request)
+            return checked, own_options(checked.config)
+
+        self._checker.run(check, lambda result: self._show_checks(*result))
+
+    def _show_checks(self, checked: CheckResult, own: list[str]) -> None:
         self.checked, findings, form = checked, checked.findings, self.form
         settings, schema = checked.config.settings, with_file_defaults(checked.config)
         start = checked.start
@@ -253,6 +273,7 @@ class NewRunPage(QWidget):
             self.panel.show_note("Type a command on the left.")
         if form.fields and framework_of(settings) is form.framework:
             form.fields.offer(schema)
+            form.fields.show_own(own)
             whose = f"{form.framework.title} {schema.version}" if schema.version else "this form"
             self.search.setPlaceholderText(f"Search the {len(schema.fields):,} options of {whose}")
         if form.fields:

@@ -61,6 +61,7 @@ class FieldsEditor(QWidget):
         super().__init__()
         self._framework = framework
         self._loaded = Settings(framework.start)
+        self._syntax = framework.syntax(framework.start)  # of the loaded command
         self.schema = framework.assumed_schema(framework.start)
         self.rows: dict[str, OptionRow] = {}
         self._words: list[str] = []  # of the search
@@ -71,6 +72,10 @@ class FieldsEditor(QWidget):
             rows = list(map(self._new_row, fields))
             self._cards.append((group_card(title, *rows), rows))
             layout.addWidget(self._cards[-1][0])
+        self._own: list[str] = []  # the options of the user's script and config files
+        self._own_rows = column(spacing=6)
+        self._own_card = group_card("From the script and its config", self._own_rows)
+        layout.insertWidget(self._after_the_program(), self._own_card)
         self._further = column(spacing=6)
         self._more = label(variant="muted")
         self.others = text_box("Any further arguments, quoted as for bash", 3)
@@ -78,6 +83,13 @@ class FieldsEditor(QWidget):
         self.others.setAccessibleName("Other options")
         layout.addWidget(group_card("Other options", self._further, self._more, self.others))
         self.setLayout(layout)
+
+    def _after_the_program(self) -> int:
+        """Returns the place after the card that says what to run, or else after all cards."""
+        for place, (_, rows) in enumerate(self._cards, 1):
+            if any(row.field.place == "head" for row in rows):
+                return place
+        return len(self._cards)
 
     @property
     def lines(self) -> dict[str, QLineEdit]:
@@ -98,7 +110,7 @@ class FieldsEditor(QWidget):
 
     def load(self, settings: Settings) -> None:
         self._loaded, command = settings, settings.command
-        syntax = self._framework.syntax(command)
+        syntax = self._syntax = self._framework.syntax_of(settings)
         with QSignalBlocker(self):
             for item in self._arguments():
                 if item.name and not item.name.startswith("~") and not self._has_row()(item):
@@ -116,8 +128,7 @@ class FieldsEditor(QWidget):
 
     def edited(self, settings: Settings) -> Settings:
         framework, loaded = self._framework, self._loaded.command
-        syntax = framework.syntax(loaded)
-        typed = syntax.split(split_words(self.others.toPlainText()))
+        typed = self._syntax.split(split_words(self.others.toPlainText()))
         unplaced, has_row = Counter(typed), self._has_row()
         arguments: list[Argument] = []
         for item in self._arguments():
@@ -128,23 +139,27 @@ class FieldsEditor(QWidget):
                 arguments.append(item)
                 typed.remove(item)
         words = (word for item in (*arguments, *typed) for word in item.words)
-        edits: dict[str, str | None] = {}
+        command = (*loaded[: framework.options_start(loaded)], *words)
+        head: dict[str, str | None] = {}
+        options: dict[str, str] = {}
         env = dict(settings.env)
         for name, row in self.rows.items():
             text = next(iter(row.values), "")
             if row.field.place == "variable":
                 env |= {name: text} if text else {}
             elif row.is_edited and row.field.place == "head":
-                edits[name] = text or None
+                head[name] = text or None
             elif row.is_edited:
-                edits[framework.spelling(name, self.schema)] = syntax.quote(text) or None
-        command = framework.with_options(
-            (*loaded[: framework.options_start(loaded)], *words), edits
-        )
+                options[framework.spelling(name, self.schema)] = text
+        # The script comes first, since its source can decide how options are written.
+        with_script = replace(settings, command=framework.with_options(command, head))
+        syntax = framework.syntax_of(with_script)
+        quoted = {name: syntax.quote(text) or None for name, text in options.items()}
+        command = framework.with_options(command, quoted | head, syntax)
         return replace(settings, command=command, env=env)
 
-    def grid(self) -> dict[str, list[str]]:
-        quote = self._framework.syntax(self._loaded.command).quote
+    def grid(self, settings: Settings) -> dict[str, list[str]]:
+        quote = self._framework.syntax_of(settings).quote
         swept = ((name, row.values) for name, row in self.rows.items() if row.values[1:])
         return {
             self._framework.spelling(name, self.schema): list(map(quote, values))
@@ -196,6 +211,29 @@ class FieldsEditor(QWidget):
                 row.describe(field)
         self.search(" ".join(self._words))
 
+    def show_own(self, names: list[str]) -> None:
+        """Shows these discovered options in a card of their own, without a search."""
+        if names == self._own:
+            return
+        focus = self.window().focusWidget()
+        for name in self._own:
+            if name not in names and name in self.rows:
+                self._further.addWidget(self.rows[name])
+        main = self._main_rows()
+        self._own = names
+        for name in names:
+            if name not in self.rows:
+                self._add(name)
+            if (row := self.rows[name]) not in main:
+                self._own_rows.removeWidget(row)
+                self._own_rows.addWidget(row)
+        self._show_rows()
+        if focus and self.isAncestorOf(focus):  # a row that moves loses it
+            focus.setFocus()
+
+    def _main_rows(self) -> set[OptionRow]:
+        return {row for _, rows in self._cards for row in rows}
+
     def search(self, text: str) -> None:
         self._words = text.lower().split()
         found = [
@@ -224,17 +262,18 @@ class FieldsEditor(QWidget):
         return all(word in text for word in self._words)
 
     def _show_rows(self) -> None:
-        main = {row for _, rows in self._cards for row in rows}
+        main, asked_for = self._main_rows(), {*self._found, *self._own}
         for name, row in self.rows.items():
-            is_offered = name in self.schema.fields if row in main else name in self._found
+            is_offered = name in (self.schema.fields if row in main else asked_for)
             is_in_use = bool(row.line.text()) or row.is_edited or row.line.hasFocus()
             row.setVisible((is_offered or is_in_use) and self._matches(row.field))
-        for card, rows in self._cards:
+        own = [row for row in self.rows.values() if row.parent() is self._own_card]
+        for card, rows in (*self._cards, (self._own_card, own)):
             card.setVisible(not all(row.isHidden() for row in rows))
         self._more.setVisible(bool(self._words and self._more.text()))
 
     def show_findings(self, findings: Sequence[Finding]) -> None:
-        key = self._framework.syntax(self._loaded.command).key
+        key = self._syntax.key
         rows = {key(name): row for name, row in self.rows.items() if not row.isHidden()}
         beside: dict[OptionRow, Finding] = {}
         for finding in findings:
@@ -247,11 +286,9 @@ class FieldsEditor(QWidget):
 
     def _arguments(self) -> list[Argument]:
         command = self._loaded.command
-        return self._framework.syntax(command).split(
-            command[self._framework.options_start(command) :]
-        )
+        return self._syntax.split(command[self._framework.options_start(command) :])
 
     def _has_row(self) -> Callable[[Argument], bool]:
-        key = self._framework.syntax(self._loaded.command).key
+        key = self._syntax.key
         keys = {key(name) for name, row in self.rows.items() if row.field.place == "option"}
         return lambda argument: argument.name is not None and key(argument.name) in keys

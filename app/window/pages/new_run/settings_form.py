@@ -165,7 +165,7 @@ class SettingsForm(QWidget):
 
     @property
     def grid(self) -> dict[str, list[str]]:
-        return self.fields.grid() if self.fields else {}
+        return self.fields.grid(self.launch().settings) if self.fields else {}
 
     def change(self, launch: Launch) -> None:
         """Loads a launch as `load` does, but keeps a sweep's other values."""
