@@ -7,7 +7,7 @@ from trainmedic.launcher.supervision.stop import stop
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
-pytest_plugins = ["support.window_fixtures"]
+pytest_plugins = ["support.wheels", "support.window_fixtures"]
 collect_ignore = ["frameworks"]  # `make test-frameworks` names them
 
 

@@ -213,6 +213,8 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     add("--folder", help="the working folder")
     add("--env", action="append", default=[], metavar="NAME=VALUE", help="set a variable")
     add("--set", action="append", default=[], metavar="OPTION=VALUE", help="set an option")
+    add("--install", action="append", default=[], metavar="PACKAGE", help="add it to an overlay")
+    add("--no-overlay", action="store_true", help="leave out the overlay of the copied settings")
 
 
 def _add_trust(parser: argparse.ArgumentParser, about: str) -> None:

@@ -10,6 +10,7 @@ from ...launcher.frameworks.base import working_folder
 from ...launcher.frameworks.treat_as import kept_with, treated_as
 from ...launcher.host.presets import saved_presets
 from ...launcher.settings import Settings, parse_gpus, parse_variables, with_interpreter
+from ...launcher.settings.requirements import with_packages, without_packages
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding
 
@@ -91,6 +92,8 @@ def _edited(settings: Settings, arguments: Namespace) -> Settings:
             settings, str(Path(python).absolute()) if "/" in python else python
         )
     settings = framework_of(settings).edited(settings, changes)
+    settings = without_packages(settings) if arguments.no_overlay else settings
+    settings = with_packages(settings, arguments.install)
     return replace(
         settings,
         ray_address=settings.ray_address if arguments.ray is None else arguments.ray or None,

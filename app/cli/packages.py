@@ -10,6 +10,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from ...launcher.actions.request import Launch
+from ...launcher.settings.requirements import package_in
 from ...triage.core.errors import UserError
 from ..text import package_wording
 from .as_text import aligned
@@ -17,6 +18,7 @@ from .output import Output
 
 if TYPE_CHECKING:
     from ...launcher.host.overlays.plan import InstallPlan
+    from ...launcher.host.overlays.progress import InstallProgress, OnProgress
 
 
 def needs_install(request: Launch) -> bool:
@@ -33,14 +35,14 @@ def show_plan(request: Launch, output: Output) -> InstallPlan | None:
         return None
     from ...launcher.actions.install import install_plan
 
-    output.note("Asking the package index for a plan…")
+    output.note(package_wording.PLANNING)
     plan = install_plan(request)
     output.text(package_wording.plan_summary(plan))
     if plan.wheels:
         output.text(aligned([package_wording.PLAN_HEADINGS, *package_wording.plan_rows(plan)], 2))
     if plan.conflicts:
         output.text(package_wording.conflicts(plan))
-    if plan.wheels and plan.unknown_names:
+    if plan.unknown_names:
         output.text(f"To be confirmed by name: {', '.join(plan.unknown_names)}")
     output.text("")
     return plan
@@ -61,18 +63,26 @@ def installed(request: Launch, arguments: Namespace, output: Output) -> Launch:
         raise refusal
     plan = show_plan(request, output)
     assert plan
-    confirmed: list[str] = list(arguments.allow_package)
+    typed: list[str] = getattr(arguments, "install", [])  # only `run` has that flag
+    confirmed = [*arguments.allow_package, *map(package_in, typed)]
     if plan.wheels:
         if not arguments.trust and not output.confirms("Install them and start?"):
             raise refusal
         for name in unconfirmed_names(plan, confirmed):
             confirmed.append(output.asks(package_wording.unknown_name(name)))
-    return with_installed(
-        request,
-        plan,
-        confirmed,
-        lambda progress: output.note(f"[{progress.done + 1}/{progress.total}] {progress.text}"),
-    )
+    return with_installed(request, plan, confirmed, _progress_printer(output))
+
+
+def _progress_printer(output: Output) -> OnProgress:
+    """Returns a function that prints one line for each stage."""
+    printed: set[str] = set()
+
+    def show(progress: InstallProgress) -> None:
+        if progress.text not in printed:
+            printed.add(progress.text)
+            output.note(f"{progress.fraction:4.0%} {progress.text}")
+
+    return show
 
 
 def _has_lost(request: Launch) -> bool:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 PLAN_HEADINGS = ("Package", "Now", "For this run", "Download")
 OVERLAY_HEADINGS = ("Packages", "Id", "Size", "Installed", "Used by")
+PLANNING = "Asking the package index for a plan…"
 NO_OVERLAYS = "There are no overlays. A fix that installs a package makes one."
 
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from .pages.gpus_page import GpusPage
     from .pages.queue_page import QueuePage
     from .pages.run.run_page import RunPage
+    from .pages.settings_page import SettingsPage
 
 Page = TypeVar("Page", bound=QWidget)
 
@@ -43,6 +44,7 @@ _PAGES = {
     "queue": "Queue",
     "compare": "Compare",
     "catalogue": "Catalogue",
+    "settings": "Settings",
 }
 
 
@@ -140,6 +142,12 @@ class MainWindow(QMainWindow):
         from .pages.catalogue_page import CataloguePage
 
         return self._added(CataloguePage())
+
+    @cached_property
+    def settings(self) -> SettingsPage:
+        from .pages.settings_page import SettingsPage
+
+        return self._added(SettingsPage())
 
     def open_file(self, path: Path) -> None:
         def its_page() -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...triage.core.errors import UserError
 from ...triage.core.package_names import normalized
-from ..host.overlays.install import OnProgress, install
+from ..host.overlays.install import install
 from ..host.overlays.pip import IsWanted
 from ..host.overlays.plan import (
     InstallPlan,
@@ -13,6 +13,7 @@ from ..host.overlays.plan import (
     unmet_requirements,
     without_lost_overlays,
 )
+from ..host.overlays.progress import OnProgress
 from .request import Launch, PackagesNeeded, is_local
 
 
@@ -46,7 +47,7 @@ def with_installed(
     is_wanted: IsWanted = lambda: True,
 ) -> Launch:
     """Installs an approved plan, and returns the launch that uses it."""
-    if plan.wheels and (names := unconfirmed_names(plan, confirmed)):
+    if names := unconfirmed_names(plan, confirmed):
         flags = " ".join(f"--allow-package {name}" for name in names)
         raise UserError(
             f"Nothing was installed. Neither Trainmedic nor the project's requirements name "

@@ -10,7 +10,7 @@ from ..backends import backend_of
 from ..frameworks import frameworks
 from ..host.environment import require_startable
 from ..runs.record import Run
-from ..settings.requirements import NO_OVERLAY_ON_A_CLUSTER
+from ..settings.requirements import NO_OVERLAY_ON_A_CLUSTER, without_packages
 from .check import check_launch
 from .request import Launch
 from .start import start
@@ -42,7 +42,7 @@ def launch(request: Launch, secrets: Mapping[str, str] | None = None) -> Launche
     if (settings.packages or settings.overlays) and not backend_of(settings).is_local:
         title = f"The job does not get {', '.join(settings.packages)}"
         notes.append(Finding("no-overlay", "dependency", "warning", title, NO_OVERLAY_ON_A_CLUSTER))
-        request = replace(request, settings=replace(settings, packages=(), overlays=()))
+        request = replace(request, settings=without_packages(settings))
     elif settings.packages or settings.overlays:
         from .install import require_installed  # slow to load
 

@@ -29,16 +29,20 @@ def software_findings(
     settings, modules = config.settings, framework.modules(config)
     if UNKNOWN_START in "".join(settings.command[:1]) + settings.folder:
         return
-    try:
-        require_startable(settings)
-    except UserError as error:
-        yield finding(config, CANNOT_START, "access", "The run cannot start", str(error))
-        return
     pending = _pending(settings)
     if pending:
         title = f"The launch will first install {', '.join(pending.values())}"
         explanation = "You see the plan before that, and your environment does not change."
         yield finding(config, "pending-install", "dependency", title, explanation, severity="info")
+    try:
+        require_startable(settings)
+    except UserError as error:
+        absent = _absent_program(settings, modules)
+        if not absent or normalized(package_of(absent)) not in pending:
+            fixes = _installing([absent], settings) if absent else []
+            title = "The run cannot start"
+            yield finding(config, CANNOT_START, "access", title, str(error), fixes=fixes)
+        return
     program = Path(settings.command[0]).name
     is_wrapped = container_of(settings.command) or program in {
         "uv",
@@ -96,6 +100,14 @@ def _pending(settings: Settings) -> dict[str, str]:
 
     unmet = filter(is_requirement, unmet_requirements(settings))  # the launch refuses any other
     return {package_in(text): text for text in unmet}
+
+
+def _absent_program(settings: Settings, modules: Collection[str]) -> str | None:
+    """Returns the program, such as `trl`, if the interpreter lacks the module of that name."""
+    if settings.command and (program := settings.command[0]) in modules:
+        with suppress(UserError):
+            return None if program in packages(settings, modules).folders else program
+    return None
 
 
 def _installing(modules: list[str], settings: Settings) -> list[Fix]:

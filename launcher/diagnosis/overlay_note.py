@@ -15,10 +15,10 @@ def overlay_note(run: Run) -> Finding:
     with suppress(UserError):
         newest, *_ = [Overlay.load(Path(folder)) for folder in run.settings.overlays]
         title = f"This run has {', '.join(packages)} from an overlay"
-        explanation = (
-            "Your environment is unchanged. To make the install permanent, run:\n\n"
-            f"```\n{permanent_command(newest.python, packages)}\n```"
-        )
+        explanation = "Your environment is unchanged."
+        if run.status != "failed":  # what did not help should not be made permanent
+            command = permanent_command(newest.python, packages)
+            explanation += f" To make the install permanent, run:\n\n```\n{command}\n```"
         return Finding("overlay", "dependency", "info", title, explanation, source="run")
     title = "This run's overlay is gone"
     explanation = f"A fix, a resume or a clone offers to install `{' '.join(packages)}` again."

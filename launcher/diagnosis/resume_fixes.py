@@ -46,7 +46,7 @@ def _as_asked(fix: Fix, run: Run, config: Config) -> Fix:
         return fix
     if fix.resume == "newest":
         is_only_resume = not (fix.changes or fix.env or fix.packages)
-        return replace(fix, title=_resume_title(run, config)) if is_only_resume else fix
+        return _plain_resume(fix, run, config) if is_only_resume else fix
     try:
         changes = _from_scratch(config) if fix.resume == "never" else _from_earlier(config)
     except UserError as error:
@@ -54,12 +54,12 @@ def _as_asked(fix: Fix, run: Run, config: Config) -> Fix:
     return replace(fix, changes={**fix.changes, **changes})
 
 
-def _resume_title(run: Run, config: Config) -> str:
+def _plain_resume(fix: Fix, run: Run, config: Config) -> Fix:
     with suppress(UserError):
         if step := newest_checkpoint(run):
             resume_changes(config, step.path)
-            return f"Resume from step {step.number:,}"
-    return "Start it again"
+            return replace(fix, title=f"Resume from step {step.number:,}", only_resumes=True)
+    return replace(fix, title="Start it again")
 
 
 def _from_scratch(config: Config) -> dict[str, str | None]:

@@ -53,3 +53,7 @@ def with_packages(settings: Settings, requirements: Iterable[str]) -> Settings:
     """Returns settings that need these too. Each replaces an earlier one for the same package."""
     by_package = {package_in(text): text for text in (*settings.packages, *requirements)}
     return replace(settings, packages=tuple(by_package.values()))
+
+
+def without_packages(settings: Settings) -> Settings:
+    return replace(settings, packages=(), overlays=())

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from support.checking import write_files
 from support.command_line import trainmedic
+from support.own_programs import RESUMABLE_TRAINER
 from support.shell_runs import ended, eventually, status_of
 
 from trainmedic.launcher.actions.check import check_settings
@@ -24,33 +25,10 @@ from trainmedic.launcher.host.preferences import Preferences
 from trainmedic.launcher.runs.record import Run, RunPolicy
 from trainmedic.launcher.settings import Settings
 
-# It saves every step, and does what `--trouble` says once, at step 4.
-TRAINER = """
-    import argparse, json, os, pathlib, signal, time
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--learning_rate", type=float, default=1)
-    parser.add_argument("--warmup_steps", type=int, default=0)
-    parser.add_argument("--output_dir", default="out")
-    parser.add_argument("--resume_from_checkpoint")
-    parser.add_argument("--trouble")
-    given = parser.parse_args()
-    print("rate", given.learning_rate, "resumed", given.resume_from_checkpoint, flush=True)
-    if not given.resume_from_checkpoint:
-        folder = pathlib.Path(given.output_dir, "checkpoint-4")
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "trainer_state.json").write_text(json.dumps({"global_step": 4}))
-        (folder / "model.safetensors").write_bytes((2).to_bytes(8, "little") + b"{}")
-        pathlib.Path("pid").write_text(str(os.getpid()))
-        if given.trouble == "killed":
-            os.kill(os.getpid(), signal.SIGKILL)
-        if given.trouble == "stalled":
-            time.sleep(600)
-    """
-
 
 @pytest.fixture
 def trainer(tmp_path):
-    write_files(tmp_path, {"train.py": TRAINER})
+    write_files(tmp_path, {"train.py": RESUMABLE_TRAINER})
 
     def settings(*words):
         return Settings((sys.executable, "train.py", "--output_dir", "out", *words), str(tmp_path))

@@ -69,6 +69,7 @@ class Fix:
     in_files: frozenset[str] = frozenset()  # changes that an argument cannot make in a file's stead
     script_command: tuple[str, ...] | None = None  # for a script that is run as it is
     resume: ResumeFrom | None = None  # what it asks for; the run's diagnosis adds the changes
+    only_resumes: bool = False  # from a checkpoint that is there, with nothing else changed
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,20 @@
-"""Shows the runs that wait, in their order, and the preferences that govern them."""
+"""Shows the runs that wait, in their order."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import partial
 
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
+from PySide6.QtWidgets import QWidget
 
-from ....launcher.host.preferences import ABOUT, Preferences, preferences_or_defaults
 from ....launcher.runs.record import Run
 from ....launcher.supervision import queue
 from ....launcher.supervision.stop import stop
-from ....triage.core.errors import UserError
 from ..widgets.background import Background
 from ..widgets.controls import Notice, button, column, frame, label, row
 from ..widgets.table import Table
-from .new_run.option_row import captioned, group_card
 
 _REFRESH_MS = 1000
-_CAPTIONS = {
-    "allowed_gpus": "Allowed GPUs",
-    "free_seconds": "Free for, seconds",
-    "quiet_seconds": "Stall after, seconds",
-    "desktop_notifications": "Desktop notifications",
-    "notify_command": "Notify command",
-}
 
 
 class QueuePage(QWidget):
@@ -53,23 +42,12 @@ class QueuePage(QWidget):
             None,
         )
         self._list = frame(column(self.table, actions, margin=10), "card")
-        self.editors = {
-            name: self._editor_of(name, default) for name, default in asdict(Preferences()).items()
-        }
-        preferences = group_card(
-            "Preferences",
-            *(
-                captioned(_CAPTIONS[name], ABOUT[name], editor)[1]
-                for name, editor in self.editors.items()
-            ),
-        )
         layout = column(
             label("Queue", "title"),
             self.notice,
             self.paused,
             self._empty,
             self._list,
-            preferences,
             None,
             margin=16,
             spacing=10,
@@ -82,22 +60,7 @@ class QueuePage(QWidget):
         )
         timer.start()
 
-    def _editor_of(self, name: str, default: object) -> QCheckBox | QLineEdit:
-        if isinstance(default, bool):
-            box = QCheckBox(ABOUT[name])
-            box.clicked.connect(lambda: self._set(name, str(box.isChecked())))
-            return box
-        line = QLineEdit(placeholderText=ABOUT[name])
-        line.editingFinished.connect(lambda: self._set(name, line.text()))
-        return line
-
     def showEvent(self, event: QShowEvent, /) -> None:
-        for name, value in asdict(preferences_or_defaults()).items():
-            editor = self.editors[name]
-            if isinstance(editor, QCheckBox):
-                editor.setChecked(value)
-            else:
-                editor.setText(value if isinstance(value, str) else f"{value:g}")
         self._read()
 
     def _read(self) -> None:
@@ -132,10 +95,3 @@ class QueuePage(QWidget):
     def _act(self, action: Callable[[Run], object]) -> None:
         if run := next((run for run in self._runs if run.id == self._chosen), None):
             self._editor.run(partial(action, run), lambda _: self._read(), self.notice.complain)
-
-    def _set(self, name: str, text: str) -> None:
-        try:
-            preferences_or_defaults().with_text(name, text).save()
-            self.notice.hide()
-        except UserError as error:
-            self.notice.complain(error)

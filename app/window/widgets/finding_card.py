@@ -97,6 +97,8 @@ def _fix_panel(fix: Fix, buttons: Sequence[QPushButton]) -> QFrame:
     layout = column(_heading(masked(fix.title), "strong", badge), margin=10)
     if changes := wording.changes_of(fix):
         layout.addWidget(frame(column(*map(change_line, changes), margin=8), "card"))
+    if fix.packages:
+        layout.addWidget(frame(column(label(wording.installs(fix)), margin=8), "card"))
     if patch := fix.patch:
         copy = copy_button("Copy patch", lambda: patch)
         copy.setToolTip(

@@ -1,4 +1,4 @@
-"""Starts runs off the UI thread, asking for any secret that was not stored."""
+"""Starts runs off the UI thread, asking for any secret or install that they need."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QInputDialog, QLineEdit, QWidget
 
 from ....launcher.actions.launch import launch
-from ....launcher.actions.request import Launch
+from ....launcher.actions.request import Launch, PackagesNeeded
 from ....launcher.runs.record import Run
 from ....launcher.settings.secret_placeholders import MissingSecret
 from ....triage.core.errors import UserError
@@ -36,14 +36,32 @@ class Starter(QObject):
                 done()
             self.started.emit(runs)
 
+        def go_on(installed: Launch) -> None:
+            self.start(lambda: installed, failed, done, secrets)
+
         def ask_or_fail(error: UserError) -> None:
-            if isinstance(error, MissingSecret) and (value := self._ask(error.name)):
+            if isinstance(error, PackagesNeeded):
+                self._install(error.request, go_on, failed)
+            elif isinstance(error, MissingSecret) and (value := self._ask(error.name)):
                 self.start(prepare, failed, done, {**secrets, error.name: value})
             else:
                 failed(error)
 
         if not self._background.is_busy:
             self._background.run(lambda: launch(prepare(), secrets).runs, announce, ask_or_fail)
+
+    def _install(
+        self,
+        request: Launch,
+        done: Callable[[Launch], object],
+        failed: Callable[[UserError], object],
+    ) -> None:
+        from .install_dialog import InstallDialog  # slow to load
+
+        dialog = InstallDialog(self._window, request, "Install and launch")
+        dialog.installed.connect(done)
+        dialog.failed.connect(failed)
+        dialog.open()
 
     def _ask(self, name: str) -> str:
         question = f"Trainmedic does not store secrets. Enter {name}:"

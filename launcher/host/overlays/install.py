@@ -4,11 +4,9 @@ import hashlib
 import shlex
 import shutil
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from packaging.requirements import Requirement
 
@@ -19,17 +17,9 @@ from ...settings.requirements import package_in
 from .installed import environment_of, installed_for
 from .pip import Cancelled, IsWanted, Pip, PipFailed
 from .plan import InstallPlan
+from .progress import OnProgress, PipProgress
 from .shadowing import refuse_unmergeable
 from .store import Overlay, overlays_folder, scratch_folder
-
-
-class InstallProgress(NamedTuple):
-    done: int
-    total: int
-    text: str
-
-
-OnProgress = Callable[[InstallProgress], object]
 
 
 def install(plan: InstallPlan, is_wanted: IsWanted, on_progress: OnProgress) -> Settings:
@@ -79,17 +69,7 @@ def _is_complete(folder: Path) -> bool:
 
 def _filled(plan: InstallPlan, pip: Pip, on_progress: OnProgress) -> Path:
     """Returns a folder with the plan's wheels unpacked in it."""
-    draft, total = pip.scratch / "overlay", len(plan.wheels) + 1
-    waiting = list(plan.wheels)
-
-    def follow(line: str) -> None:
-        # pip fetches them in the order given, and says so once for each.
-        if line.startswith(("Collecting ", "Processing ")) and waiting:
-            done, wheel = len(plan.wheels) - len(waiting), waiting.pop(0)
-            on_progress(InstallProgress(done, total, f"Downloading {wheel.name} {wheel.version}"))
-        elif line.startswith("Installing collected"):
-            on_progress(InstallProgress(total - 1, total, "Unpacking"))
-
+    draft, follow = pip.scratch / "overlay", PipProgress(plan.wheels, on_progress).follow
     exact = [f"{wheel.name}=={wheel.version}" for wheel in plan.wheels]
     pip.install(["--no-deps", "--target", str(draft), *exact], follow)
     refuse_unmergeable(draft, installed_for(plan.settings), [wheel.name for wheel in plan.wheels])

@@ -1,6 +1,7 @@
 """Runs Trainmedic's own pip for the user's interpreter, which therefore needs no pip."""
 
 import os
+import re
 import selectors
 import signal
 import subprocess
@@ -16,6 +17,8 @@ from ...settings import Settings
 from ..app_log import logger
 from ..environment import activated
 
+BYTES_LINE = re.compile(r"Progress (?P<done>\d+) of (?P<total>\d+)")
+
 _POLL_SECONDS = 0.1
 _MOST_LINES = 8
 _LONGEST_LINE = 300
@@ -28,7 +31,7 @@ _VARIABLES = {
     "PIP_NO_COLOR": "1",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "PIP_ROOT_USER_ACTION": "ignore",
-    "PIP_PROGRESS_BAR": "off",
+    "PIP_PROGRESS_BAR": "raw",
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONUNBUFFERED": "1",
 }
@@ -69,7 +72,8 @@ class Pip:
         ) as process:
             try:
                 for line in self._lines(process):
-                    lines.append(line)
+                    if not BYTES_LINE.match(line):
+                        lines.append(line)
                     if on_line:
                         on_line(line)
             except BaseException:

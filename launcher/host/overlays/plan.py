@@ -83,8 +83,8 @@ def plan_install(settings: Settings, is_wanted: IsWanted, *, must_install: bool)
                 wheels = resolver.least_disruptive(["--upgrade", *wanted])
     except PipFailed as error:
         raise UserError(
-            f"No set of wheels meets {', '.join(wanted)} beside the installed torch and Python. "
-            f"Trainmedic builds nothing from source. pip said:\n{error}"
+            f"pip found no way to install {', '.join(wanted)}, and nothing was changed. An overlay "
+            f"takes wheels only, and keeps the installed torch. pip said:\n{error}"
         ) from None
     except OSError as error:
         raise UserError(f"Cannot plan the install: {error}.") from None
@@ -98,7 +98,7 @@ def plan_install(settings: Settings, is_wanted: IsWanted, *, must_install: bool)
     with ThreadPoolExecutor(8) as pool:
         wheels = list(pool.map(_with_size, wheels))
     stated = project_requirements(settings.folder)
-    names = map(package_in, wanted)
+    names = map(package_in, wanted if wheels else ())
     return InstallPlan(
         settings,
         str(python),

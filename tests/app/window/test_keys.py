@@ -12,11 +12,20 @@ EDITING_KEYS = {f"Ctrl+{letter}" for letter in "ACDEKUVXYZ"} | {"Ctrl+Shift+A", 
 def test_each_page_has_a_key_and_none_is_one_that_edits_text(window):
     window.activateWindow()
     wait_until(window.isActiveWindow)
-    names = ["new_run", "diagnose", "checkpoints", "gpus", "queue", "compare", "catalogue"]
+    names = [
+        "new_run",
+        "diagnose",
+        "checkpoints",
+        "gpus",
+        "queue",
+        "compare",
+        "catalogue",
+        "settings",
+    ]
     for digit, name in enumerate(names, 1):
         QTest.keySequence(window.focusWidget() or window, QKeySequence(f"Ctrl+{digit}"))
         assert window.pages.currentWidget() is getattr(window, name)
-        if name in {"new_run", "diagnose", "queue"}:
+        if name in {"new_run", "diagnose", "settings"}:
             assert window.pages.currentWidget().isAncestorOf(window.focusWidget())
     assert window.run_page
     taken = {key.toString() for each in window.findChildren(QShortcut) for key in each.keys()}  # noqa: SIM118
@@ -24,9 +33,9 @@ def test_each_page_has_a_key_and_none_is_one_that_edits_text(window):
     assert not taken & EDITING_KEYS
 
 
-def test_the_queues_preferences_are_saved_by_key(window):
-    click(window, "Queue")
-    editors = window.queue.editors
+def test_the_preferences_are_saved_by_key(window):
+    click(window, "Settings")
+    editors = window.settings.editors
     QTest.keyClick(editors["desktop_notifications"], Qt.Key.Key_Space)
     QTest.keyClicks(editors["allowed_gpus"], "0,1\r")
     stored = stored_preferences()

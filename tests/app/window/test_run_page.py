@@ -1,6 +1,9 @@
+import sys
+
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox
+from support.checking import write_files
 from support.clicking import (
     choose_form,
     click,
@@ -15,9 +18,14 @@ from support.clicking import (
     wait_for_ending,
     wait_until,
 )
+from support.own_programs import RESUMABLE_TRAINER
 
+from trainmedic.app.window.widgets.finding_card import FindingCard
 from trainmedic.app.window.widgets.theme import colours
+from trainmedic.launcher.actions.request import Launch
+from trainmedic.launcher.actions.start import start
 from trainmedic.launcher.runs.record import Run
+from trainmedic.launcher.settings import Settings
 
 
 def wait_for_log(window, text):
@@ -153,3 +161,19 @@ def test_clone_opens_the_settings_without_starting_them(window, start_python):
     assert window.new_run.isVisible()
     assert (settings.command, settings.env) == (run.settings.command, {"COLOUR": "blue"})
     assert list(listed_runs(window)) == ["small"]
+
+
+def test_a_killed_runs_card_resumes_it(window, tmp_path):
+    write_files(tmp_path, {"train.py": RESUMABLE_TRAINER})
+    command = (sys.executable, "train.py", "--output_dir", "out", "--trouble", "killed")
+    start(Launch(Settings(command, str(tmp_path)), "small"))
+    open_run(window, "small")
+    page = window.run_page
+    card = wait_until(lambda: visible(page, FindingCard))[0]
+
+    assert find_button(card, "Resume").text() == "Resume"
+    click(card, "Resume")
+
+    wait_until(lambda: page.run.parent)
+    assert wait_for_ending(window) == "SUCCEEDED"
+    assert "checkpoint-4" in page.run.log.read_text()

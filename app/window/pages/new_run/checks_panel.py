@@ -111,8 +111,5 @@ class ChecksPanel(QWidget):
         self._checks.verticalScrollBar().setValue(position)
 
     def _fix_buttons(self, _: Finding, fix: Fix) -> list[QPushButton]:
-        return (
-            []
-            if fix.safety == "manual"
-            else [button("Apply to the form", partial(self.fix_chosen.emit, fix))]
-        )
+        text = "Install…" if fix.packages else "Apply to the form"
+        return [] if fix.safety == "manual" else [button(text, partial(self.fix_chosen.emit, fix))]

@@ -33,6 +33,7 @@ from .form_stack import FormStack
 from .framework_picker import FrameworkPicker
 from .help_strip import HelpStrip
 from .import_panel import Change, ImportPanel
+from .overlay_notice import OverlayNotice
 from .preset_menu import PresetButton
 from .settings_form import SettingsForm
 from .try_it import TryIt
@@ -64,6 +65,7 @@ class NewRunPage(QWidget):
         self.importer, self.panel, self.help = ImportPanel(), ChecksPanel(), HelpStrip()
         self.command = self.panel.command
         self.loaded, self.problem = Notice(), Notice()
+        self.overlay = OverlayNotice()
         self._try_it = TryIt(starter)
         self._start = label(variant="strong")
         self.launch_button = button("Launch", self._launch, "primary", keys="Ctrl+Return")
@@ -92,6 +94,7 @@ class NewRunPage(QWidget):
         self.importer.opened.connect(self.load)
         self.importer.change_requested.connect(self._change)
         self.importer.failed.connect(self.loaded.complain)
+        self.overlay.change_requested.connect(self._change)
         self.panel.fix_chosen.connect(self._apply)
         self.panel.fix_all_requested.connect(self._fix_all)
         slow = QTimer(self, singleShot=True, interval=_SLOW_CHECK_MS)
@@ -115,7 +118,7 @@ class NewRunPage(QWidget):
         left.addWidget(self.help)
         launching = row(self._start, self.queue_button, self.launch_button)
         launching.setStretch(0, 1)
-        right = column(self.panel, self.problem, launching)
+        right = column(self.panel, self.overlay, self.problem, launching)
         right.setStretch(0, 1)
         halves = row(spacing=16)
         halves.addLayout(left, 1)
@@ -198,6 +201,10 @@ class NewRunPage(QWidget):
         except UserError as error:
             self.problem.complain(error)
             return
+        if fix.packages:
+            the_rest = partial(self._apply, replace(fix, packages=()))
+            self.overlay.install(settings, fix.packages, the_rest)
+            return
         self.checked = None  # so that a click on Launch cannot start the unfixed settings
         self._fixer.run(partial(applied, settings, fix), self._take, failed)
 
@@ -236,6 +243,7 @@ class NewRunPage(QWidget):
             return
         self._import_notes = self.importer.follow(settings)
         self.panel.show_command(settings)
+        self.overlay.follow(settings)
         self.detection.setEnabled(True)
         self.detection.follow(settings, self.form.reader_of(settings))
         self.launch_button.setEnabled(True)

@@ -16,6 +16,7 @@ from .....launcher.actions.resume import resume_launch
 from .....launcher.diagnosis.fix_outcome import FixOutcome
 from .....launcher.diagnosis.own_signatures import catalogue
 from .....launcher.diagnosis.run_conditions import LEFTOVERS
+from .....launcher.host.overlays.pip import Cancelled
 from .....launcher.runs.record import Run
 from .....triage.core.errors import UserError
 from .....triage.core.findings import Evidence, Finding, Fix
@@ -238,7 +239,8 @@ class RunPage(QWidget):
                 f"{name}: {old} → {new}"
                 for name, old, new in wording.changes(run.fix.before, run.fix.after)
             )
-            text = masked(f"{wording.FIX_OUTCOMES[outcome]}. {run.fix.title} ({listed}).")
+            applied = f"{run.fix.title} ({listed})" if listed else run.fix.title
+            text = masked(f"{wording.FIX_OUTCOMES[outcome]}. {applied}.")
             self.outcome.say(
                 text,
                 _OUTCOME_TONES[outcome],
@@ -262,24 +264,25 @@ class RunPage(QWidget):
         if fix.safety == "manual":
             return []
         launch = partial(fix_launch, run, finding, fix)
-        return [
-            button(
-                f"{'Trust' if fix.safety == 'needs-trust' else 'Apply'} and relaunch",
-                partial(self._start, launch),
-                "primary",
-            ),
+        buttons = [
+            button(_relaunch_text(fix), partial(self._start, launch), "primary"),
             button("Edit first", lambda: self._background.run(launch, self.edit_requested.emit)),
-            copy_button("Copy command", partial(wording.fixed_command_text, run.settings, fix)),
         ]
+        if not fix.packages:  # without the install, the command would fail as before
+            command = partial(wording.fixed_command_text, run.settings, fix)
+            buttons.append(copy_button("Copy command", command))
+        return buttons
 
     def _start(self, prepare: Callable[[], Launch]) -> None:
+        self.problem.hide()
         self._starter.start(prepare, self._not_started)
 
     def _not_started(self, error: UserError) -> None:
         opener = None
+        tone: Tone = "neutral" if isinstance(error, Cancelled) else "bad"
         if isinstance(error, LaunchRefused):
             opener = ("Open it in the form", partial(self.edit_requested.emit, error.request))
-        self.problem.say(masked(str(error)).replace("`", ""), "bad", opener)
+        self.problem.say(masked(str(error)).replace("`", ""), tone, opener)
 
     def _jump(self, evidence: Evidence) -> None:
         if evidence.file:
@@ -290,6 +293,16 @@ class RunPage(QWidget):
 
     def _read_log(self) -> list[Excerpt]:
         return [read_file(self.run.log, catalogue(), expect_text=False)] if self.run else []
+
+
+def _relaunch_text(fix: Fix) -> str:
+    if fix.packages:
+        return "Install and relaunch…"
+    if fix.only_resumes:
+        return "Resume"
+    if not (fix.changes or fix.env or fix.script_command):
+        return "Relaunch"
+    return "Trust and relaunch" if fix.safety == "needs-trust" else "Apply and relaunch"
 
 
 def _identities(report: RunReport) -> list[object]:
