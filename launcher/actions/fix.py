@@ -1,13 +1,10 @@
 """Applies a fix to a failed run."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding, Fix
 from ..frameworks.fixes import applied
-from ..frameworks.resolver import resolve
-from ..outputs.checkpoints import resume_options
 from ..runs.record import AppliedFix, Run
 from ..settings.requirements import NO_OVERLAY_ON_A_CLUSTER, with_packages
 from .report import run_report
@@ -43,23 +40,3 @@ def choose_fix(run: Run, number: int | None = None) -> tuple[Finding, Fix]:
     if offered[number - 1][1].safety == "manual":
         raise UserError(f"Fix {number} is manual. {advice}")
     return offered[number - 1]
-
-
-def retry_launches(run: Run, cause: Finding) -> Iterator[Launch]:
-    """Yields a launch on the same GPUs for each safe fix that no earlier attempt tried."""
-    resuming = resume_options(resolve(run.settings))  # these differ from attempt to attempt
-    for fix in cause.fixes:
-        changes = {**fix.changes, **fix.env}
-        changes = {
-            name: changes[name] for name in changes if name.replace("-", "_") not in resuming
-        }
-        if not needs_consent(fix) and changes not in run.policy.tried:
-            request = fix_launch(run, cause, fix)
-            policy = replace(
-                run.policy,
-                is_queued=False,
-                is_forced=False,
-                retries=run.policy.retries - 1,
-                tried=(*run.policy.tried, changes),
-            )
-            yield replace(request, settings=replace(request.settings, gpus=run.gpus), policy=policy)

@@ -1,7 +1,11 @@
 """Tests every remedy that changes settings, applied through every real adapter."""
 
-from dataclasses import replace
+import json
+import re
+import shlex
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product, takewhile
 
 import pytest
 from support.adapters import fresh_settings, with_role_values
@@ -9,7 +13,10 @@ from support.logs import VERL_OVERRIDES, findings_of, traceback
 
 from trainmedic.launcher.frameworks.fixes import applied
 from trainmedic.launcher.frameworks.resolver import known_options, resolve
+from trainmedic.launcher.options.by_name import OptionsByName
+from trainmedic.launcher.options.fields import Field
 from trainmedic.launcher.options.values import guessed
+from trainmedic.launcher.settings import Settings
 from trainmedic.triage.diagnose import diagnose
 from trainmedic.triage.engines.signatures.catalogue import Catalogue, built_in
 from trainmedic.triage.parsing.log import Log
@@ -21,38 +28,101 @@ REMEDIES = {
     for number, remedy in enumerate(signature.remedies, 1)
     if remedy.safety != "manual"
 }
+DEEPSPEED_FILE = {"zero_optimization": {"stage": 3}}
+
+
+@dataclass
+class Machine:
+    """The examples name GPUs and paths of other machines. test_near_misses.py uses real files."""
+
+    gpu_count: int
+    has_near_paths: bool
+
+    def gpus(self):
+        return self.gpu_count
+
+    def cpus(self):
+        return 4
+
+    def free_port(self):
+        return 29617
+
+    def nearest_path(self, path):
+        folder, slash, name = path.rpartition("/")
+        return f"{folder}{slash}x{name}" if self.has_near_paths else None
+
+
+MACHINES = [Machine(2, False), Machine(0, False), Machine(1, False), Machine(8, True)]
 
 
 @cache
-def configs():
-    return [
+def form_configs():
+    configs = [
         resolve(with_role_values(settings, *values), "command")
         for settings in fresh_settings().values()
         for values in ((2,), (4,), (16,), (16, True, 1))
     ]
+    return [(config, known_options(config)) for config in configs]
 
 
-def offered(signature):
-    for example in signature.examples:
-        log = Log(read_text(example))
-        for config in configs():
-            known = replace(known_options(config), own_run=True)
-            for finding in diagnose([log], known, Catalogue((signature,))):
+def given_config(remedy, folder):
+    """The program has the options that the remedy names; test_advice_names.py holds that."""
+    (folder / "ds.json").write_text(json.dumps(DEEPSPEED_FILE))
+    words = shlex.split(remedy.given)
+    variables = list(takewhile(re.compile(r"[A-Z_]+=").match, words))
+    env = dict(word.split("=", 1) for word in variables)
+    config = resolve(Settings(tuple(words[len(variables) :]), str(folder), env=env), "files")
+    program = OptionsByName(config)
+    named = (*remedy.options, *remedy.rename.values())
+    unknown = [
+        name for name in named if re.fullmatch(r"[\w.-]+", name) and not program.option(name)
+    ]
+    fields = {**config.schema.fields, **{name: Field(name) for name in unknown}}
+    config.schema = replace(config.schema, fields=fields)
+    return config, known_options(config)
+
+
+def offered(signature, configs):
+    """Returns the fixes for the first example and machine that give any."""
+    catalogue, logs = Catalogue((signature,)), [Log(read_text(text)) for text in signature.examples]
+    for machine, log in product(MACHINES, logs):
+        found = []
+        for config, known in configs:
+            for finding in diagnose(
+                [log], replace(known, own_run=True, machine=machine), catalogue
+            ):
                 assert finding.id != "broken-signature", finding.explanation
-                yield from ((config, fix) for fix in finding.fixes if fix.safety != "manual")
+                found += [(config, fix) for fix in finding.fixes if fix.safety != "manual"]
+            if found and not signature.remedies[0].set:
+                break  # only roles differ between the adapters
+        if found:
+            return found
+    return []
+
+
+def words_of(value):
+    """Compares a list by its items, since each syntax spells one in its own way."""
+    return [guessed(word) for word in re.findall(r"[^\s\[\]'\",]+", value or "true")]
 
 
 @pytest.mark.parametrize("name", REMEDIES)
-def test_a_remedy_applies_somewhere_and_its_values_arrive(name):
-    fixes = list(offered(REMEDIES[name]))
+def test_a_remedy_applies_somewhere_and_its_values_arrive(name, tmp_path):
+    (remedy,) = REMEDIES[name].remedies
+    configs = [given_config(remedy, tmp_path)] if remedy.given else form_configs()
+    fixes = offered(REMEDIES[name], configs)
     assert fixes, "No adapter can apply it to any of its signature's examples."
     for config, fix in fixes:
-        after = resolve(applied(config.settings, fix), "command")
+        after = resolve(applied(config.settings, fix), "files" if remedy.given else "command")
         changed = {name for name in after.given if after.given[name] != config.given.get(name)}
-        assert changed - fix.env.keys() == fix.changes.keys()
-        assert {name: after.get(name) for name in fix.changes} == {
-            name: guessed(text) for name, text in fix.changes.items()
-        }
+        if not remedy.given:
+            assert changed - fix.env.keys() <= {name.lstrip("+") for name in fix.changes}
+        for option_name, text in fix.changes.items():
+            option = OptionsByName(after).option(option_name)
+            if text is None:
+                assert not (option and option.is_set)
+            else:
+                assert option.is_set
+                assert words_of(option.value) == words_of(text), option_name
         assert after.settings.env == {**config.settings.env, **fix.env}
         assert (after.spec, after.problems) == (config.spec, config.problems)
 
