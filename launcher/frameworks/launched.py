@@ -58,7 +58,7 @@ class LaunchedFramework(Framework):
         return own | {role: (*own.get(role, ()), name) for role, name in _LAUNCHER_ROLES.items()}
 
     def plays_role(self, config: Config, name: str, role: Role) -> bool:
-        if name == _LAUNCHER_ROLES[Role.PORT]:
+        if name in {_LAUNCHER_ROLES[Role.PORT], _LAUNCHER_ROLES[Role.GPU_COUNT]}:
             return config.maybe("launcher", "python") != "python"
         return super().plays_role(config, name, role)
 

@@ -17,6 +17,7 @@ from trainmedic.launcher.options.by_name import OptionsByName
 from trainmedic.launcher.options.fields import Field
 from trainmedic.launcher.options.values import guessed
 from trainmedic.launcher.settings import Settings
+from trainmedic.launcher.settings.syntax import Flags
 from trainmedic.triage.diagnose import diagnose
 from trainmedic.triage.engines.signatures.catalogue import Catalogue, built_in
 from trainmedic.triage.parsing.log import Log
@@ -28,12 +29,16 @@ REMEDIES = {
     for number, remedy in enumerate(signature.remedies, 1)
     if remedy.safety != "manual"
 }
+FLASH_COMMANDS = [
+    f"trl sft --attn_implementation flash_attention_2 --padding_free {switch}"
+    for switch in ("true", "false")
+]
 DEEPSPEED_FILE = {"zero_optimization": {"stage": 3}}
 
 
 @dataclass
 class Machine:
-    """The examples name GPUs and paths of other machines. test_near_misses.py uses real files."""
+    """The examples name GPUs and paths of other machines. test_fixing_runs.py has real paths."""
 
     gpu_count: int
     has_near_paths: bool
@@ -62,6 +67,7 @@ def form_configs():
         for settings in fresh_settings().values()
         for values in ((2,), (4,), (16,), (16, True, 1))
     ]
+    configs += [resolve(Settings(tuple(text.split())), "command") for text in FLASH_COMMANDS]
     return [(config, known_options(config)) for config in configs]
 
 
@@ -77,7 +83,10 @@ def given_config(remedy, folder):
     unknown = [
         name for name in named if re.fullmatch(r"[\w.-]+", name) and not program.option(name)
     ]
-    fields = {**config.schema.fields, **{name: Field(name) for name in unknown}}
+    fields = {
+        **config.schema.fields,
+        **{name: Field(name, name, "", "text", "") for name in unknown},
+    }
     config.schema = replace(config.schema, fields=fields)
     return config, known_options(config)
 
@@ -102,7 +111,8 @@ def offered(signature, configs):
 
 def words_of(value):
     """Compares a list by its items, since each syntax spells one in its own way."""
-    return [guessed(word) for word in re.findall(r"[^\s\[\]'\",]+", value or "true")]
+    text = "true" if value == Flags.BARE else value or ""
+    return [guessed(word) for word in re.findall(r"[^\s\[\]'\",]+", text)]
 
 
 @pytest.mark.parametrize("name", REMEDIES)

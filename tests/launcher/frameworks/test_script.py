@@ -68,7 +68,6 @@ def test_only_options_that_fit_a_role_get_it(project):
     config = resolve(program(project))
     assert config.roles == {
         Role.SCRIPT: "script",
-        Role.GPU_COUNT: "processes",
         Role.MICRO_BATCH: "batch-size",
         Role.LEARNING_RATE: "lr",
         Role.ACCELERATOR: "device",
