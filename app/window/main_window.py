@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from .pages.gpus_page import GpusPage
     from .pages.queue_page import QueuePage
     from .pages.run.run_page import RunPage
-    from .pages.settings_page import SettingsPage
+    from .pages.settings.settings_page import SettingsPage
 
 Page = TypeVar("Page", bound=QWidget)
 
@@ -145,7 +145,7 @@ class MainWindow(QMainWindow):
 
     @cached_property
     def settings(self) -> SettingsPage:
-        from .pages.settings_page import SettingsPage
+        from .pages.settings.settings_page import SettingsPage
 
         return self._added(SettingsPage())
 

@@ -7,19 +7,19 @@ from functools import partial
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
-from ....launcher.actions.overlays import (
+from .....launcher.actions.overlays import (
     ListedOverlay,
     list_overlays,
     remove_overlay,
     remove_unused_overlays,
 )
-from ....launcher.host.preferences import ABOUT, Preferences, preferences_or_defaults
-from ....triage.core.errors import UserError
-from ...text import package_wording
-from ..widgets.background import Background
-from ..widgets.controls import Notice, button, column, frame, label, row
-from ..widgets.table import Table
-from .new_run.option_row import captioned, group_card
+from .....launcher.host.preferences import ABOUT, Preferences, preferences_or_defaults
+from .....triage.core.errors import UserError
+from ....text import package_wording
+from ...widgets.background import Background
+from ...widgets.controls import Notice, button, column, frame, label, row
+from ...widgets.table import Table
+from ..new_run.option_row import captioned, group_card
 
 _CAPTIONS = {
     "allowed_gpus": "Allowed GPUs",
