@@ -51,6 +51,11 @@ def fix_text(fix: Fix, command_of: CommandOf | None = None) -> str:
     return "\n".join(rows)
 
 
+def left_text(left: Sequence[tuple[Finding, str]]) -> str:
+    """Returns what Fix all leaves, each with the reason."""
+    return "\n".join(_paragraphs(f"Not fixed: {item.title}. {why}", 0) for item, why in left)
+
+
 def aligned(rows: Sequence[Sequence[str]], indent: int = 0) -> str:
     cells = [[" ".join(cell.split()) for cell in row] for row in rows]  # a name cannot add a row
     widths = [min(max(map(len, column)), _WIDEST) for column in zip(*cells, strict=True)]

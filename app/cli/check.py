@@ -8,9 +8,8 @@ from ...launcher.actions.public_json import SCHEMA, estimate_json, fix_json, rep
 from ...launcher.frameworks import framework_of, frameworks
 from ...launcher.host.presets import save_preset, saved_presets
 from ...launcher.scripts.export import as_script
-from ...triage.core.findings import has_error
 from ..text import wording
-from .as_text import aligned, findings_text, fix_text
+from .as_text import aligned, findings_text, fix_text, left_text
 from .given_settings import given_settings
 from .output import ALL_IS_WELL, Output, exit_status
 
@@ -18,13 +17,14 @@ from .output import ALL_IS_WELL, Output, exit_status
 def check(arguments: Namespace, output: Output) -> int:
     settings, notes = given_settings(arguments)
     found = check_settings(settings, machine=not arguments.settings_only)
-    findings, fix_all = (*found.findings, *notes), None
-    if has_error(findings):
-        planner = FixAll(found, arguments.lock)
-        fix_all = planner.as_one_fix(planner.plan())
+    findings, planner = (*found.findings, *notes), FixAll(found, arguments.lock)
+    plan = planner.plan() if planner.has_work else None
+    fix_all = plan and planner.as_one_fix(plan)
+    left = planner.why_left(plan) if plan else []
     if output.as_json:
         more = {
             "fix_all": fix_all and fix_json(fix_all),
+            "fix_all_leaves": [{"id": item.id, "why": why} for item, why in left],
             "memory": found.memory and estimate_json(found.memory),
         }
         output.json(report_json(findings, settings) | more)
@@ -34,6 +34,7 @@ def check(arguments: Namespace, output: Output) -> int:
     parts += [wording.estimate_text(found.memory)] if found.memory else []
     if fix_all:
         parts.append(fix_text(fix_all, lambda fix: wording.fixed_command_text(settings, fix)))
+        parts += [left_text(left)] if left else []
     elif all(item.severity == "info" for item in findings):
         parts.append("None of the checks found a problem.")
     output.text("\n\n".join(parts))

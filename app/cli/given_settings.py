@@ -5,8 +5,9 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from ...launcher.frameworks import framework_of, frameworks
+from ...launcher.frameworks import frameworks
 from ...launcher.frameworks.base import working_folder
+from ...launcher.frameworks.editing import with_changes
 from ...launcher.frameworks.treat_as import kept_with, treated_as
 from ...launcher.host.presets import saved_presets
 from ...launcher.settings import Settings, parse_gpus, parse_variables, with_interpreter
@@ -91,7 +92,8 @@ def _edited(settings: Settings, arguments: Namespace) -> Settings:
         settings = with_interpreter(
             settings, str(Path(python).absolute()) if "/" in python else python
         )
-    settings = framework_of(settings).edited(settings, changes)
+    if changes:
+        settings = with_changes(settings, changes).settings
     settings = without_packages(settings) if arguments.no_overlay else settings
     settings = with_packages(settings, arguments.install)
     return replace(

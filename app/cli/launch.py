@@ -24,7 +24,7 @@ from ...launcher.settings.secret_placeholders import MissingSecret
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Fix, errors_in
 from ..text import wording
-from .as_text import findings_text, fix_text
+from .as_text import findings_text, fix_text, left_text
 from .diagnose import print_report
 from .follow import follow_with_retries
 from .given_settings import given_settings
@@ -86,6 +86,8 @@ def _with_all_fixed(settings: Settings, arguments: Namespace, output: Output) ->
     if len(agreed) < len(plan.steps):
         output.note("Changes to training were left out. Add --trust to allow them.\n")
         plan = fix_all.agreed_plan(agreed, [step for step in plan.steps if step not in agreed])
+    if left := fix_all.why_left(plan):
+        output.note(left_text(left) + "\n")
     return plan.settings
 
 

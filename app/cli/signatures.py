@@ -15,15 +15,20 @@ def signatures(arguments: Namespace, output: Output) -> int:
     found = known.search(" ".join(arguments.words))
     if output.as_json:
         rows = [
-            {"id": item.id, "kind": item.kind, "library": item.library, "message": message(item)}
+            {
+                "id": item.id,
+                "kind": item.kind,
+                "library": item.library,
+                "message": message(item),
+                "one_click": item.has_one_click_fix,
+            }
             for item in found
         ]
         output.json({"schema": SCHEMA, "signatures": rows, "problems": list(known.problems)})
     else:
         for item in found:
-            output.text(
-                f"{item.library}/{item.id} [{wording.KINDS[item.kind]}]\n    {message(item)}"
-            )
+            marks = wording.KINDS[item.kind] + (", one-click fix" if item.has_one_click_fix else "")
+            output.text(f"{item.library}/{item.id} [{marks}]\n    {message(item)}")
         output.text(f"{count(len(found), 'signature')}. Yours go in {own_folder()}.")
         for problem in known.problems:
             output.note(f"trainmedic: skipped {problem}")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding, Fix
+from ..diagnosis.run_conditions import STOPPED_FOR_STALL
 from ..frameworks.fixes import applied
 from ..runs.record import AppliedFix, Run
 from ..settings.requirements import NO_OVERLAY_ON_A_CLUSTER, with_packages
@@ -27,9 +28,11 @@ def fix_launch(run: Run, finding: Finding, fix: Fix) -> Launch:
 
 def choose_fix(run: Run, number: int | None = None) -> tuple[Finding, Fix]:
     """Returns the fix of that number in the run's report, or else the first applicable one."""
-    if run.status not in {"failed", "lost"}:
+    findings = run_report(run).findings
+    has_stalled = not run.is_live and any(item.id == STOPPED_FOR_STALL for item in findings)
+    if run.status not in {"failed", "lost"} and not has_stalled:
         raise UserError(f"{run.name} has not failed ({run.status}), so there is nothing to fix.")
-    offered = [(finding, fix) for finding in run_report(run).findings for fix in finding.fixes]
+    offered = [(finding, fix) for finding in findings for fix in finding.fixes]
     advice = f"`trainmedic show {run.id}` says what to do."
     if number is None:
         if automatic := [pair for pair in offered if pair[1].safety != "manual"]:

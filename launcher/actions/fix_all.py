@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ...triage.core.findings import Finding, Fix
+from ...triage.core.findings import Finding, Fix, has_error
 from ..checks.fix_planner import as_one_fix, plan_fix_all
 from ..checks.fix_search import Plan, change_key, is_a_change, problem_of, touched
 from ..checks.launch_checks import CheckResult
@@ -16,6 +16,7 @@ class FixAll:
 
     def __init__(self, checked: CheckResult, locked: Iterable[str] = ()) -> None:
         self._config, self._runner, self.locked = checked.config, checked.runner, set(locked)
+        self._has_error = has_error(checked.findings)
         searched = set(map(problem_of, self._runner.findings(self._config)))
         self._others = [
             _with_corrections_only(item)
@@ -23,6 +24,10 @@ class FixAll:
             if _is_a_misspelling(item)
             or (item.severity == "error" and problem_of(item) not in searched)
         ]
+
+    @property
+    def has_work(self) -> bool:
+        return self._has_error or bool(self._others)
 
     def plan(self) -> Plan:
         """Returns the fewest changes that leave no error, whether or not they are safe."""

@@ -86,6 +86,13 @@ def test_retries_resume_it(trainer, trouble):
     assert "out/checkpoint-4" in ended(next_attempt(run)).log.read_text()
 
 
+def test_a_run_that_was_stopped_for_a_stall_is_resumed_by_its_fix(trainer):
+    Preferences(quiet_seconds=1).save()
+    policy = RunPolicy(stall_minutes=0.03)
+    run = ended(start(Launch(trainer("--trouble", "stalled"), policy=policy)))
+    assert "out/checkpoint-4" in fixed(run).log.read_text()
+
+
 def test_a_lost_run_is_resumed_once_by_the_next_look(trainer, tmp_path):
     run = start(Launch(trainer("--trouble", "stalled"), policy=RunPolicy(retries=2)))
     pid = eventually(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
@@ -102,9 +109,11 @@ def test_fix_all_corrects_a_misspelt_flag_or_says_why_not(trainer, tmp_path):
     command = trainer("--lerning_rate", "3").command
     ran = trainmedic(*words, "--trust", "--", *command, cwd=tmp_path).json
     assert "rate 3.0" in Path(ran["log"]).read_text()
-    locked = FixAll(check_settings(trainer("--lerning_rate", "3")), ["learning_rate"])
-    ((_, why),) = locked.why_left(locked.plan())
-    assert why == "Its fix changes learning_rate, which is locked."
+    why = "Its fix changes learning_rate, which is locked."
+    locked = ("--lock", "learning_rate", "--", *command)
+    assert why in " ".join(trainmedic(*words, "--trust", *locked, cwd=tmp_path).err.split())
+    (left,) = trainmedic("check", "--json", *locked, cwd=tmp_path).json["fix_all_leaves"]
+    assert left["why"] == why
 
 
 def test_fix_all_resumes_from_the_step_before_a_damaged_one(trainer, tmp_path):

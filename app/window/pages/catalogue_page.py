@@ -22,6 +22,11 @@ from ..widgets.table import Table
 _PROBLEMS_SHOWN = 4
 
 
+def _cells(signature: Signature) -> tuple[str, ...]:
+    fix = "One click" if signature.has_one_click_fix else ""
+    return message(signature), signature.library, wording.KINDS[signature.kind], fix
+
+
 class CataloguePage(QWidget):
     def __init__(self) -> None:
         super().__init__()
@@ -33,7 +38,7 @@ class CataloguePage(QWidget):
         self.search.textChanged.connect(self._list)
         self.setFocusProxy(self.search)
         self._found: list[Signature] = []
-        self.table = Table("Signatures", ("Message", "Library", "Kind"))
+        self.table = Table("Signatures", ("Message", "Library", "Kind", "Fix"))
         self.table.chosen.connect(self._chosen)
         self._count = label(variant="muted", wrap=False)
         self.notice = Notice()
@@ -63,9 +68,7 @@ class CataloguePage(QWidget):
     def _list(self) -> None:
         self._found = found = self._catalogue.search(self.search.text())
         self._count.setText(count(len(found), "signature"))
-        self.table.show_rows(
-            [(message(item), item.library, wording.KINDS[item.kind]) for item in found]
-        )
+        self.table.show_rows(list(map(_cells, found)))
         if found:
             self.table.choose(0)
         else:

@@ -108,6 +108,11 @@ class Signature:
     def library(self) -> str:
         return "yours" if self.is_users else self.file.parent.name
 
+    @property
+    def has_one_click_fix(self) -> bool:
+        """Returns whether one of its remedies can be applied, given settings that it fits."""
+        return any(remedy.safety != "manual" for remedy in self.remedies)
+
 
 @dataclass(frozen=True)
 class Catalogue:
