@@ -22,6 +22,7 @@ from .comparison import changed_since_it_worked
 from .of_log import add_followup_fixes, applicable_first, with_facts_of_checkpoints
 from .own_signatures import catalogue
 from .post_mortem import post_mortem
+from .refused_keys import with_corrected_keys
 from .resume_fixes import with_asked_resumes, with_resuming
 from .run_conditions import STOPPED_FOR_STALL, conditions, left_behind
 from .this_machine import ThisMachine
@@ -71,7 +72,8 @@ def _failure(run: Run) -> tuple[Finding, ...]:
     known = replace(known_options(config), own_run=True, machine=machine)
     findings = post_mortem(run, log, known, signatures)
     findings = with_facts_of_checkpoints(findings, [log], trainer.settings)
-    return _completed(_with_fixes_of_checks(findings, config), run, patcher, config)
+    findings = with_corrected_keys(_with_fixes_of_checks(findings, config), log, config)
+    return _completed(findings, run, patcher, config)
 
 
 def _as_its_trainer(run: Run, patcher: Patcher | None) -> Run:
