@@ -68,6 +68,11 @@ class FixAll:
         return patcher.with_patch(fix) if patcher else fix
 
 
+def has_something_to_fix(findings: Iterable[Finding]) -> bool:
+    wanted = (item for item in findings if item.severity == "error" or _is_a_misspelling(item))
+    return any(is_a_change(fix) for item in wanted for fix in _with_corrections_only(item).fixes)
+
+
 def _is_a_misspelling(finding: Finding) -> bool:
     """These are warnings where the program may take more than its source shows."""
     return finding.severity == "warning" and finding.id in _MISSPELLINGS

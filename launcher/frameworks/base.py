@@ -19,7 +19,7 @@ from ..options.option_findings import option_finding
 from ..options.schema import Schema
 from ..options.spec import FrameworkSpec, framework_spec
 from ..options.values import guessed
-from ..settings import Settings
+from ..settings import Settings, is_python
 from ..settings.syntax import Syntax
 
 if TYPE_CHECKING:
@@ -69,8 +69,10 @@ class Framework(ABC):
         """Returns what a fresh form holds."""
         chosen = self.presets[preset or next(iter(self.presets))]
         command = self.with_options(self.start, chosen.options)
+        # A console script, such as `trl`, tells its own interpreter.
+        python = "python3" if command and is_python(command[0]) else None
         return Settings(
-            command, working_folder(), "python3", chosen.env, pre_command=chosen.pre_command
+            command, working_folder(), python, chosen.env, pre_command=chosen.pre_command
         )
 
     # How its commands are written.

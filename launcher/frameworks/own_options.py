@@ -1,25 +1,49 @@
-"""Picks the discovered options that a form shows unasked: those of the user's own files."""
+"""Tells a form which options come from the user's own script and config files."""
 
 import re
+from typing import NamedTuple
 
 from ..host.small_files import read_small
 from ..options.config import Config
+from ..options.schema import Schema
 from . import framework_of
 from .launched import LaunchedFramework
 
 _MOST_SHOWN = 40
 
 
-def own_options(config: Config) -> list[str]:
+class FileOptions(NamedTuple):
+    copied: frozenset[str] = frozenset()  # a change of these goes into a copy of the file
+    without_flag: frozenset[str] = frozenset()  # those of them that no argument can set too
+
+
+def own_options(config: Config, schema: Schema) -> list[str]:
     """Returns all discovered options if they are few, or else those that the user's files name."""
-    names = [name for name, field in config.schema.fields.items() if not field.group]
+    names = [name for name, field in schema.fields.items() if not field.group]
     if len(names) <= _MOST_SHOWN:
         return names
     named = _words_in_source(config) | config.file_values.keys()
     own = [name for name in names if name in named]
-    if len(own) > _MOST_SHOWN and config.schema.version:
+    if len(own) > _MOST_SHOWN and schema.version:
         return []  # the config is an installed framework's, whose form has the main options
     return own[:_MOST_SHOWN]
+
+
+def file_options(config: Config, schema: Schema) -> FileOptions:
+    """Returns the options that only an edited copy of a config file is certain to change."""
+    framework, key = framework_of(config.settings), config.syntax.key
+    options = frozenset(name for name, field in schema.fields.items() if field.place == "option")
+    if config.files and framework.reads_only_its_file(config.settings.command):
+        return FileOptions(options, options)
+    if not config.files or framework.arguments_override_files:
+        return FileOptions()
+    from ..options.config_copies import why_not_copyable  # slow to load
+
+    keys = set(map(key, config.file_values))
+    held = frozenset(name for name in options if key(name) in keys)
+    without_flag = held.difference(config.schema.fields)
+    can_copy = not any(map(why_not_copyable, config.files))
+    return FileOptions(held if can_copy else without_flag, without_flag)
 
 
 def _words_in_source(config: Config) -> set[str]:

@@ -10,7 +10,7 @@ from msgspec import structs
 from .config import Config
 from .fields import Field, FieldType
 from .schema import Schema
-from .values import shown, type_of
+from .values import guessed, shown, type_of
 
 
 def discovered_field(name: str, default: Any, help: str, kind: FieldType | None = None) -> Field:
@@ -41,7 +41,11 @@ def with_file_defaults(config: Config) -> Schema:
     """Returns the schema as a form shows it, with a config file's values as the defaults."""
     if not config.files:
         return config.schema
-    texts = tuple((name, shown(value)) for name, value in config.file_values.items())
+    key = config.syntax.key
+    names = {key(name): name for name in config.schema.fields}
+    texts = tuple(
+        (names.get(key(name), name), shown(value)) for name, value in config.file_values.items()
+    )
     return _with_defaults(config.schema, texts)
 
 
@@ -52,4 +56,8 @@ def _with_defaults(schema: Schema, texts: tuple[tuple[str, str | None], ...]) ->
         if (own := fields.get(name)) and text != own.default:
             note = f" The config file sets it; without one it is {own.default}."
             fields[name] = structs.replace(own, default=text, help=own.help + note)
+        elif not own and not schema.is_complete:
+            fields[name] = discovered_field(
+                name, guessed(text or "null"), "The config file sets it."
+            )
     return replace(schema, fields=fields)

@@ -10,7 +10,8 @@ from PySide6.QtWidgets import QFrame, QLayout, QPushButton, QVBoxLayout, QWidget
 from ....triage.core.findings import Evidence, Finding, Fix, Safety, Severity
 from ....triage.core.numbers import count
 from ...text import wording
-from .controls import Badge, Tone, button, column, copy_button, frame, label, row, tooltip
+from .controls import Badge, Tone, button, column, frame, label, row, tooltip
+from .patch_view import PatchView
 from .prose import Text, code, code_markup, masked, prose
 
 FixButtons = Callable[[Finding, Fix], Sequence[QPushButton]]
@@ -99,16 +100,12 @@ def _fix_panel(fix: Fix, buttons: Sequence[QPushButton]) -> QFrame:
         layout.addWidget(frame(column(*map(change_line, changes), margin=8), "card"))
     if fix.packages:
         layout.addWidget(frame(column(label(wording.installs(fix)), margin=8), "card"))
-    if patch := fix.patch:
-        copy = copy_button("Copy patch", lambda: patch)
-        copy.setToolTip(
-            tooltip(masked(f"The same change to your script, for git apply:\n\n{patch}"))
-        )
-        buttons = [*buttons, copy]
     if buttons:
         layout.addLayout(row(*buttons, None))
     if fix.detail:
         layout.addLayout(prose(fix.detail))
+    if fix.patch:
+        layout.addWidget(PatchView(fix.patch))
     for finding in fix.remaining:
         layout.addLayout(prose(f"Next: {finding.title}. {finding.explanation}"))
     return frame(layout, "inset")

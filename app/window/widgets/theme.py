@@ -108,6 +108,7 @@ QLineEdit, QComboBox, QPlainTextEdit {{
     background: {panel}; border: 1px solid {border}; border-radius: 5px; padding: 4px;
 }}
 QLineEdit:focus, QComboBox:focus, QPlainTextEdit:focus {{ border-color: {accent}; }}
+QLineEdit:disabled {{ background: {sunken}; color: {muted}; }}
 QLineEdit[note=bad], QComboBox[note=bad] {{ border-color: {bad}; }}
 QLineEdit[note=warning], QComboBox[note=warning] {{ border-color: {warning}; }}
 QLineEdit, QComboBox {{ min-height: 20px; }}

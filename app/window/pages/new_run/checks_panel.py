@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPlainTextEdit, QPushButton, QWidget
 
+from .....launcher.actions.fix_all import has_something_to_fix
 from .....launcher.frameworks.memory import Estimate
 from .....launcher.host.environment import additions
 from .....launcher.settings import Settings
@@ -24,9 +25,14 @@ from ...widgets.controls import (
     scrolling,
 )
 from ...widgets.finding_card import cards
+from ...widgets.patch_view import PatchView
 from ...widgets.prose import masked
 from ...widgets.theme import monospace
 from .memory_bars import memory_card
+
+_ABOUT_THE_COPY = (
+    "The run gets an edited copy of your config file. The patch makes the same change in yours."
+)
 
 
 class ChecksPanel(QWidget):
@@ -73,24 +79,20 @@ class ChecksPanel(QWidget):
     def say_busy(self) -> None:
         self._tally.setText("reading the installed version's options…")
 
-    def show_findings(self, findings: Sequence[Finding], memory: Estimate | None) -> None:
+    def show_findings(
+        self, findings: Sequence[Finding], memory: Estimate | None, patch: str
+    ) -> None:
+        """Takes the patch that makes the user's config files equal to the run's copies."""
         tally = {
             kind: sum(item.severity == kind for item in findings) for kind in ("error", "warning")
         }
         self._tally.setText(
             ", ".join(count(number, kind) for kind, number in tally.items() if number)
         )
-        self._fix_all.setVisible(
-            any(
-                fix.safety != "manual"
-                for item in findings
-                if item.severity == "error"
-                for fix in item.fixes
-            )
-        )
-        if self._shown == (findings, memory):
+        self._fix_all.setVisible(has_something_to_fix(findings))
+        if self._shown == (findings, memory, patch):
             return
-        self._shown = findings, memory
+        self._shown = findings, memory, patch
         brief = [
             item
             for item in findings
@@ -101,6 +103,7 @@ class ChecksPanel(QWidget):
         )
         if full := [item for item in findings if item not in brief]:
             parts.append(cards(full, self._fix_buttons))
+        parts += [label(_ABOUT_THE_COPY, "muted"), PatchView(patch)] if patch else []
         parts += [memory_card(memory)] if memory else []
         parts += [
             label(masked(f"{item.title}. {item.explanation}").replace("`", ""), "muted")

@@ -34,7 +34,7 @@ class DetectionBar(QWidget):
         """Describes the settings of a form that shows the fields of `shown`."""
         self._settings = settings
         framework, found = framework_of(settings), detected(settings)
-        is_overruled = settings.framework == framework.id
+        is_overruled = framework is not found
         verdict = f"Detected: {found.title}."
         self._verdict.setText(
             f"Treated as {framework.title}. {verdict}" if is_overruled else verdict

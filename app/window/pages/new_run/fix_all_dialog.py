@@ -1,6 +1,7 @@
 """Shows what Fix all would change. Each change to training needs a tick of its own."""
 
 from functools import partial
+from itertools import starmap
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QDialog, QFrame, QWidget
@@ -10,13 +11,14 @@ from .....launcher.actions.fix_all import FixAll
 from .....launcher.checks.fix_search import Plan, touched
 from .....launcher.checks.launch_checks import CheckResult
 from .....triage.core.findings import Fix
+from .....triage.core.numbers import count
 from ....text import wording
 from ...widgets.background import Background
 from ...widgets.controls import (
     Badge,
+    Notice,
     button,
     column,
-    copy_from,
     frame,
     label,
     replace_content,
@@ -24,6 +26,7 @@ from ...widgets.controls import (
     scrolling,
 )
 from ...widgets.finding_card import change_line
+from ...widgets.patch_view import PatchView
 from ...widgets.prose import masked
 
 
@@ -43,35 +46,44 @@ class FixAllDialog(QDialog):
         self._apply = button("Apply what is ticked", self._finish, "primary")
         self._apply.setEnabled(False)
         self._apply.setDefault(True)
-        self._patch = button("Copy as a patch", self._copy_patch)
-        self._patch.setVisible(checked.config.settings.script is not None)
-        actions = row(self._patch, None, button("Cancel", self.reject), self._apply)
-        self.setLayout(
-            column(label("Fix all", "title"), self._summary, self._steps, actions, margin=16)
-        )
-        self.resize(640, 460)
+        self._has_script = checked.config.settings.script is not None
+        self._patch_slot = column()
+        self._has_patch = False
+        self._patch: QWidget | None = None
+        self._problem = Notice()
+        actions = row(None, button("Cancel", self.reject), self._apply)
+        parts = (self._summary, self._steps, self._patch_slot, self._problem, actions)
+        layout = column(label("Fix all", "title"), *parts, margin=16)
+        layout.setStretchFactor(self._steps, 1)
+        self.setLayout(layout)
+        self.resize(680, 560)
         self._search()
 
     def _search(self) -> None:
-        self._background.run(self._fix_all.plan, self._show)
+        self._steps.setEnabled(False)  # a tick would outdate the search
+        self._background.run(self._fix_all.plan, self._show, self._problem.complain)
 
     def _show(self, plan: Plan) -> None:
-        left = dict.fromkeys(item.title for item in plan.left if item.severity == "error")
-        text = (
-            "These are the fewest changes that leave no error."
-            if not left
-            else f"This fixes what it can. Left for you: {'; '.join(left)}."
+        left = {finding.title: why for finding, why in self._fix_all.why_left(plan)}
+        self._summary.setText(
+            f"This leaves {count(len(left), 'problem')} for you."
+            if left
+            else "These are the fewest changes that leave no error."
         )
-        self._summary.setText(masked(text))
         self._ticks = []
-        replace_content(self._steps, frame(column(*map(self._step, plan.steps), None)))
+        self._steps.setEnabled(True)
+        parts = [*map(self._step, plan.steps), *starmap(_left_card, left.items())]
+        replace_content(self._steps, frame(column(*parts, None)))
         self._apply.setEnabled(bool(plan.steps))
+        self._has_patch = self._has_script or any(step.patch for step in plan.steps)
+        self._update_patch()
         if self._ticks:
             self._ticks[0][0].setFocus()
 
     def _step(self, fix: Fix) -> QFrame:
         tick = QCheckBox(masked(fix.title).replace("&", "&&"))
         tick.setChecked(not needs_consent(fix))
+        tick.toggled.connect(self._update_patch)
         self._ticks.append((tick, fix))
         badge = Badge(wording.safety(fix), "good" if fix.safety == "safe" else "warning")
         other_way = button("Lock it, and find another way", partial(self._lock, fix), "link")
@@ -102,19 +114,29 @@ class FixAllDialog(QDialog):
             self.fixed.emit(plan.settings)
             self.accept()
 
-        self._background.run(self._ticked_plan(), done)
+        self._background.run(self._ticked_plan(), done, self._problem.complain)
 
-    def _copy_patch(self) -> None:
+    def _update_patch(self) -> None:
+        """Shows one patch for all that is ticked, if the user's own files hold any of it."""
         plan = self._ticked_plan()
 
         def patch() -> str | None:
             fix = self._fix_all.as_one_fix(plan())
             return fix and fix.patch
 
-        def copy(text: str | None) -> None:
+        def show(text: str | None) -> None:
             if text:
-                copy_from(self._patch, "Copy as a patch", text)
-            else:
-                self._summary.setText("These changes cannot be written into the script.")
+                self._patch = PatchView(text)
+                self._patch_slot.addWidget(self._patch)
 
-        self._background.run(patch, copy)
+        if self._patch:
+            self._patch.deleteLater()
+            self._patch = None
+        if self._has_patch:
+            self._background.run(patch, show, self._problem.complain)
+
+
+def _left_card(title: str, why: str) -> QFrame:
+    heading = row(label(masked(title), "strong"), Badge("Not fixed", "bad"))
+    heading.setStretch(0, 1)
+    return frame(column(heading, label(masked(why), "muted"), margin=10), "card")

@@ -12,14 +12,11 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from .....launcher.actions.check import check_launch
 from .....launcher.actions.request import Launch, is_local
 from .....launcher.checks.launch_checks import CheckResult
 from .....launcher.frameworks import framework_of
 from .....launcher.frameworks.fixes import applied
-from .....launcher.frameworks.own_options import own_options
 from .....launcher.host.presets import keep_draft, kept_draft
-from .....launcher.options.discovered import with_file_defaults
 from .....launcher.settings import Settings
 from .....triage.core.errors import UserError
 from .....triage.core.findings import Finding, Fix
@@ -29,10 +26,12 @@ from ...widgets.prose import masked
 from ...widgets.starter import Starter
 from .checks_panel import ChecksPanel
 from .detection_bar import DetectionBar
+from .form_check import FormCheck, check_form
 from .form_stack import FormStack
 from .framework_picker import FrameworkPicker
 from .help_strip import HelpStrip
 from .import_panel import Change, ImportPanel
+from .option_editors import FieldsEditor
 from .overlay_notice import OverlayNotice
 from .preset_menu import PresetButton
 from .settings_form import SettingsForm
@@ -47,7 +46,7 @@ class NewRunPage(QWidget):
     def __init__(self, starter: Starter) -> None:
         super().__init__()
         self._starter = starter
-        self.checked: CheckResult | None = None
+        self._form_check: FormCheck | None = None
         self._if_clean: Callable[[], object] | None = None  # a click that came before the checks
         self._was_warned = False  # the buttons said "anyway" when that click came
         self._import_notes: list[Finding] = []
@@ -60,7 +59,7 @@ class NewRunPage(QWidget):
         self.search.setAccessibleName("Search the options")
         self.search.textChanged.connect(self._search)
         self.presets = PresetButton(
-            lambda: self.form.framework, lambda: self.form.launch().settings
+            lambda: self.form.framework, lambda: self.form.entered().completed().settings
         )
         self.importer, self.panel, self.help = ImportPanel(), ChecksPanel(), HelpStrip()
         self.command = self.panel.command
@@ -131,6 +130,10 @@ class NewRunPage(QWidget):
     def form(self) -> SettingsForm:
         return self._forms.form
 
+    @property
+    def checked(self) -> CheckResult | None:
+        return self._form_check.checked if self._form_check else None
+
     def _say_no_framework(self, typed: str) -> None:
         advice = "Use Paste… for any other program's command."
         self.loaded.say(f"No framework is called {typed!r}. {advice}", "warning")
@@ -183,7 +186,7 @@ class NewRunPage(QWidget):
 
     def _change(self, change: Change) -> None:
         try:
-            launch = self.form.launch()
+            launch = self.form.entered().completed()
         except UserError as error:
             self.problem.complain(error)
         else:
@@ -197,19 +200,21 @@ class NewRunPage(QWidget):
             self.problem.complain(error)
 
         try:
-            settings = self.form.launch().settings
+            entered = self.form.entered()
         except UserError as error:
             self.problem.complain(error)
             return
         if fix.packages:
             the_rest = partial(self._apply, replace(fix, packages=()))
-            self.overlay.install(settings, fix.packages, the_rest)
+            self.overlay.install(entered.launch.settings, fix.packages, the_rest)
             return
-        self.checked = None  # so that a click on Launch cannot start the unfixed settings
-        self._fixer.run(partial(applied, settings, fix), self._take, failed)
+        self._pause.stop()
+        self._checker.cancel()
+        self._form_check = None  # so that a click on Launch cannot start the unfixed settings
+        self._fixer.run(lambda: applied(entered.completed().settings, fix), self._take, failed)
 
     def _take(self, settings: Settings) -> None:
-        self._change(lambda _: settings)
+        self.form.change(replace(self.form.launch(), settings=settings))
 
     def _fix_all(self) -> None:
         from .fix_all_dialog import FixAllDialog  # slow to load
@@ -228,19 +233,14 @@ class NewRunPage(QWidget):
     def _edited(self) -> None:
         self._checker.cancel()
         self._fixer.cancel()
-        self.checked = self._if_clean = None
+        self._form_check = self._if_clean = None
         self.problem.hide()
         try:
-            settings = self.form.launch().settings
+            request = self.form.entered().launch
         except UserError as error:
-            self._pause.stop()
-            self.command.clear()
-            self.detection.setEnabled(False)
-            self.panel.show_note("")
-            self.problem.complain(error)
-            self.launch_button.setEnabled(False)
-            self.queue_button.setEnabled(False)
+            self._refuse(error)
             return
+        settings = request.settings
         self._import_notes = self.importer.follow(settings)
         self.panel.show_command(settings)
         self.overlay.follow(settings)
@@ -248,52 +248,65 @@ class NewRunPage(QWidget):
         self.detection.follow(settings, self.form.reader_of(settings))
         self.launch_button.setEnabled(True)
         self.queue_button.setEnabled(True)
-        self.queue_button.setVisible(self._request().can_be_queued)
+        self.queue_button.setVisible(request.can_be_queued)
         self._pause.start()
 
-    def _request(self) -> Launch:
-        return replace(self.form.launch(), grid=self.form.grid)
+    def _refuse(self, error: UserError) -> None:
+        self._pause.stop()
+        self.command.clear()
+        self.detection.setEnabled(False)
+        self.panel.show_note("")
+        self.problem.complain(error)
+        self.launch_button.setEnabled(False)
+        self.queue_button.setEnabled(False)
 
     def _check(self) -> None:
-        waiting = self._if_clean
         if self.form.follow_detection():
             self._search()
-            self._edited()
-            self._if_clean = waiting
-            return
-        request = self._request()
+            self._check_again()
+        else:
+            work = partial(check_form, self.form.entered())
+            self._checker.run(work, self._show_checks, self._refuse)
 
-        def check() -> tuple[CheckResult, list[str]]:
-            checked = check_launch(request)
-            return checked, own_options(checked.config)
+    def _check_again(self) -> None:
+        """Follows a change that the page made itself, and so keeps a click that is waiting."""
+        waiting = self._if_clean
+        self._edited()
+        self._if_clean = waiting
 
-        self._checker.run(check, lambda result: self._show_checks(*result))
-
-    def _show_checks(self, checked: CheckResult, own: list[str]) -> None:
-        self.checked, findings, form = checked, checked.findings, self.form
-        settings, schema = checked.config.settings, with_file_defaults(checked.config)
-        start = checked.start
+    def _show_checks(self, found: FormCheck) -> None:
+        form, checked, settings = self.form, found.checked, found.request.settings
+        if form.fields and framework_of(settings) is form.framework:
+            self._offer_options(form.fields, found)
+            if form.fields.set_file_options(found.file_options):
+                self._check_again()
+                return
+        self._form_check, start = found, checked.start
         self._start.setText(masked(start.title) if start and settings.command else "")
+        form.show_found_interpreter(found.python)
+        if form.fields and form.fields.file_changes():
+            self.panel.show_command(settings)  # it names a config file's copy only now
         if settings.command:
-            listed = [item for item in findings if item is not start or item.fixes]
-            self.panel.show_findings([*listed, *self._import_notes], checked.memory)
+            listed = [item for item in checked.findings if item is not start or item.fixes]
+            self.panel.show_findings([*listed, *self._import_notes], checked.memory, found.patch)
         else:
             self.panel.show_note("Type a command on the left.")
-        if form.fields and framework_of(settings) is form.framework:
-            form.fields.offer(schema)
-            form.fields.show_own(own)
-            whose = f"{form.framework.title} {schema.version}" if schema.version else "this form"
-            self.search.setPlaceholderText(f"Search the {len(schema.fields):,} options of {whose}")
         if form.fields:
-            form.fields.show_findings(findings)
-        self._label_buttons(checked.needs_force)
+            form.fields.show_findings(checked.findings)
+        self._label_buttons(found.request, checked.needs_force)
         is_new_risk = checked.needs_force and not self._was_warned
         waiting, self._if_clean, self._was_warned = self._if_clean, None, checked.needs_force
         if waiting and not is_new_risk and not checked.endangers_others:
             waiting()
 
-    def _label_buttons(self, needs_force: bool) -> None:
-        request = self._request()
+    def _offer_options(self, fields: FieldsEditor, found: FormCheck) -> None:
+        schema = found.schema
+        fields.offer(schema)
+        fields.show_own(found.own_options)
+        whose = f"{self.form.framework.title} {schema.version}" if schema.version else "this form"
+        self.search.setPlaceholderText(f"Search the {len(schema.fields):,} options of {whose}")
+
+    def _label_buttons(self, request: Launch, needs_force: bool) -> None:
         verb = "Launch" if is_local(request.settings) else "Submit"
         if request.grid:
             verb = f"Queue {request.run_count} runs"
@@ -301,23 +314,20 @@ class NewRunPage(QWidget):
         self.queue_button.setText("Queue anyway" if needs_force else "Add to the queue")
 
     def _launch(self, *, is_queued: bool = False) -> None:
-        form, launch = self.form, self.form.launch()
-        if not self.checked:  # clicked right after typing
+        if not self._form_check:  # clicked right after typing
             self._if_clean = partial(self._launch, is_queued=is_queued)
             return
+        form, launch, checked = self.form, self._form_check.request, self._form_check.checked
 
         def done() -> None:
             self.loaded.hide()
             keep_draft(None)
             form.ready_for_another(launch)
 
-        chosen = self._request().with_policy(
-            is_queued=is_queued, is_forced=self.checked.needs_force
-        )
+        chosen = launch.with_policy(is_queued=is_queued, is_forced=checked.needs_force)
         self._starter.start(lambda: chosen, self.problem.complain, done)
 
     def keep_draft(self) -> None:
         with suppress(UserError):
-            settings = self.form.launch().settings
-            if settings != self.form.as_launched:
-                keep_draft(settings)
+            if self.form.is_unfinished:
+                keep_draft(self.form.entered().completed().settings)

@@ -10,6 +10,7 @@ from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 
 from .....launcher.frameworks.base import Framework
+from .....launcher.frameworks.own_options import FileOptions
 from .....launcher.options.discovered import discovered_field
 from .....launcher.options.fields import Field
 from .....launcher.options.schema import Schema
@@ -22,12 +23,13 @@ from ...widgets.pickers import text_box
 from .option_row import OptionRow, group_card
 
 _MOST_FOUND = 25
+_NOT_FOR_PYTHON = ("processes", "rendezvous_port")
 
 
 class Typed(NamedTuple):
     """Holds what the user did in the fields that a command does not record."""
 
-    texts: dict[str, str]  # of the sweeps, and of the field that has the focus
+    texts: dict[str, str]  # of sweeps, of a config file's keys, and of the focused field
     locked: list[str]
     focused: str | None
     cursor: int
@@ -66,6 +68,7 @@ class FieldsEditor(QWidget):
         self.rows: dict[str, OptionRow] = {}
         self._words: list[str] = []  # of the search
         self._found: set[str] = set()
+        self._file_options = FileOptions()
         self._cards: list[tuple[QFrame, list[OptionRow]]] = []
         layout = column(spacing=10)
         for title, fields in groupby(framework.fields, lambda field: field.group):
@@ -83,6 +86,12 @@ class FieldsEditor(QWidget):
         self.others.setAccessibleName("Other options")
         layout.addWidget(group_card("Other options", self._further, self._more, self.others))
         self.setLayout(layout)
+        if launcher := self.rows.get("launcher"):
+            launcher.line.textChanged.connect(self._follow_launcher)
+
+    def _follow_launcher(self, launcher: str) -> None:
+        for row in filter(None, map(self.rows.get, _NOT_FOR_PYTHON)):
+            row.setEnabled(launcher != "python")
 
     def _after_the_program(self) -> int:
         """Returns the place after the card that says what to run, or else after all cards."""
@@ -149,7 +158,7 @@ class FieldsEditor(QWidget):
                 env |= {name: text} if text else {}
             elif row.is_edited and row.field.place == "head":
                 head[name] = text or None
-            elif row.is_edited:
+            elif row.is_edited and self._takes_argument(name):
                 options[framework.spelling(name, self.schema)] = text
         # The script comes first, since its source can decide how options are written.
         with_script = replace(settings, command=framework.with_options(command, head))
@@ -157,6 +166,24 @@ class FieldsEditor(QWidget):
         quoted = {name: syntax.quote(text) or None for name, text in options.items()}
         command = framework.with_options(command, quoted | head, syntax)
         return replace(settings, command=command, env=env)
+
+    def _takes_argument(self, name: str) -> bool:
+        if name not in self._file_options.without_flag:
+            return True
+        return self._framework.argument(self._loaded.command, name) is not None
+
+    def file_changes(self) -> dict[str, str]:
+        """Returns the edits that need a copy of a config file, which `edited` does not make."""
+        return {
+            name: self._syntax.quote(row.values[0])
+            for name, row in self.rows.items()
+            if name in self._file_options.copied and row.is_edited and row.values
+        }
+
+    def set_file_options(self, options: FileOptions) -> bool:
+        """Takes the options that need such a copy. Returns whether that changes the command."""
+        before, self._file_options = self.file_changes(), options
+        return self.file_changes() != before
 
     def grid(self, settings: Settings) -> dict[str, list[str]]:
         quote = self._framework.syntax_of(settings).quote
@@ -169,10 +196,11 @@ class FieldsEditor(QWidget):
     def typed(self) -> Typed:
         focus = self.window().focusWidget()
         focused = next((name for name, row in self.rows.items() if row.is_editor(focus)), None)
+        in_files = self.file_changes()
         texts = {
             name: row.line.text()
             for name, row in self.rows.items()
-            if row.values[1:] or name == focused
+            if row.values[1:] or name in in_files or name == focused
         }
         locked = [name for name, row in self.rows.items() if row.is_locked]
         cursor = self.rows[focused].line.cursorPosition() if focused else 0

@@ -45,7 +45,7 @@ class OptionRow(QWidget):
         self._loaded = ""
         self._fix: Fix | None = None
         self._editor: QWidget
-        if field.type in {"choice", "bool"} or (field.choices and field.type != "list"):
+        if _has_choices(field):
             self._editor, self.line = choice_box(())
         else:
             self._editor = self.line = QLineEdit()
@@ -58,7 +58,7 @@ class OptionRow(QWidget):
             if is_path
             else self._editor
         )
-        right = column(editor, self._note, spacing=2)
+        right = self._right = column(editor, self._note, spacing=2)
         right.addWidget(self._fix_button, 0, Qt.AlignmentFlag.AlignLeft)
         self._caption, layout = captioned(field.label, "", self._editor, right)
         self.setLayout(layout)
@@ -92,6 +92,8 @@ class OptionRow(QWidget):
         self.field = field
         self.line.setPlaceholderText(default_text(field))
         self._caption.setToolTip(tooltip(f"{field.help}\n\n{field.name}".strip()))
+        if self._editor is self.line and _has_choices(field):
+            self._add_list()
         if isinstance(self._editor, QComboBox):
             text, cursor = self.line.text(), self.line.cursorPosition()
             with QSignalBlocker(self):
@@ -102,6 +104,19 @@ class OptionRow(QWidget):
                 self.line.setCursorPosition(cursor)
         self.show_finding(None)
         self._mark()
+
+    def _add_list(self) -> None:
+        """Gives a list to a row that was made before the option's choices were known."""
+        text, had_focus = self.line.text(), self.line.hasFocus()
+        box, _ = choice_box(())
+        box.setAccessibleName(self.line.accessibleName())
+        self._right.replaceWidget(self.line, box)
+        with QSignalBlocker(self):
+            box.setLineEdit(self.line)
+            self.line.setText(text)
+        self._editor = box
+        if had_focus:
+            box.setFocus()
 
     def lock(self, is_locked: bool) -> None:
         self.is_locked = is_locked
@@ -144,6 +159,10 @@ class OptionRow(QWidget):
             "_", f"_{_ZERO_WIDTH_SPACE}"
         )
         self._caption.setText(breakable + (" (locked)" if self.is_locked else ""))
+
+
+def _has_choices(field: Field) -> bool:
+    return field.type in {"choice", "bool"} or (bool(field.choices) and field.type != "list")
 
 
 def default_text(field: Field) -> str:

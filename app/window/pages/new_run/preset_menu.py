@@ -63,8 +63,8 @@ class PresetButton(QPushButton):
     def _open_built_in(self, preset: str) -> None:
         """Where it runs stays as the form has it."""
         now, new = self._settings(), self._framework().new_settings(preset)
-        if now.python and now.trusted == "all":
-            new = with_interpreter(replace(new, folder=now.folder, gpus=now.gpus), now.python)
+        if now.named_python and now.trusted == "all":
+            new = with_interpreter(replace(new, folder=now.folder, gpus=now.gpus), now.named_python)
         self.opened.emit(Launch(kept_with(new, self._framework())))
 
     def _save(self) -> None:

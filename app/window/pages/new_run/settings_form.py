@@ -1,6 +1,6 @@
 """Shows one framework's form, which is a view of a Launch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
@@ -15,6 +15,7 @@ from .....launcher.settings import Settings, parse_variables, with_interpreter
 from .....launcher.settings.shell_words import expand_home
 from ...widgets.controls import column, label
 from ...widgets.pickers import GpuPicker, choice_box, text_box, with_browse
+from .form_check import Entered
 from .option_editors import CommandEditor, FieldsEditor
 from .option_row import captioned, group_card
 from .run_policy_card import TOKEN, RunPolicyCard
@@ -32,7 +33,7 @@ class SettingsForm(QWidget):
         self.framework = framework  # whose fields it shows
         self.name = QLineEdit(placeholderText="automatic")
         self._interpreters, self.interpreter = choice_box([])
-        self.interpreter.setPlaceholderText("as the command says")
+        self.show_found_interpreter(None)
         self._known: dict[str, Interpreter] = {}
         self._contents = label(variant="muted")
         self._contents.hide()
@@ -81,7 +82,7 @@ class SettingsForm(QWidget):
         for signal in (self.gpus.changed, self.policy.changed):
             signal.connect(self.changed)
         self.load(Launch(framework.new_settings()))
-        self.as_launched = self.launch().settings  # or as new
+        self._as_launched = self._contents_now()  # or as new
 
     @property
     def fields(self) -> FieldsEditor | None:
@@ -144,6 +145,10 @@ class SettingsForm(QWidget):
         view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         view.setMinimumWidth(min(900, view.sizeHintForColumn(0) + 30))
 
+    def show_found_interpreter(self, path: str | None) -> None:
+        """Says which interpreter the run gets while none is picked."""
+        self.interpreter.setPlaceholderText(path or "as the command says")
+
     def _interpreter_chosen(self, index: int) -> None:
         if index >= 0:
             self.interpreter.setText(self._interpreters.itemData(index))
@@ -163,9 +168,13 @@ class SettingsForm(QWidget):
             [name for name, row in self.fields.rows.items() if row.is_locked] if self.fields else []
         )
 
-    @property
-    def grid(self) -> dict[str, list[str]]:
-        return self.fields.grid(self.launch().settings) if self.fields else {}
+    def entered(self) -> Entered:
+        """Returns `launch` with a sweep's values, and with the edits of config files."""
+        launch = self.launch()
+        if not self.fields:
+            return Entered(launch, {})
+        swept = replace(launch, grid=self.fields.grid(launch.settings))
+        return Entered(swept, self.fields.file_changes())
 
     def change(self, launch: Launch) -> None:
         """Loads a launch as `load` does, but keeps a sweep's other values."""
@@ -185,7 +194,7 @@ class SettingsForm(QWidget):
         with QSignalBlocker(self):
             self._show_fields_of(self.reader_of(settings))
             self.name.setText(launch.name or "")
-            self.interpreter.setText(settings.python or "")
+            self.interpreter.setText(settings.named_python or "")
             self.folder.setText(settings.folder)
             self.gpus.choose(settings.gpus or ())
             self._load_env(settings)
@@ -219,12 +228,13 @@ class SettingsForm(QWidget):
         )
         settings = kept_with(self.options.edited(settings), self._chosen)
         interpreter = expand_home(self.interpreter.text().strip())
+        named = loaded.named_python
         if not interpreter:
             settings = replace(settings, interpreter=None)
-        elif interpreter != loaded.python or loaded.trusted == "all":  # or the user never picked it
-            settings = with_interpreter(replace(settings, interpreter=loaded.python), interpreter)
+        elif interpreter != named or loaded.trusted == "all":  # or the user never picked it
+            settings = with_interpreter(replace(settings, interpreter=named), interpreter)
         return self.policy.edited(
-            replace(self._loaded, settings=settings, name=self.name.text().strip() or None)
+            replace(self._loaded, settings=settings, grid={}, name=self.name.text().strip() or None)
         )
 
     def snapshot(self) -> Callable[[], None]:
@@ -249,4 +259,12 @@ class SettingsForm(QWidget):
         command = self.framework.for_next_launch(settings.command)
         if launched.parent or command != settings.command:
             self.load(Launch(replace(settings, command=command, taken_outputs=None)))
-        self.as_launched = self.launch().settings
+        self._as_launched = self._contents_now()
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self._contents_now() != self._as_launched
+
+    def _contents_now(self) -> tuple[Settings, Mapping[str, str]]:
+        entered = self.entered()
+        return entered.launch.settings, entered.file_changes
