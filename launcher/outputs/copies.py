@@ -117,9 +117,10 @@ def _not_resuming(config: Config, outputs: list[Output]) -> dict[str, str | None
 
 def file_to_edit(config: Config, name: str) -> ConfigFile | None:
     """Returns the config file that sets an option, if an argument might not override it."""
-    if framework_of(config.settings).arguments_override_files:
-        return None
-    return _file_with(config, name)
+    framework = framework_of(config.settings)
+    if config.files and framework.reads_only_its_file(config.settings.command):
+        return _file_with(config, name) or config.files[-1]
+    return None if framework.arguments_override_files else _file_with(config, name)
 
 
 def _file_with(config: Config, name: str) -> ConfigFile | None:

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -123,4 +124,13 @@ def test_a_sweep_reaches_a_value_in_a_file_that_may_win(tmp_path):
     members = sweep_members(Launch(settings, grid={"lr": ["2", "3"]}))
     files = [resolve(member.settings, "files").file_values for _, member in members]
     assert [values["lr"] for values in files] == [2, 3]
+    assert len({values["output_dir"] for values in files} - {"out"}) == 2
+
+
+def test_a_sweep_gives_no_argument_to_a_script_that_reads_only_its_file(tmp_path):
+    (tmp_path / "go.py").write_text("HfArgumentParser(Mine).parse_yaml_file(sys.argv[1])\n")
+    settings = settings_with(tmp_path, "output_dir: out\n", ("python", "go.py", "my.yaml"))
+    members = sweep_members(Launch(replace(settings, trusted="none"), grid={"seed": ["2", "3"]}))
+    files = [yaml.safe_load(Path(*item.settings.command[2:]).read_text()) for _, item in members]
+    assert [values["seed"] for values in files] == [2, 3]
     assert len({values["output_dir"] for values in files} - {"out"}) == 2

@@ -94,6 +94,7 @@ def test_a_files_values_are_shown_and_an_edit_reaches_the_run(window, open_form,
     type_into(lines["seed"], "2")  # a flag as well, which may or may not win over the file
     edited = CONFIG.replace("steps: 3", "steps: 7").replace("seed: 1", "seed: 2")
     wait_until(lambda: "+steps: 7" in shown_text(page.panel))
+    assert lines["steps"].placeholderText() == "3"
     page.keep_draft()
     assert config_of(kept_draft()) == edited
 

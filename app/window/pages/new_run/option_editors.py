@@ -230,7 +230,8 @@ class FieldsEditor(QWidget):
         described = {
             (field.label, field.group): field for field in schema.fields.values() if field.group
         }
-        for name, row in list(self.rows.items()):
+        copied = self.file_changes()  # their defaults would now be the values just typed
+        for name, row in [item for item in self.rows.items() if item[0] not in copied]:
             field = schema.fields.get(name) or described.get((row.field.label, row.field.group))
             if field and field.name != name and (row.line.text() or field.name in self.rows):
                 continue
