@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from ...triage.core.known_options import Option
 from ..settings.launchers import FLAG_PREFIX
-from ..settings.syntax import Flags
+from ..settings.syntax import DotList, Flags, Overrides
 from .config import Config
 from .config_files import leaves
 from .deepspeed_file import KEY_PREFIX, deepspeed_file
@@ -40,6 +40,8 @@ class OptionsByName:
         key = _key(name)
         if key in self._names:
             return self.described(self._names[key])
+        if name.startswith("+"):
+            return self._added(name.removeprefix("+"))
         if name.startswith(FLAG_PREFIX):
             is_launched = self._config.maybe("launcher", "python") != "python"
             return Option(name, None) if is_launched else None
@@ -47,6 +49,15 @@ class OptionsByName:
         if len(nested) > 1:
             nested = list(filter(self._config.is_set, nested))
         return self.described(nested[0]) if len(nested) == 1 else None
+
+    def _added(self, name: str) -> Option | None:
+        """Returns an option that a remedy knows of, if it is spelt in the command's style."""
+        syntax = self._config.syntax
+        if name.startswith("--"):
+            return Option(name.removeprefix("--"), None) if isinstance(syntax, Flags) else None
+        is_hydra = isinstance(syntax, Overrides) and not isinstance(syntax, DotList)
+        # Hydra takes `++` whether or not its config has the key.
+        return Option(f"++{name}", None) if is_hydra else None
 
     def _in_deepspeed_file(self, name: str) -> Option | None:
         if not (found := deepspeed_file(self._config)):
@@ -66,7 +77,9 @@ class OptionsByName:
 
     def spelled(self, name: str, value: object) -> str | None:
         syntax, field = self._config.syntax, self._config.schema.fields.get(name)
-        is_switch = self._config.maybe(name) == Flags.BARE or name.startswith(FLAG_PREFIX)
+        is_unseen = _key(name) not in self._names and not name.startswith(KEY_PREFIX)
+        is_new_flag = name.startswith(FLAG_PREFIX) or (is_unseen and isinstance(syntax, Flags))
+        is_switch = is_new_flag or self._config.maybe(name) == Flags.BARE
         if isinstance(value, bool):
             if (field and field.choices == (Flags.BARE,)) or (is_switch and not field):
                 return Flags.BARE if value else None

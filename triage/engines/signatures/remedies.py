@@ -60,8 +60,11 @@ class FixBuilder:
             raise _NotApplicable
         for role, source in remedy.set.items():
             self._set(self._known.options.get(role), self._value(source))
-        for name, source in remedy.options.items():
-            self._set(self._program.option(self._name(name)), self._value(source))
+        for template, source in remedy.options.items():
+            if not (names := self._name(template).split()):
+                raise _NotApplicable
+            for name in names:
+                self._set(self._program.option(name), self._value(source))
         for old, new in remedy.rename.items():
             self._rename(self._name(old), self._name(new))
         for old, source in remedy.replace.items():

@@ -85,6 +85,9 @@ class SignatureRenderer:
         def has_option(name: object) -> bool:
             return find(name) is not None
 
+        def first_option(*names: object) -> object:
+            return next(filter(has_option, names), "")
+
         def value_of(name: object) -> object:
             option = find(name)
             return option and typed(option.value)
@@ -102,6 +105,7 @@ class SignatureRenderer:
 
         return {
             "has_option": has_option,
+            "first_option": first_option,
             "is_set": is_set,
             "value_of": value_of,
             "holder_of": holder_of,
@@ -119,6 +123,13 @@ class SignatureRenderer:
             return {}
         candidates = framework_facts()[self._log.framework].role_candidates(self._log.variant)
         return {role: names[0] for role, names in candidates.items()}
+
+    def _older_names(self, name: str) -> list[str]:
+        """Returns an option's former names, where no settings show which one the run has."""
+        if self._known.framework or not self._log.framework:
+            return []
+        renamed = framework_facts()[self._log.framework].renamed
+        return [old for old, new in renamed.items() if new == name]
 
     def _holds(self, condition: str | None) -> bool:
         return condition is None or bool(evaluate(condition, self._context))
@@ -141,7 +152,10 @@ class SignatureRenderer:
 
         def name_of(text: str) -> str:
             role = Role(text)
-            return f"`{names[role]}`" if role in names else role_words()[role]
+            if role not in names:
+                return role_words()[role]
+            older = " or ".join(f"`{name}`" for name in self._older_names(names[role]))
+            return f"`{names[role]}`" + (f" ({older} in older releases)" if older else "")
 
         return {
             **_HELPERS,
