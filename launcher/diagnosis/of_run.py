@@ -22,7 +22,6 @@ from .comparison import changed_since_it_worked
 from .of_log import add_followup_fixes, applicable_first, with_facts_of_checkpoints
 from .own_signatures import catalogue
 from .post_mortem import post_mortem
-from .refused_keys import with_corrected_keys
 from .resume_fixes import with_asked_resumes, with_resuming
 from .run_conditions import STOPPED_FOR_STALL, conditions, left_behind
 from .this_machine import ThisMachine
@@ -72,7 +71,7 @@ def _failure(run: Run) -> tuple[Finding, ...]:
     known = replace(known_options(config), own_run=True, machine=machine)
     findings = post_mortem(run, log, known, signatures)
     findings = with_facts_of_checkpoints(findings, [log], trainer.settings)
-    findings = with_corrected_keys(_with_fixes_of_checks(findings, config), log, config)
+    findings = _with_further_fixes(findings, log, config)
     return _completed(findings, run, patcher, config)
 
 
@@ -91,16 +90,22 @@ def _as_its_trainer(run: Run, patcher: Patcher | None) -> Run:
     return replace(run, settings=settings, output=output and str(output))
 
 
-def _with_fixes_of_checks(findings: tuple[Finding, ...], config: Config) -> tuple[Finding, ...]:
+def _with_further_fixes(
+    findings: tuple[Finding, ...], log: Log, config: Config
+) -> tuple[Finding, ...]:
+    """Adds the fixes of the checks, or failing those, inferred ones."""
     if not findings or findings[0].kind in _BEYOND_CHECKS:
         return findings
     from ..checks.launch_checks import run_checks  # these are slow to load
     from .check_fixes import with_check_fixes
+    from .inferred import with_inferred_fixes
+    from .refused_keys import with_corrected_keys
 
     settings = replace(config.settings, script=None)  # the patches are made later
     is_local = backend_of(settings).is_local
     checked = run_checks(settings, "machine" if is_local else "options", is_local=is_local)
-    return with_check_fixes(findings, checked.findings, config)
+    findings = with_check_fixes(findings, checked.findings, config)
+    return with_inferred_fixes(with_corrected_keys(findings, log, config), log, config)
 
 
 def _completed(
