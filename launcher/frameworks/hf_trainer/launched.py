@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import replace
+from collections.abc import Collection, Hashable
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 from ....triage.core.roles import Role
 from ...options.config import Config
@@ -23,12 +23,14 @@ from .traits import TRANSFORMERS, FileStyle, Treatment
 
 _FILE_ENDINGS = (".json", ".yaml", ".yml")
 _CONFIG = "config"
+_SCRIPT_FIELDS = ("script", "launcher", "processes", "rendezvous_port")
 
 
 class LaunchedTrainer(LaunchedFramework, TrainerFramework):
     """Reads `script.py FLAGS`, `script.py FILE` and TrlParser's `script.py --config FILE FLAGS`."""
 
-    variables_key = "env"
+    variables_key: ClassVar[str | None] = "env"
+    command_fields: ClassVar[tuple[str, ...]] = ()  # that only the package's own command has
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:
@@ -54,14 +56,32 @@ class LaunchedTrainer(LaunchedFramework, TrainerFramework):
 
         return source_schema(self, settings, self.source(settings) or Path())
 
+    def uses_own_command(self, command: Command) -> bool:
+        """Returns whether one of the package's own commands starts the run, and no launcher."""
+        return False
+
     def assumed_schema(self, command: Command) -> Schema:
-        return self._with_shared_defaults
+        return self._schemas[self.uses_own_command(command)]
 
     @cached_property
-    def _with_shared_defaults(self) -> Schema:
+    def _schemas(self) -> dict[bool, Schema]:
+        """Returns the assumed schemas, by whether they are for the package's own command."""
         texts = framework_spec(TRANSFORMERS).defaults
         shared = {name: self.typed(name, text) for name, text in texts.items()}
-        return replace(self._assumed, defaults={**shared, **self._assumed.defaults})
+        fields, defaults = self._assumed.fields, {**shared, **self._assumed.defaults}
+
+        def without(names: Collection[str]) -> Schema:
+            return Schema(
+                {name: item for name, item in fields.items() if name not in names},
+                {name: item for name, item in defaults.items() if name not in names},
+            )
+
+        return {True: without(_SCRIPT_FIELDS), False: without(self.command_fields)}
+
+    def plays_role(self, config: Config, name: str, role: Role) -> bool:
+        is_own = self.uses_own_command(config.settings.command)
+        is_absent = name in (_SCRIPT_FIELDS if is_own else self.command_fields)
+        return not is_absent and super().plays_role(config, name, role)
 
     def has_known_defaults(self, command: Command) -> bool:
         return not self.config_file_names(command)

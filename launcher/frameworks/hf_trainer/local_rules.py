@@ -76,7 +76,7 @@ def bf16_has_a_gpu(config: Config) -> Iterator[Finding]:
     if has_only_cpu(config, found) and (version is None or version >= (4, 52)):
         on_cpu = {config.name(Role.ON_CPU): "true"}
         changes = dict.fromkeys(names, "false")
-        yield _no_gpu(
+        yield no_gpu(
             config,
             names[0],
             Fix("Train on the CPU", "That is much slower than a GPU.", "safe", on_cpu),
@@ -97,14 +97,14 @@ def gpu_features_have_a_gpu(config: Config) -> Iterator[Finding]:
     if values and has_only_cpu(config, installed(config)):
         for name, off in values.items():
             if not _lacks_package(config, name):
-                yield _no_gpu(config, name, set_option(config, name, off))
+                yield no_gpu(config, name, set_option(config, name, off))
 
 
 def _lacks_package(config: Config, name: str) -> bool:
     return any(config.name(need.option) == name for need in _unmet_needs(config))
 
 
-def _no_gpu(config: Config, name: str, *fixes: Fix) -> Finding:
+def no_gpu(config: Config, name: str, *fixes: Fix) -> Finding:
     origin = "" if config.is_set(name) else " by default"
     explanation = f"`{name}` is `{config.text(name)}`{origin}, and the run sees no GPU."
     title = f"{name} needs a GPU"

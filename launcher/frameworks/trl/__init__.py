@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ....triage.core.roles import Role
@@ -21,9 +19,6 @@ from .commands import SUBCOMMANDS, own_script, subcommand_at
 if TYPE_CHECKING:
     from ....triage.core.findings import Finding
 
-# The fields that only the `trl` command has, and those that only a launched script has.
-_OF_COMMAND = {"subcommand", "nproc_per_node", "accelerate_config"}
-_OF_SCRIPT = {"script", "launcher", "processes", "rendezvous_port"}
 _TORCHRUN_FLAGS = {"nproc_per_node", "master_port", "nnodes"}
 _ACCELERATE_FLAGS = {"num_processes", "main_process_port"}
 
@@ -34,6 +29,7 @@ class Trl(LaunchedTrainer):
     position = 32
     start = ("trl", "sft")
     commands = ("trl",)
+    command_fields = ("subcommand", "accelerate_config", *_TORCHRUN_FLAGS, *_ACCELERATE_FLAGS)
     needs = (
         Need("use_peft", "peft", "peft"),
         Need("load_in_4bit", "bitsandbytes", "bitsandbytes"),
@@ -66,20 +62,8 @@ class Trl(LaunchedTrainer):
     def schema_key(self, command: Command) -> Hashable:
         return self.head(command).get("subcommand"), super().schema_key(command)
 
-    def assumed_schema(self, command: Command) -> Schema:
-        return self._schemas[bool(subcommand_at(command))]
-
-    @cached_property
-    def _schemas(self) -> dict[bool, Schema]:
-        """Returns the assumed schemas, by whether they are for the `trl` command."""
-        schema = super().assumed_schema(self.start)
-
-        def without(names: set[str]) -> Schema:
-            fields = {name: item for name, item in schema.fields.items() if name not in names}
-            defaults = {name: item for name, item in schema.defaults.items() if name not in names}
-            return replace(schema, fields=fields, defaults=defaults)
-
-        return {True: without(_OF_SCRIPT), False: without(_OF_COMMAND)}
+    def uses_own_command(self, command: Command) -> bool:
+        return bool(subcommand_at(command))
 
     def discover(self, settings: Settings) -> Schema:
         from .options import discover
@@ -93,11 +77,8 @@ class Trl(LaunchedTrainer):
 
     def plays_role(self, config: Config, name: str, role: Role) -> bool:
         is_command = bool(subcommand_at(config.settings.command))
-        if name in _OF_SCRIPT:
-            return not is_command and super().plays_role(config, name, role)
-        if name in _TORCHRUN_FLAGS | _ACCELERATE_FLAGS:
-            is_for_accelerate = name in _ACCELERATE_FLAGS
-            return is_command and is_for_accelerate == self._uses_accelerate(config)
+        if is_command and name in _TORCHRUN_FLAGS | _ACCELERATE_FLAGS:
+            return (name in _ACCELERATE_FLAGS) == self._uses_accelerate(config)
         return super().plays_role(config, name, role)
 
     def _uses_accelerate(self, config: Config) -> bool:

@@ -8,7 +8,7 @@ from ....triage.core.roles import Role
 from ...options.config import Config
 from ...options.divisibility import tensor_parallel_divides
 from ...options.rules import Rules, finding, manual_fix, set_option
-from ..hf_trainer.conflicts import conflict
+from ..hf_trainer.conflicts import conflict, not_given
 from ..hf_trainer.generation import evaluation_batch, generation_batch, several_responses
 from ..hf_trainer.rules import evaluates
 from ..hf_trainer.schema import program_of
@@ -19,6 +19,7 @@ RULES = Rules("TRL")
 
 _CORRECTION = "vllm_importance_sampling_correction"
 _USUAL_TOP_K = 512
+_WHERE = "A local folder, or an id on the Hub."
 
 
 def generates_groups(config: Config) -> bool:
@@ -53,21 +54,10 @@ def batches_hold_groups(config: Config) -> Iterator[Finding]:
 def a_model_and_data_are_given(config: Config) -> Iterator[Finding]:
     if not own_script(config.settings.command) or config.unread or not config.schema.defaults:
         return
-    missing = {
-        "no-model": (Role.MODEL, config.is_on(Role.MODEL)),
-        "no-dataset": (
-            Role.TRAIN_FILES,
-            config.is_on(Role.TRAIN_FILES) or config.is_on("datasets"),
-        ),
-    }
-    for check_id, (role, is_given) in missing.items():
-        if not is_given:
-            name = config.name(role)
-            fixes = [manual_fix(f"Give --{name}", "A local folder, or an id on the Hub.")]
-            title = f"No {check_id.removeprefix('no-')} is given"
-            yield finding(
-                config, check_id, "config", title, "TRL needs one.", options=[name], fixes=fixes
-            )
+    if not config.is_on(Role.MODEL):
+        yield not_given(config, "no-model", Role.MODEL, _WHERE)
+    if not config.is_on(Role.TRAIN_FILES) and not config.is_on("datasets"):
+        yield not_given(config, "no-dataset", Role.TRAIN_FILES, _WHERE)
 
 
 @RULES.rule()
