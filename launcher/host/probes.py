@@ -22,6 +22,7 @@ from ...triage.parsing.versions import PACKAGES
 from ..settings import Settings
 from .app_log import logged, logger
 from .environment import activated, find_program, for_probes
+from .small_files import stamp
 from .storage import home, home_path, read_record, write_record
 
 _CACHE = "cache"
@@ -83,7 +84,7 @@ def probe(settings: Settings, script: str, *arguments: str, seconds: int = 20) -
     path = FOLDER / "probes" / f"{script}.py"
     variables = {**os.environ, **settings.env}
     search = sorted(item for item in variables.items() if item[0].startswith("PYTHON"))
-    place = (str(python), settings.folder, search, settings.overlays, script, _stamp(path))
+    place = (str(python), settings.folder, search, settings.overlays, script, stamp(path))
     key = _key(*place, arguments)
     if record := _current(key):
         return record["answer"]
@@ -112,14 +113,14 @@ def _key(*asked: object) -> str:
 def _current(key: str) -> dict[str, Any] | None:
     """Returns the kept record, unless a path that it watches has changed."""
     record = _remembered.get(key) or _stored(key)
-    if not record or any(_stamp(Path(name)) != old for name, old in record["stamps"].items()):
+    if not record or any(stamp(Path(name)) != old for name, old in record["stamps"].items()):
         return None
     _remembered[key] = record
     return record
 
 
 def _keep(key: str, watched: Iterable[str], **fields: Any) -> None:
-    record = _remembered[key] = {"stamps": {name: _stamp(Path(name)) for name in watched}, **fields}
+    record = _remembered[key] = {"stamps": {name: stamp(Path(name)) for name in watched}, **fields}
     with logged("keep a probe's answer", OSError, UserError):  # without a cache it is only slower
         (home() / _CACHE).mkdir(exist_ok=True)
         write_record(home() / _CACHE / f"{key}.json", record)
@@ -130,12 +131,6 @@ def _stored(key: str) -> dict[str, Any] | None:
         record = read_record(home_path() / _CACHE / f"{key}.json")
         if "stamps" in record and ("answer" in record or record.keys() >= {"error", "time"}):
             return record
-    return None
-
-
-def _stamp(path: Path) -> int | None:
-    with suppress(OSError, ValueError):
-        return path.stat().st_mtime_ns
     return None
 
 

@@ -19,3 +19,10 @@ def read_small(path: Path) -> str:
 def exists(path: Path) -> bool:
     """Returns whether the path exists. Unlike Path.exists, it never raises."""
     return os.path.exists(path)  # noqa: PTH110
+
+
+def stamp(path: Path) -> int | None:
+    """Returns when the path last changed, or None if it does not exist."""
+    with suppress(OSError, ValueError):
+        return path.stat().st_mtime_ns
+    return None

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ...host.small_files import read_small
+from ...host.small_files import read_small, stamp
 
 _MAKES_PARSER = re.compile(r"^[^#\n]*\b(?:HfArgumentParser|TrlParser)\(", re.MULTILINE)
 _PARSES_FLAGS = re.compile(r"\.parse_args_(?:into_dataclasses|and_config)\(")
@@ -21,16 +21,22 @@ class ScriptText(NamedTuple):
     lists: frozenset[str] = frozenset()  # its own options that take several values
 
 
-def script_text(path: Path | None) -> ScriptText:
-    try:
-        return _read(path, path.stat().st_mtime_ns) if path else ScriptText()
-    except (OSError, ValueError):
-        return ScriptText()
+def script_source(path: Path | None) -> str:
+    """Returns a script's text, or nothing if it cannot be read."""
+    return _source(path, stamp(path)) if path else ""
 
 
 @lru_cache(maxsize=32)
-def _read(path: Path, _changed: int) -> ScriptText:
-    text = read_small(path)
+def _source(path: Path, _changed: int | None) -> str:
+    return read_small(path)
+
+
+def script_text(path: Path | None) -> ScriptText:
+    return _read(script_source(path))
+
+
+@lru_cache(maxsize=32)
+def _read(text: str) -> ScriptText:
     if "Parser(" not in text or not _MAKES_PARSER.search(text):
         return ScriptText()
     is_only_parser = _PARSES_BY_ITSELF.search(text) and not _HAS_OTHER_PARSER.search(text)
