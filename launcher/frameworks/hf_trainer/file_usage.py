@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ....triage.core.findings import Finding, Fix
+from ...host.near_paths import nearest_path
 from ...options.config import Config
 from ...options.option_findings import option_finding
 from ...options.rules import manual_fix
@@ -28,10 +29,10 @@ def file_usage_findings(
         return
     if not program.takes_file:
         advice = "Put `--config` before it." if program.takes_config_flag else "It takes flags."
-        title, fix = (
-            f"The program does not read {first[0]}",
-            manual_fix("Change the command", advice),
-        )
+        title = f"The program does not read {first[0]}"
+        fix = manual_fix("Change the command", advice)
+        if program.takes_config_flag and not framework.reads_only_its_file(config.settings.command):
+            fix = Fix(f"Write --config {first[0]}", _SAME, "safe", {"config": first[0]})
         yield option_finding("file-usage", title, framework.refusal, first[0], [fix])
     elif config.words[1:]:
         yield option_finding(
@@ -42,3 +43,10 @@ def file_usage_findings(
             [manual_fix("Move the flags into the file", "Then name only the file.")],
             "warning",
         )
+
+
+def near_file_fixes(config: Config, name: str) -> tuple[Fix, ...]:
+    """Offers the existing config file that a missing one was probably meant to be."""
+    near = nearest_path(config.settings.folder, name)
+    detail = "That is the nearest path that exists. See that it is the one you meant."
+    return (Fix(f"Use {near}", detail, "changes-training", {"config": near}),) if near else ()

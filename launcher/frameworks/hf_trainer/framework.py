@@ -12,6 +12,7 @@ from ...options.config_files import ConfigFile
 from ...options.spec import framework_spec
 from ...settings.syntax import Flags, Syntax
 from ..base import Command
+from .syntax import TrainerFlags
 from .traits import TRANSFORMERS, TrainerTraits
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class TrainerFramework(TrainerTraits):
 
     @cached_property
     def _flags(self) -> Flags:
-        return Flags({*self.spec.lists, *framework_spec(TRANSFORMERS).lists})
+        return TrainerFlags({*self.spec.lists, *framework_spec(TRANSFORMERS).lists})
 
     def read_file(self, config: Config, file: ConfigFile) -> None:
         from .reading import read_keys

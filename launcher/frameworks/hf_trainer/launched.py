@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
 from ....triage.core.roles import Role
 from ...options.config import Config
+from ...options.config_files import UnreadableConfig
 from ...options.fields import Field
 from ...options.schema import Schema
 from ...options.spec import framework_spec
@@ -19,6 +21,7 @@ from ..launched import LaunchedFramework
 from .framework import TrainerFramework
 from .schema import program_of
 from .script_text import script_text
+from .syntax import TrainerFlags
 from .traits import TRANSFORMERS, FileStyle, Treatment
 
 _FILE_ENDINGS = (".json", ".yaml", ".yml")
@@ -45,7 +48,7 @@ class LaunchedTrainer(LaunchedFramework, TrainerFramework):
     def syntax_of(self, settings: Settings) -> Syntax:
         syntax, lists = self.syntax(settings.command), script_text(self.source(settings)).lists
         if lists and isinstance(syntax, Flags):
-            return Flags({*lists, *self.spec.lists, *framework_spec(TRANSFORMERS).lists})
+            return TrainerFlags({*lists, *self.spec.lists, *framework_spec(TRANSFORMERS).lists})
         return syntax
 
     def schema_key(self, command: Command) -> Hashable:
@@ -97,6 +100,17 @@ class LaunchedTrainer(LaunchedFramework, TrainerFramework):
 
     def reads_only_its_file(self, command: Command) -> bool:
         return bool(self.first_file(command))
+
+    def without_file(self, config: Config, name: str, error: UnreadableConfig) -> None:
+        from .file_usage import near_file_fixes
+
+        earlier = len(config.problems)
+        super().without_file(config, name, error)
+        if self.argument(config.settings.command, _CONFIG) == name:
+            fixes = near_file_fixes(config, name)
+            config.problems[earlier:] = [
+                replace(item, fixes=fixes) for item in config.problems[earlier:]
+            ]
 
     def style_of_file(self, config: Config) -> FileStyle:
         return "values" if self.first_file(config.settings.command) else "defaults"

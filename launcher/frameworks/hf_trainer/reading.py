@@ -61,7 +61,9 @@ def read_flags(framework: TrainerTraits, config: Config) -> None:
     files = framework.config_file_names(config.settings.command)
     for item in _arguments(config):
         flag = item.words[0].partition("=")[0]
-        if item.name and not framework.is_own_flag(config, item.name):
+        if item.name and not flag.startswith("--"):
+            _take_misspelt(framework, config, item)
+        elif item.name and not framework.is_own_flag(config, item.name):
             texts = list(item.words[1:] or [item.value or ""])
             if flag not in _HELP_FLAGS:
                 _take(framework, config, flag, texts, config.given)
@@ -143,6 +145,20 @@ def _take(
         _report_several_values(config, name, texts)
 
 
+def _take_misspelt(framework: TrainerTraits, config: Config, item: Argument) -> None:
+    """Reports `-name value` or `name=value`, and takes it as the flag that it was meant to be."""
+    name, text = item.name or "", item.value or ""
+    if not _refuses_strays(framework, config) or UNKNOWN_START in text:
+        return
+    if not framework.is_own_flag(config, name):
+        _take(framework, config, f"--{name}", list(item.words[1:] or [text]), config.given)
+    # Removing it and adding it again writes it as a flag.
+    changes = {f"--{name}": None, name: text}
+    fix = Fix(f"Write --{name}", "That is how it must be written.", "safe", changes)
+    title = f"{item.words[0][:80]} is not a flag"
+    config.problems.append(option_finding("stray-argument", title, framework.refusal, name, [fix]))
+
+
 def _converted(config: Config, name: str, text: str) -> Any:
     """Returns the value of a flag's text, or the text itself if the parser would refuse it."""
     program, field = program_of(config), config.schema.fields.get(name)
@@ -162,11 +178,14 @@ def _converted(config: Config, name: str, text: str) -> Any:
     return text
 
 
-def _report_stray(framework: TrainerTraits, config: Config, word: str) -> None:
+def _refuses_strays(framework: TrainerTraits, config: Config) -> bool:
     is_script = "script" in framework.head(config.settings.command)
     is_known = config.schema.is_complete or not is_script
-    treatment = framework.treatment_of_unknown(config, is_in_file=False)
-    if is_known and UNKNOWN_START not in word and treatment == "refused":
+    return is_known and framework.treatment_of_unknown(config, is_in_file=False) == "refused"
+
+
+def _report_stray(framework: TrainerTraits, config: Config, word: str) -> None:
+    if _refuses_strays(framework, config) and UNKNOWN_START not in word:
         title = f"{word[:80]!r} belongs to no option"
         fix = manual_fix("Remove it, or put its option before it", "Options start with `--`.")
         config.problems.append(

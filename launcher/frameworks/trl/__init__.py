@@ -9,6 +9,7 @@ from ....triage.core.roles import Role
 from ...options.config import Config, Unknown
 from ...options.schema import Schema
 from ...settings import Settings
+from ...settings.syntax import Syntax
 from ..base import Changes, Command
 from ..hf_trainer.launched import LaunchedTrainer
 from ..hf_trainer.schema import program_of
@@ -55,6 +56,18 @@ class Trl(LaunchedTrainer):
             return super().with_head(command, changes)
         new = changes.get("subcommand")
         return (*command[:at], new, *command[at + 1 :]) if new and new in SUBCOMMANDS else command
+
+    def reads_only_its_file(self, command: Command) -> bool:
+        return not own_script(command) and super().reads_only_its_file(command)
+
+    def with_options(
+        self, command: Command, changes: Changes, syntax: Syntax | None = None
+    ) -> Command:
+        """A file that stands first, where TRL does not read it, gives way to `--config`."""
+        start = self.options_start(command)
+        if start and changes.get("config") and own_script(command) and self.first_file(command):
+            command = (*command[:start], *command[start + 1 :])
+        return super().with_options(command, changes, syntax)
 
     def program_name(self, command: Command) -> str:
         return own_script(command) or super().program_name(command)

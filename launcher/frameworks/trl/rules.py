@@ -1,12 +1,14 @@
 """Holds the rules for what TRL's configs and scripts refuse, on any machine."""
 
+import re
 from collections.abc import Iterator
 
-from ....triage.core.findings import Finding
+from ....triage.core.findings import Finding, Fix
 from ....triage.core.numbers import count
 from ....triage.core.roles import Role
 from ...options.config import Config
 from ...options.divisibility import tensor_parallel_divides
+from ...options.option_findings import option_finding
 from ...options.rules import Rules, finding, manual_fix, set_option
 from ..hf_trainer.conflicts import conflict, not_given
 from ..hf_trainer.generation import evaluation_batch, generation_batch, several_responses
@@ -19,6 +21,8 @@ RULES = Rules("TRL")
 
 _CORRECTION = "vllm_importance_sampling_correction"
 _USUAL_TOP_K = 512
+_ITEM = r"[\w.-]+"
+_WITH_COMMAS = re.compile(rf"""\[?['"]?{_ITEM}(?:['"]?, ?['"]?{_ITEM})+['"]?\]?""")
 _WHERE = "A local folder, or an id on the Hub."
 
 
@@ -58,6 +62,18 @@ def a_model_and_data_are_given(config: Config) -> Iterator[Finding]:
         yield not_given(config, "no-model", Role.MODEL, _WHERE)
     if not config.is_on(Role.TRAIN_FILES) and not config.is_on("datasets"):
         yield not_given(config, "no-dataset", Role.TRAIN_FILES, _WHERE)
+
+
+@RULES.rule()
+def lists_have_no_commas(config: Config) -> Iterator[Finding]:
+    for name in filter(config.is_set, config.spec.lists):
+        text = " ".join(config.texts(name))
+        if _WITH_COMMAS.fullmatch(text) and own_script(config.settings.command):
+            meant = " ".join(re.findall(_ITEM, text))
+            fix = Fix(f"Set {name} to {meant}", "It means the same.", "safe", {name: meant})
+            explanation = "A flag takes items with blanks between them, and a file a YAML list."
+            title = f"The commas in {name} do not make a list"
+            yield option_finding("bad-list", title, explanation, name, [fix])
 
 
 @RULES.rule()
