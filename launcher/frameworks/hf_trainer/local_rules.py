@@ -127,8 +127,8 @@ def _unmet_needs(config: Config) -> Iterator[Need]:
     needs = [need for need in (*_NEEDS, *trainer_of(config).needs) if _applies(config, need)]
     if _BITSANDBYTES_OPTIMIZER.fullmatch(str(config.maybe("optim"))):
         needs.append(Need("optim", "bitsandbytes", "bitsandbytes"))
-    present = installed(config).folders if needs else {}
     for need in needs:
+        present = installed(config).folders
         is_fetched = need.module == "flash_attn" and "kernels" in present  # from the Hub
         if need.module not in present and not is_fetched:
             yield need

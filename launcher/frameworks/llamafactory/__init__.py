@@ -80,7 +80,7 @@ class LlamaFactory(LaunchedTrainer):
         return super().syntax(command) if self._file(command) is None else _OVERRIDES
 
     def head(self, command: Command) -> Mapping[str, str]:
-        values = {} if train_at(command) else super().head(command)
+        values = dict[str, str]() if train_at(command) else super().head(command)
         file = self._file(command)
         return values if file is None else {**values, CONFIG: file}
 

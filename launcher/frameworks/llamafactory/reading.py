@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 from ....triage.core.findings import Finding, Fix
 from ...options.config import Config
@@ -56,7 +56,7 @@ def _value(text: str) -> Any:
         import yaml  # slow to load
 
         with suppress(yaml.YAMLError, ValueError, RecursionError):
-            return cast(Any, yaml.safe_load(text))
+            return yaml.safe_load(text)
     if unquoted(text) != text:
         return unquoted(text)
     return _YAML_WORDS.get(text.lower(), guessed(text))
