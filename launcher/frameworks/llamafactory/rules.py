@@ -154,3 +154,21 @@ def a_stream_has_an_end(config: Config) -> Iterator[Finding]:
             "A stream has no length from which epochs could be counted.",
             set_option(config, "streaming", "false", "All data is then loaded and shuffled first."),
         )
+
+
+@RULES.rule()
+def the_stage_can_resume(config: Config) -> Iterator[Finding]:
+    stage, method = config.text("stage"), config.text(_METHOD)
+    cannot_resume = stage == "ppo" or (stage == "rm" and method in {"full", "freeze"})
+    if cannot_resume and config.is_on(Role.RESUME):
+        option = "adapter_name_or_path" if method == "lora" else config.name(Role.MODEL)
+        advice = f"Give the checkpoint as `{option}`, with a new `output_dir`."
+        yield finding(
+            config,
+            "resume-ignored",
+            "checkpoint",
+            f"LLaMA-Factory cannot resume the stage {stage} with {_METHOD} {method}",
+            "The run would stop, or start from scratch and overwrite what is saved.",
+            options=[Role.RESUME],
+            fixes=[manual_fix("Start a new run from the saved weights", advice)],
+        )

@@ -136,6 +136,10 @@ def test_a_mistake_is_found_and_its_first_fix_leaves_none(settings, given, check
         ("sft.yaml dataset=lost", ["missing-file"]),
         ("sft.yaml dataset=org/rows dataset_dir=ONLINE", []),
         ("sft.yaml lora_rank 4", ["stray-argument"] * 2),
+        (
+            "sft.yaml stage=rm dataset=pairs finetuning_type=full resume_from_checkpoint=data",
+            ["resume-ignored"],
+        ),
         ("sft.conf", ["file-usage"]),
         ("--do_train", ["no-model", "no-dataset"]),
     ],
