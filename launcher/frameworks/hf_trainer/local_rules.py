@@ -45,6 +45,12 @@ _ALWAYS_ASKED = (
     *("bitsandbytes", "kernels"),
 )
 _GPU_SWITCHES = ("tf32", "use_vllm", "use_liger_kernel")
+# The value that avoids a package which saves GPU memory, and how that changes the training.
+_WITHOUT_GPU = {
+    "deepspeed": (None, "The optimizer and the schedule in DeepSpeed's file no longer apply."),
+    "optim": ("adamw_torch", "Its updates can differ from the chosen optimizer's."),
+    **dict.fromkeys(("load_in_4bit", "load_in_8bit"), ("false", "The weights are not quantized.")),
+}
 _OWN_LAUNCHERS = {"torchrun", "accelerate", "deepspeed"}
 
 
@@ -117,9 +123,12 @@ def no_gpu(config: Config, name: str, *fixes: Fix) -> Finding:
 def needed_packages_are_installed(config: Config) -> Iterator[Finding]:
     for need in _unmet_needs(config):
         name, fixes = config.name(need.option), [_install(need.package)]
+        is_on_cpu = has_only_cpu(config, installed(config))
         if need.instead:
-            is_useless = has_only_cpu(config, installed(config))
+            is_useless = is_on_cpu and name in {*_GPU_SWITCHES, config.name(Role.ATTENTION)}
             fixes = [set_option(config, name, need.instead), *([] if is_useless else fixes)]
+        elif is_on_cpu and name in _WITHOUT_GPU:
+            fixes.insert(0, set_option(config, name, *_WITHOUT_GPU[name]))
         yield _no_package(config, name, need.package, fixes)
 
 

@@ -25,6 +25,12 @@ _KEEPS_LAST = "The model at the end is then the last one, and not the best."
 _USUAL_LOGGING_STEPS = 10
 _MISSPELLING = 0.85  # how similar a misspelt choice is at least
 _RATIO_SCALE = 1_000_000  # by which transformers compares two fractions of the run
+_SHORT_NAMES = {
+    "bf16": "bfloat16",
+    "fp16": "float16",
+    "fp32": "float32",
+    "flash_attention_2": "fa2",
+}
 _SCHEDULES_BY_EVALUATION = {"reduce_lr_on_plateau", "greedy"}
 
 
@@ -55,6 +61,8 @@ def _with_completion(config: Config, item: Finding, text: str) -> Finding:
     """Offers `adamw_torch` for `adamw` and for `adamw_hf`, where similarity gives `grokadamw`."""
     name = item.options[0]
     choices = config.schema.fields[name].choices
+    if (written_out := _SHORT_NAMES.get(text.lower())) in choices:
+        return replace(item, fixes=(set_option(config, name, written_out),))
     if closest(text, choices, _MISSPELLING):
         return item
     start = text.lower().partition("_")[0]

@@ -58,7 +58,10 @@ def _finding(framework: TrainerTraits, config: Config, name: str, *, is_refused:
         renamed[name] = ""
     consequence = framework.refusal if is_refused else _IGNORED
     severity = "error" if is_refused else "warning"
-    found = unknown_option(config, name, _text(config, name), consequence, renamed, severity)
+    # A near miss must not become a launcher's field, a variable or the config file.
+    options = {key: item for key, item in config.schema.fields.items() if item.place == "option"}
+    narrowed = replace(config, schema=replace(config.schema, fields=options))
+    found = unknown_option(narrowed, name, _text(config, name), consequence, renamed, severity)
     if successor and not (is_off and name in _NOW_VALUES):
         return replace(found, fixes=(successor,))
     return found

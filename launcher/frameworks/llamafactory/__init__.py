@@ -165,7 +165,11 @@ class LlamaFactory(LaunchedTrainer):
 
     def weights(self, config: Config) -> Weights:
         method = config.get("finetuning_type")
-        if config.is_on("quantization_bit") or method not in {"lora", "full"}:
+        if (
+            config.is_on("quantization_bit")
+            or config.is_on("use_kt")
+            or method not in {"lora", "full"}
+        ):
             raise Unknown(Role.MODEL)
         return Weights(config.size(Role.LORA_RANK) if method == "lora" else 0, 2)
 

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,7 @@ FILES = {
             use_cpu: bool = True
             lr_scheduler_kwargs: dict | str | None = None
             label_names: list[str] | None = None
+            deepspeed: dict | str | None = None
             run_name: str | None = None
         """,
     "train.py": """
@@ -72,6 +74,7 @@ FILES = {
             num_generations: int = 8
             steps_per_generation: int | None = None
             max_length: int = 1024
+            dtype: Literal["bfloat16", "float16", "float32"] = "float32"
         TrlParser(Options).parse_args_and_config()
         """,
     "rows/train.jsonl": "{}",
@@ -165,6 +168,7 @@ def test_flags_are_read_as_the_parser_reads_them(settings, flags, name, value):
         (GRPO, "grpo.yaml", "file-usage", "--config grpo.yaml"),
         (GRPO, "--config=grpo.yaml", "file-usage", "--config grpo.yaml"),
         (GRPO, "--config grpo.yml", "config-file", "--config grpo.yaml"),
+        (WITH_FILE, "--dtype fp16", "bad-choice", "--dtype float16"),
         (WITH_FILE, "--reward_funcs mine.shrt", "missing-reward", "--reward_funcs mine.short"),
         (WITH_FILE, "--reward_funcs accuracy", "missing-reward", "--reward_funcs accuracy_reward"),
         (WITH_FILE, "--lora_target_modules [q,v]", "bad-list", "--lora_target_modules q v"),
@@ -187,6 +191,20 @@ def test_a_mistake_is_found_and_its_first_fix_leaves_none(settings, start, given
     (found,) = problems(wrong)
     after = applied(wrong, found.fixes[0])
     assert (found.id, after, problems(after)) == (check_id, settings(f"{start} {fixed}"), [])
+
+
+def test_a_near_miss_is_never_one_of_the_launchers_fields(settings):
+    (found,) = problems(settings(f"{SCRIPT} --scripts 2"))
+    assert [fix.changes for fix in found.fixes] == [{"scripts": None}]
+
+
+def test_without_a_gpu_a_setting_comes_before_a_package(settings):
+    wrong = replace(settings(f"{SCRIPT} --deepspeed arguments.json"), gpus=())
+    (found,) = problems(wrong)
+    assert [fix.changes or fix.packages for fix in found.fixes] == [
+        {"deepspeed": None},
+        ("deepspeed",),
+    ]
 
 
 def test_the_groups_are_held_against_the_batch_of_all_processes(settings):
