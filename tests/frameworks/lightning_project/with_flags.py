@@ -9,6 +9,7 @@ from regression import Regression, Sums
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--epochs", type=int, default=3)
+parser.add_argument("--lr", type=float, default=0.01)
 parser.add_argument("--hardware", default="cpu")
 parser.add_argument("--devices", type=int, default=1)
 parser.add_argument("--precision", default="32-true")
@@ -28,4 +29,4 @@ trainer = lightning.Trainer(
     logger=(CSVLogger if args.logger == "csv" else TensorBoardLogger)(args.root),
     callbacks=[ModelCheckpoint(save_last=True), EarlyStopping(args.monitor, patience=9)],
 )
-trainer.fit(Regression(), Sums(), ckpt_path=args.go_on_from)
+trainer.fit(Regression(lr=args.lr), Sums(), ckpt_path=args.go_on_from)
