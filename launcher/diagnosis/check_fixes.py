@@ -59,6 +59,7 @@ def _is_named(check: Finding, cause: Finding, config: Config) -> bool:
         return False
     clues = [name.lstrip("+") for name in check.options[:1]]
     clues += [value for name in clues if isinstance(value := config.maybe(name), str)]
+    clues += [f"'{name.rpartition('.')[2]}'" for name in check.options[:1]]  # a class's parameter
     message = cause.evidence.text.replace("-", "_")
     return any(
         re.search(

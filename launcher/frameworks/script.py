@@ -49,10 +49,9 @@ class PlainScript(OwnProgram, Script):
     """Adapts a script of no known framework."""
 
     def syntax_of(self, settings: Settings) -> Syntax:
-        usual = self.syntax(settings.command)
-        if not isinstance(usual, Flags):
-            return usual
-        return ParserFlags(self.discover(settings).source.spellings)
+        usual, source = self.syntax(settings.command), self.discover(settings).source
+        has_only_flags = source.is_certain and not source.has_other_arguments
+        return ParserFlags(source) if has_only_flags or isinstance(usual, Flags) else usual
 
     def findings(self, config: Config) -> Iterable[Finding]:
         from ..options.argparse_source import flag_findings

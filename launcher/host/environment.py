@@ -34,6 +34,7 @@ SNIPPET
 """
 _DEFAULTS = {
     "PYTHONUNBUFFERED": "1",  # or lines arrive only at exit
+    "HYDRA_FULL_ERROR": "1",  # or Hydra hides why a class of the config could not be built
     "RAY_DEDUP_LOGS": "0",  # or Ray drops metric lines as repeats
     "RAY_ADDRESS": "local",  # or the run joins whichever Ray was last started here
     "CUDA_DEVICE_ORDER": "PCI_BUS_ID",  # so that CUDA numbers the GPUs as nvidia-smi does

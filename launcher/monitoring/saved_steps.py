@@ -9,6 +9,7 @@ from ...triage.checkpoints.inspection import Step, inspect, step_number
 from ...triage.core.errors import UserError
 from ...triage.core.roles import Role
 from ..frameworks import framework_of
+from ..frameworks.hydra.syntax import is_multirun
 from ..frameworks.own_program import OwnProgram
 from ..frameworks.resolver import resolve
 from ..host.app_log import logged
@@ -30,8 +31,8 @@ def step_folders(run: Run) -> list[Path]:
     folders = [] if config.schema.source.uses_lightning else _numbered_folders(run, config)
     if folders and not os.path.isfile(folders[0]):  # noqa: PTH113 (never raises)
         return folders
-    is_multirun = config.schema.hydra_script and {"-m", "--multirun"}.intersection(config.words)
-    if is_multirun or not (run.output or Role.RESUME in config.roles):
+    has_several_jobs = config.schema.hydra_script and is_multirun(config.words)
+    if has_several_jobs or not (run.output or Role.RESUME in config.roles):
         return []
     source = resume_source(config)
     resumed_from = [source.path] if source and exists(source.path) else []

@@ -12,6 +12,7 @@ from ..settings.syntax import Flags
 from .discovered import discovered_field
 from .fields import Field, FieldType
 from .program_source import Module, keywords, last_name, literal
+from .schema import ListFlag
 
 _TYPES: dict[str, FieldType] = {"int": "int", "float": "float", "str": "text", "": "text"}
 _SWITCH_ACTIONS = {"store_true", "store_false", "store_const", "count", "BooleanOptionalAction"}
@@ -32,7 +33,9 @@ class Parser:
     spellings: dict[str, str] = field(default_factory=dict[str, str])  # each flag's option
     passed_as: dict[str, str] = field(default_factory=dict[str, str])  # each keyword's option
     required: list[str] = field(default_factory=list[str])
-    has_positionals: bool = False
+    lists: dict[str, ListFlag] = field(default_factory=dict[str, ListFlag])
+    positionals: list[str] = field(default_factory=list[str])
+    has_other_arguments: bool = False
     is_strict: bool = False  # it refuses flags that it does not define
     is_certain: bool = False  # nothing else can add to it
 
@@ -45,7 +48,7 @@ def read_parser(modules: Sequence[Module]) -> Parser:
     by_attribute: dict[str, str] = {}
     for module in (*helpers, script):
         for call in module.calls_of("add_argument"):
-            _add_argument(parser, call, by_attribute)
+            _add_argument(parser, module, call, by_attribute)
     texts = "".join(module.text for module in (*helpers, script))
     parser.is_strict = bool(parser.fields) and ".parse_args(" in texts
     for call in script.calls_of("set_defaults"):
@@ -89,17 +92,29 @@ def _is_self_contained(script: Module) -> bool:
     return bool(parsers) and not is_handed_on and not is_returned
 
 
-def _add_argument(parser: Parser, call: ast.Call, by_attribute: dict[str, str]) -> None:
+def _add_argument(
+    parser: Parser, module: Module, call: ast.Call, by_attribute: dict[str, str]
+) -> None:
     given = keywords(call)
+    if constant := module.constant(given.get("choices")):
+        given["choices"] = constant
     flags = [flag for flag in map(literal, call.args) if isinstance(flag, str)]
     names = [flag[2:] for flag in flags if flag.startswith("--")]
-    parser.has_positionals |= any(not flag.startswith("-") for flag in flags)
+    count = literal(given.get("nargs"), ...) if "nargs" in given else None
     if not names:
+        is_positional = bool(flags) and not flags[0].startswith("-")
+        if is_positional and count in (None, "?") and not parser.has_other_arguments:
+            parser.positionals.append(flags[0])
+        else:
+            parser.has_other_arguments = True
         return
     name, action = names[0], str(literal(given.get("action")) or last_name(given.get("action")))
     default = False if action == "store_true" else literal(given.get("default"))
     parser.fields[name], parser.defaults[name] = _field(name, default, action, given), default
     parser.spellings |= dict.fromkeys(flags, name)
+    if count not in (None, "?"):
+        holds_numbers = last_name(given.get("type")) in {"int", "float"}
+        parser.lists[name] = ListFlag(count if isinstance(count, int) else None, holds_numbers)
     if action == "BooleanOptionalAction":
         parser.spellings[f"--no-{name}"] = f"no-{name}"
     if literal(given.get("required")):

@@ -1,5 +1,7 @@
 """Gives the options of a script that uses argparse, and checks a command against them."""
 
+import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,13 +12,14 @@ from ...triage.core.findings import Finding, Fix, Severity
 from ..settings import UNKNOWN_START
 from ..settings.syntax import Argument, Flags, Syntax
 from .argparse_calls import read_parser
-from .argparse_flags import option_of
+from .argparse_flags import ParserFlags, option_of
 from .config import Config
 from .discovered import joined
 from .fields import Field
 from .option_findings import option_finding, unknown_option, value_findings
 from .program_source import Module, read_module, with_local_imports
 from .schema import Schema, SourceFacts
+from .values import guessed
 
 _SWITCH_WORDS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
@@ -35,11 +38,15 @@ def _schema(described: tuple[Field, ...], modules: tuple[Module, ...]) -> Schema
         for item in described
         if not found or item.name in found or "." in item.name or item.place != "option"
     ]
+    is_placed = parser.is_certain and found.keys().isdisjoint(parser.positionals)
     source = SourceFacts(
         spellings=parser.spellings,
         passed_as=parser.passed_as,
         required=tuple(parser.required),
-        has_positionals=parser.has_positionals,
+        switches=[name for name, item in found.items() if item.choices == (Flags.BARE,)],
+        lists=parser.lists,
+        positionals=parser.positionals if is_placed else (),
+        has_other_arguments=parser.has_other_arguments or (bool(parser.positionals) and not is_placed),
         is_certain=parser.is_certain,
     )
     fields = joined(kept, found, keeps_absent=True)
@@ -60,16 +67,46 @@ def flag_findings(
             yield replace(item, severity=severity if is_argument else "warning")
     if not config.schema.is_strict:
         return
-    flags = [item for item in syntax.split(config.words) if item.words[0].startswith("--")]
     unknown: list[Finding] = []
-    for item in flags:
-        if name := option_of(f"--{item.name}", source.spellings):
+    for item in syntax.split(config.words):
+        if isinstance(syntax, ParserFlags) and syntax.is_miswritten(item):
+            yield _miswritten(syntax, item)
+        elif not item.name or not item.words[0].startswith("-"):
+            continue
+        elif name := option_of(f"--{item.name}", source.spellings):
             yield from _value_of_switch(config, name, item, severity)
-        elif item.name and item.name != "help" and "." not in item.name:
+            yield from _commas_in_list(config, name, item, severity)
+        elif item.name != "help" and "." not in item.name:
             unknown.append(_unknown_flag(config, item, synonyms or {}, severity))
     yield from unknown
     if source.is_certain and not unknown and UNKNOWN_START not in "".join(config.words):
         yield from missing_options(config)
+
+
+def _miswritten(syntax: Syntax, item: Argument) -> Finding:
+    name, value = str(item.name), str(item.value)
+    right = shlex.join(syntax.spell(name, value, None))
+    fixes = [Fix(f"Write {right}", "It means the same.", "safe", {name: value})]
+    title = f"The script does not take {item.words[0][:80]}"
+    return option_finding("unknown-option", title, f"Its parser reads `{right}`.", name, fixes)
+
+
+def _commas_in_list(
+    config: Config, name: str, item: Argument, severity: Severity
+) -> Iterator[Finding]:
+    """Reports `1,2` and `[1, 2]` for a flag that takes each number as a word of its own."""
+    listed = config.schema.source.lists.get(name)
+    if not listed or not listed.holds_numbers:
+        return
+    text = " ".join(item.words[1:]) or str(item.value)
+    parts = re.findall(r"[^\s,\[\]()]+", text)
+    are_numbers = all(type(guessed(part)) in {int, float} for part in parts)
+    if parts and are_numbers and parts != (list(item.words[1:]) or [text]):
+        spaced = " ".join(parts)
+        fixes = [Fix(f"Write --{name} {spaced}", "The numbers stay the same.", "safe", {name: spaced})]
+        title = f"--{name} takes numbers with blanks between them"
+        explanation = f"argparse cannot read `{text}` as a number."
+        yield option_finding("bad-number", title, explanation, name, fixes, severity)
 
 
 def _is_accepted(config: Config, name: str) -> bool:
@@ -88,10 +125,10 @@ def _is_accepted(config: Config, name: str) -> bool:
 def _value_of_switch(
     config: Config, name: str, item: Argument, severity: Severity
 ) -> Iterator[Finding]:
-    field = config.schema.fields.get(name)
+    source = config.schema.source
     is_on = _SWITCH_WORDS.get(str(item.value).lower())
-    may_be_positional = config.schema.source.has_positionals and len(item.words) > 1
-    if field and field.choices == (Flags.BARE,) and is_on is not None and not may_be_positional:
+    may_be_positional = source.has_other_arguments and len(item.words) > 1
+    if name in source.switches and is_on is not None and not may_be_positional:
         title = f"Write --{name} alone" if is_on else f"Remove --{name}"
         changes = {name: Flags.BARE if is_on else None}
         explanation = f"It is a switch, so argparse refuses the `{item.value}` after it."

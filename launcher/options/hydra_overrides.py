@@ -165,9 +165,16 @@ def is_free(schema: Schema, key: str) -> bool:
 
 def _unknown_choice(override: Override, groups: Mapping[str, Sequence[str]]) -> list[Finding]:
     choices = groups[override.key.partition("@")[0]]
-    if override.prefix == "~" or not isinstance(override.value, str) or override.value in choices:
+    if override.prefix == "~" or not isinstance(override.value, str):
         return []
-    meant = closest(override.value, choices)
+    # A choice may have its file's ending, and lie in a folder inside the group.
+    path = f"{override.key.partition('@')[0]}/{override.value.removesuffix('.yaml')}"
+    folder, _, name = path.rpartition("/")
+    if name in groups.get(folder, ()):
+        return []
+    meant = closest(name, groups.get(folder, choices))
+    if meant and folder in groups:
+        meant = "/".join([*override.value.split("/")[:-1], meant])
     title = f"Use {meant}" if meant else f"Remove {override.key}"
     fix = Fix(title, "See that this is what you meant.", "changes-training", {override.key: meant})
     title = f"The config group {override.key} has no {override.value}"
@@ -191,6 +198,8 @@ def _unparsable(word: str, message: str, config: Config) -> Finding:
     title, new = "Quote the value for Hydra", Overrides().quoted(text)
     if text.startswith("{") and isinstance(parse_override(f"k={_bare_keys(text)}"), Override):
         title, new = "Write the keys without quotes", _bare_keys(text)
+    elif "," in text and not text.startswith(("[", "{")) and _holds_a_list(config, key):
+        title, new = "Write it as a list", f"[{text}]"
     elif text.startswith(("[", "{")):
         items = (Overrides().quote(item.strip()) for item in text[1:-1].split(","))
         title, new = "Quote the items for Hydra", f"[{','.join(items)}]"
@@ -198,6 +207,10 @@ def _unparsable(word: str, message: str, config: Config) -> Finding:
             detail = "Lists are `[a,b]` and dicts `{a:1}`. Quote the entire argument for the shell."
             return replace(finding, fixes=(Fix("Fix its brackets and quotes", detail, "manual"),))
     return replace(finding, fixes=(Fix(title, "The value stays the same.", "safe", {key: new}),))
+
+
+def _holds_a_list(config: Config, key: str) -> bool:
+    return isinstance(config.schema.defaults.get(key.lstrip("+")), list)
 
 
 def _bare_keys(text: str) -> str:

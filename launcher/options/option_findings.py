@@ -1,5 +1,6 @@
 """Builds the findings about one option's name, or about the type of its value."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,7 @@ from .fields import Field
 from .suggestions import meant_option
 from .values import guessed, shown
 
+_DECIMAL_COMMA = re.compile(r"-?0,\d+|-?\d+,\d{1,2}")  # `1,000` may be a thousand
 _MEANT_BOOLEANS: dict[str, str] = {
     **dict.fromkeys(("yes", "on", "y", "t", "true"), "true"),
     **dict.fromkeys(("no", "off", "n", "f", "none", "false"), "false"),
@@ -128,6 +130,8 @@ def _value_finding(
             meant = text if type(guessed(text)) in {int, float} else None
             if text == "None":
                 meant = "null"
+            elif field.type == "float" and _DECIMAL_COMMA.fullmatch(text):
+                return invalid("bad-number", wanted, text.replace(",", "."))
             return invalid("bad-number", wanted, meant, is_same=bool(meant))
         if field.type == "int" and isinstance(value, float) and (field.group or is_enforced):
             integer = str(int(value)) if value.is_integer() else None

@@ -1,6 +1,7 @@
 """Reads the user's program and the project's modules that it imports, without running them."""
 
 import ast
+import re
 import warnings
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -57,6 +58,14 @@ class Module:
                 if ast.unparse(node) in names:
                     return statement.value
         return node
+
+    def constant(self, node: ast.expr | None) -> ast.expr | None:
+        """Returns what a name stands for, unless other code has a chance to add to it."""
+        if not isinstance(node, ast.Name):
+            return None
+        name = node.id
+        may_grow = re.search(rf"\b{name}(?:\.| *[+|]=)|^\s+{name} *=", self.text, re.MULTILINE)
+        return None if may_grow else self.assigned(node)
 
 
 def read_module(path: Path) -> Module:

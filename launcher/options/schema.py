@@ -37,6 +37,13 @@ class HydraScript(NamedTuple):
     keys_in_code: Collection[str] = ()  # the options that its source reads
 
 
+class ListFlag(NamedTuple):
+    """Describes a flag that takes several words."""
+
+    count: int | None  # None for any number of them
+    holds_numbers: bool
+
+
 @dataclass(frozen=True)
 class SourceFacts:
     """Holds what the source of the user's own program shows, besides its options."""
@@ -45,7 +52,10 @@ class SourceFacts:
     # The option that goes unchanged to a keyword of a call such as `Trainer(accelerator=...)`.
     passed_as: Mapping[str, str] = field(default_factory=dict[str, str])
     required: Sequence[str] = ()
-    has_positionals: bool = False
+    switches: Collection[str] = ()  # the flags that take no value
+    lists: Mapping[str, ListFlag] = field(default_factory=dict[str, ListFlag])
+    positionals: Sequence[str] = ()  # the leading ones that take one word each, if that is certain
+    has_other_arguments: bool = False  # it takes further words that no long flag comes before
     is_certain: bool = False  # no code that was not read can add options
     # The parameters of the class that each section stands for, where it takes no others.
     closed_sections: Mapping[str, Collection[str]] = field(

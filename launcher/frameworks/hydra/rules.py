@@ -13,9 +13,8 @@ from ...options.rules import manual_fix
 from ...options.schema import HydraScript
 from ...options.suggestions import meant_option
 from ...options.usual_roles import synonyms
-from ...settings.launchers import started
-from .syntax import CONFIG_DIR, CONFIG_NAME, CONFIG_PATH
-from .targets import target_findings
+from .syntax import CONFIG_FLAGS, CONFIG_NAME, CONFIG_PATH, MULTIRUN
+from .targets import script_folder, target_findings
 
 _MEANT = "See that this is what you meant."
 _REFERENCE = re.compile(r"\$\{([A-Za-z_][\w.]*)\}")
@@ -42,23 +41,21 @@ def hydra_findings(config: Config) -> Iterator[Finding]:
 
 def _flags_for_overrides(config: Config) -> Iterator[Finding]:
     for flag in config.given_names():
-        if not flag.startswith("--") or flag in {CONFIG_NAME, CONFIG_PATH, CONFIG_DIR}:
+        if not flag.startswith("--") or flag in {*CONFIG_FLAGS, MULTIRUN}:
             continue
         key, text = flag[2:].replace("-", "_"), str(config.raw(flag))
         meant: str | None = key
         if key not in config.schema.fields:
-            own_flag = closest(flag, (CONFIG_NAME, CONFIG_PATH, CONFIG_DIR), 0.85)
+            own_flag = closest(flag, (*CONFIG_FLAGS, MULTIRUN), 0.85)
             meant = own_flag or synonyms(config).get(key) or meant_option(key, config.schema)
         fixes = [Fix(f"Remove {flag}", "Its value is lost.", "changes-training", {flag: None})]
         if meant:
             changes = {flag: None, meant: config.syntax.quote(text)}
-            detail, title = (
-                "It means the same." if meant == key else _MEANT,
-                f"Write {meant}={text}",
-            )
-            fixes.insert(
-                0, Fix(title, detail, "safe" if meant == key else "changes-training", changes)
-            )
+            title = f"Write {config.syntax.spell(meant, text, None)[0]}"
+            if meant == key:
+                fixes.insert(0, Fix(title, "It means the same.", "safe", changes))
+            else:
+                fixes.insert(0, Fix(title, _MEANT, "changes-training", changes))
         explanation = "A Hydra program takes `key=value`, and stops with `unrecognized arguments`."
         severity: Severity = "error" if config.schema.source.is_certain else "warning"
         title = f"Hydra has no flag {flag}"
@@ -106,13 +103,15 @@ def _missing_group(config: Config, group: str) -> Finding:
 
 def _missing_folder(config: Config) -> Finding:
     path = str(config.maybe(CONFIG_PATH) or config.schema.fields[CONFIG_PATH].default)
-    program = started(config.settings.command)
-    beside = program.source(config.settings.folder).parent if program else config.path(".")
+    beside = script_folder(config)
     meant = (
         str(config.path(path)) if config.path(path).is_dir() else nearest_path(str(beside), path)
     )
     explanation = f"A relative path starts at the script's folder, `{beside}`."
     fixes = [_use(CONFIG_PATH, meant)] if meant else []
+    if config.is_given(CONFIG_PATH):
+        title = "Use the folder that the script names"
+        fixes.append(Fix(title, _MEANT, "changes-training", {CONFIG_PATH: None}))
     title = f"There is no config folder {path}"
     return option_finding("unknown-config", title, explanation, CONFIG_PATH, fixes)
 

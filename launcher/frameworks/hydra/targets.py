@@ -10,6 +10,7 @@ from pathlib import Path
 from ....triage.core.errors import UserError
 from ....triage.core.findings import Finding, Fix, Severity
 from ....triage.core.near_misses import closest
+from ...host.near_paths import nearest_path
 from ...host.probes import package_folder
 from ...options.config import Config
 from ...options.option_findings import option_finding
@@ -21,6 +22,7 @@ from ..lightning.trainer_rules import removed_option
 
 _NEAREST = "That is the nearest name; see that it fits."
 _DOTTED = re.compile(r"[A-Za-z_]\w*(?:\.\w+)+")
+_DEFINED = re.compile(r"^(?:class|def) (\w+)", re.MULTILINE)
 _HAS_HIDDEN_NAMES = re.compile(r"import \*|def __getattr__|LazyModule|lazy_loader|globals\(\)")
 
 
@@ -63,23 +65,38 @@ def _misspelt_target(
 ) -> Iterator[Finding]:
     owner, _, leaf = target.rpartition(".")
     path = _file_of(config, target)
-    is_module = path and leaf in {path.stem, path.parent.name}
-    if not path or is_module:
+    if not path:
+        near = _meant_module(config, owner, leaf)
+        meant, title = near and f"{near}.{leaf}", f"The project has no module {owner}"
+    elif leaf not in {path.stem, path.parent.name}:
+        near = _meant_name(read_module(path), leaf)
+        meant, title = near and f"{owner}.{near}", f"{owner} has no {leaf}"
+    else:
         return
-    if meant := _meant_name(read_module(path), leaf):
-        changes = {name: f"{owner}.{meant}"}
-        fixes = [Fix(f"Use {owner}.{meant}", _NEAREST, "changes-training", changes)]
+    if meant:
+        fixes = [Fix(f"Use {meant}", _NEAREST, "changes-training", {name: meant})]
         explanation = f"Hydra stops with `Error locating target '{target}'`."
-        title = f"{owner} has no {leaf}"
         yield option_finding("unknown-target", title, explanation, name, fixes, severity)
+
+
+def _meant_module(config: Config, owner: str, leaf: str) -> str | None:
+    """Returns a module of the project that has a similar name, and defines the class."""
+    for root in (script_folder(config), config.path(".")):
+        file = nearest_path(str(root), owner.replace(".", "/") + ".py")
+        if file and leaf in _DEFINED.findall(read_module(root / file).text):
+            return file.removesuffix(".py").replace("/", ".")
+    return None
+
+
+def script_folder(config: Config) -> Path:
+    program = started(config.settings.command)
+    return program.source(config.settings.folder).parent if program else config.path(".")
 
 
 def _file_of(config: Config, target: str) -> Path | None:
     """Returns the file of the target's module, in the project or in an installed package."""
     settings, top = config.settings, target.partition(".")[0]
-    program = started(settings.command)
-    beside = program.source(settings.folder).parent if program else config.path(".")
-    if path := module_path(target, beside, Path(settings.folder)):
+    if path := module_path(target, script_folder(config), Path(settings.folder)):
         return path
     with suppress(UserError):
         if folder := package_folder(settings, top):
@@ -93,4 +110,5 @@ def _meant_name(module: Module, name: str) -> str | None:
     words = set(re.findall(r"[A-Za-z_]\w+", module.text))
     if name in words or _HAS_HIDDEN_NAMES.search(module.text):
         return None
-    return closest(name, (word for word in words if word[0].isupper() == name[0].isupper()), 0.75)
+    alike = (word for word in words if word[0].isupper() == name[0].isupper())
+    return closest(name, _DEFINED.findall(module.text), 0.65) or closest(name, alike, 0.75)

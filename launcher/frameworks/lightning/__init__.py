@@ -43,7 +43,7 @@ class Lightning(OwnProgram, Script):
 
     def syntax_of(self, settings: Settings) -> Syntax:
         """Reads only the script's own flags, since LightningCLI's need the interpreter."""
-        return LightningFlags(super().discover(settings).source.spellings)
+        return LightningFlags(super().discover(settings).source)
 
     def has_known_defaults(self, command: Command) -> bool:
         return False
