@@ -19,7 +19,7 @@ _SIMILARITY = 0.75
 def with_hydra_fixes(findings: tuple[Finding, ...], config: Config) -> tuple[Finding, ...]:
     """Adds the fixes to the cause, which is the first finding."""
     script = config.schema.hydra_script
-    if not findings or not script:
+    if not findings or not script or script.error:
         return findings
     cause, *rest = findings
     fixes = (*_for_missing_key(cause, config, script), *_for_changed_folder(cause, config, script))

@@ -46,7 +46,8 @@ def _schema(described: tuple[Field, ...], modules: tuple[Module, ...]) -> Schema
         switches=[name for name, item in found.items() if item.choices == (Flags.BARE,)],
         lists=parser.lists,
         positionals=parser.positionals if is_placed else (),
-        has_other_arguments=parser.has_other_arguments or (bool(parser.positionals) and not is_placed),
+        has_other_arguments=parser.has_other_arguments
+        or (bool(parser.positionals) and not is_placed),
         is_certain=parser.is_certain,
     )
     fields = joined(kept, found, keeps_absent=True)
@@ -103,7 +104,9 @@ def _commas_in_list(
     are_numbers = all(type(guessed(part)) in {int, float} for part in parts)
     if parts and are_numbers and parts != (list(item.words[1:]) or [text]):
         spaced = " ".join(parts)
-        fixes = [Fix(f"Write --{name} {spaced}", "The numbers stay the same.", "safe", {name: spaced})]
+        fixes = [
+            Fix(f"Write --{name} {spaced}", "The numbers stay the same.", "safe", {name: spaced})
+        ]
         title = f"--{name} takes numbers with blanks between them"
         explanation = f"argparse cannot read `{text}` as a number."
         yield option_finding("bad-number", title, explanation, name, fixes, severity)

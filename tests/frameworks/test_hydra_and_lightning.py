@@ -69,7 +69,7 @@ def test_it_is_fixed_resumed_and_copied(program, framework_python, tmp_path):
     assert (resumed["status"], resumed["fix_outcome"]) == ("succeeded", "worked")
     report = report_of(resumed)
     losses = next(report.metrics[name] for name in ("train_loss", "loss") if name in report.metrics)
-    assert len(losses.steps) == 8
+    assert len(losses.steps) == 12  # with the four from before the kill
     assert (report.progress.step, report.progress.total) == (12, 12)
 
     originals = [saved_by(killed), saved_by(resumed)]

@@ -2,10 +2,15 @@
 
 import shlex
 import sys
+from dataclasses import replace
 
 from support.checking import found
 from trainmedic.launcher.frameworks.fixes import applied
+from trainmedic.launcher.frameworks.resolver import known_options
 from trainmedic.launcher.settings import Settings
+from trainmedic.triage.diagnose import diagnose
+from trainmedic.triage.parsing.log import Log
+from trainmedic.triage.reading.files import read_text
 
 # It saves every step, and does what `--trouble` says once, at step 4.
 RESUMABLE_TRAINER = """
@@ -41,3 +46,8 @@ def first_fix(settings, severity="error", machine=False):
     fixed = applied(settings, finding.fixes[0])
     assert found(fixed, severity, machine) == []
     return finding.id, shlex.join(fixed.command[2:])
+
+
+def diagnosed(text, config):
+    """Returns the findings of a log, with fixes in terms of this config."""
+    return diagnose([Log(read_text(text))], replace(known_options(config), own_run=True))

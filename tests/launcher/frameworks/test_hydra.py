@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from support.checking import found, ids, write_files
+from support.command_line import trainmedic
 from support.own_programs import first_fix, program
 
 from trainmedic.launcher.frameworks import framework_of
@@ -24,9 +25,11 @@ FILES = {
         data: {path: rows, batch_size: 8, val: {batch_size: 64}}
         batch: ${data.batch_size}
         resume: null
+        tags: [dev]
         """,
     "conf/optim/sgd.yaml": "{name: SGD, lr: 0.1}",
     "conf/optim/adamw.yaml": "{name: AdamW, lr: 0.001, decay: 0}",
+    "conf/optim/old/rmsprop.yaml": "{name: RMSprop, lr: 0.01}",
     "conf/schedule/cosine.yaml": "steps: 5",
 }
 
@@ -52,11 +55,25 @@ def project(tmp_path_factory):
         ("schedule=cosine", "needs-plus", "+schedule=cosine"),
         ("-cn cofnig", "unknown-config", "-cn config"),
         ("resume=epoch=1.ckpt", "bad-override", """'resume='"'"'epoch=1.ckpt'"'"''"""),
+        ("optim.lr 1", "bad-override", "optim.lr=1"),
+        ("optim.lr = -1 batch=2", "bad-override", "optim.lr=-1 batch=2"),
+        ("tags=[a, b]", "bad-override", "'tags=[a, b]'"),
+        ("tags=a,b", "bad-override", "'tags=[a,b]'"),
+        ("optim.lr=0,01", "bad-override", "optim.lr=0.01"),
+        ("optim=sgd,adamw", "bad-override", "optim=sgd,adamw --multirun"),
+        ("optim=conf/optim/adamw.yaml", "unknown-group", "optim=adamw"),
+        ("optim=old/rmsprp", "unknown-group", "optim=old/rmsprop"),
+        ("--config-path elsewhere", "unknown-config", ""),
         ("data.path=${data.batchsize}", "bad-reference", "'data.path=${data.batch_size}'"),
     ],
 )
 def test_a_mistake_is_found_and_fixed(project, words, check, fixed):
     assert first_fix(program(project, words)) == (check, fixed)
+
+
+@pytest.mark.parametrize("words", ["optim=adamw.yaml", "optim=old/rmsprop", "-m batch=1,2 ~tags"])
+def test_what_hydra_accepts_is_accepted(project, words):
+    assert found(program(project, words)) == []
 
 
 def test_hydra_takes_what_the_edits_write(project):
@@ -118,7 +135,37 @@ def test_a_targets_name_and_its_parameters_are_checked(tmp_path):
     write_files(tmp_path, files)
     assert first_fix(program(tmp_path), "warning")[1] == "'~net.widht' +net.width=2"
     assert first_fix(program(tmp_path, "+net.dept=2"))[1] == "+net.depth=2"
-    assert first_fix(program(tmp_path, "net._target_=nets.Linaer"))[0] == "unknown-target"
+    for target in ("nets.Linaer", "net.Linear"):
+        fixed = first_fix(program(tmp_path, f"net._target_={target}"))
+        assert fixed == ("unknown-target", "net._target_=nets.Linear")
+
+
+@pytest.mark.parametrize(
+    ("version", "read", "config", "added"),
+    [
+        ("None", "cfg.run.epochs", "run: {epoch: 2}", "+run.epochs=${run.epoch}"),
+        ("None", "range(cfg.epochs)", "epochs: '2'", "epochs=2"),
+        ("None", "instantiate(cfg)", "{_target_: train.pick, name: gleu}", "name=gelu"),
+        ("'1.1'", "open(cfg.data + '/config.yaml')", "data: conf", "data=FOLDER/conf"),
+    ],
+)
+def test_a_crash_is_fixed_from_the_config(tmp_path, version, read, config, added):
+    script = f"""
+        import hydra
+        from hydra.utils import instantiate
+        def pick(name):
+            return dict(relu=1, gelu=2)[name]
+        @hydra.main("conf", "config", {version})
+        def main(cfg):
+            {read}
+        if __name__ == "__main__":
+            main()
+        """
+    write_files(tmp_path, {"train.py": script, "conf/config.yaml": config})
+    command = ("run", "--json", "--wait", "--", *program(tmp_path).command)
+    fix = trainmedic(*command, cwd=tmp_path).json["findings"][0]["fixes"][0]
+    assert fix["command"][2:] == [added.replace("FOLDER", str(tmp_path))]
+    subprocess.run(fix["command"], cwd=tmp_path, check=True, capture_output=True)
 
 
 def test_deepspeeds_own_flag_is_turned_off(project):
