@@ -53,7 +53,8 @@ def _best_twin(root: Error, errors: list[Error]) -> Error:
 
 
 def _follows_control_flow(raised: Raised) -> bool:
-    caught = raised.previous if raised.link != "ray" else None
+    is_wrapper = raised.link == "ray" or "Error in call to target" in raised.text  # Hydra's
+    caught = None if is_wrapper else raised.previous
     return caught is not None and caught.type.endswith(_CONTROL_FLOW)
 
 

@@ -98,13 +98,14 @@ def _with_further_fixes(
         return findings
     from ..checks.launch_checks import run_checks  # these are slow to load
     from .check_fixes import with_check_fixes
+    from .hydra_fixes import with_hydra_fixes
     from .inferred import with_inferred_fixes
     from .refused_keys import with_corrected_keys
 
     settings = replace(config.settings, script=None)  # the patches are made later
     is_local = backend_of(settings).is_local
     checked = run_checks(settings, "machine" if is_local else "options", is_local=is_local)
-    findings = with_check_fixes(findings, checked.findings, config)
+    findings = with_check_fixes(with_hydra_fixes(findings, config), checked.findings, config)
     return with_inferred_fixes(with_corrected_keys(findings, log, config), log, config)
 
 

@@ -19,9 +19,12 @@ _CHOICES = re.compile(
     r"(?P<names>.+)"
 )
 _UNSET = re.compile(r"^(?:Name|UnboundLocal)Error: .*?'(?P<name>\w+)'")
-_TEXT_FOR_NUMBER = re.compile(r"TypeError: (?=.*\bstr\b)(?=.*\b(?:float|int|number|Tensor)\b)")
+_TEXT_FOR_NUMBER = re.compile(
+    r"TypeError: (?=.*\bstr\b)(?=.*\b(?:float|int|integer|number|Tensor)\b)"
+)
 # YAML 1.1, which PyYAML reads, wants a decimal point and a signed exponent.
 _EXPONENT = re.compile(r"[+-]?\d{1,18}(?:\.\d{0,18})?[eE][+-]?\d{1,2}")
+_DIGITS = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d{1,18})?")
 _SIMILARITY = 0.7
 
 
@@ -35,6 +38,17 @@ def number_fixes(crash: Crash) -> Iterator[Fix]:
     if texts and _TEXT_FOR_NUMBER.match(crash.message):
         detail = "PyYAML reads a number such as `1e-3` as text. The values stay the same."
         yield Fix("Write the numbers without an exponent", detail, "safe", texts)
+    read = crash.options_read_by(place.nodes[-1] for place in crash.own_places[-1:])
+    values = {name: config.maybe(name) for name in read}
+    quoted = {
+        name: value
+        for name, value in values.items()
+        if isinstance(value, str) and _DIGITS.fullmatch(value)
+    }
+    if quoted and _TEXT_FOR_NUMBER.match(crash.message):
+        detail = "A number in quotes is text. The value stays the same."
+        title = f"Write {', '.join(quoted)} without quotes"
+        yield Fix(title, detail, "safe", quoted)
 
 
 def name_fixes(crash: Crash) -> Iterator[Fix]:
