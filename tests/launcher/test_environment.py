@@ -14,6 +14,7 @@ from trainmedic.triage.core.errors import UserError
 
 DEFAULTS = {
     "PYTHONUNBUFFERED": "1",
+    "HYDRA_FULL_ERROR": "1",
     "RAY_DEDUP_LOGS": "0",
     "RAY_ADDRESS": "local",
     "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
