@@ -74,8 +74,8 @@ def _out_of_memory(run: Run, log: Log) -> Finding | None:
     fixes = (
         Fix(
             "Hold less in RAM",
-            "Use fewer data-loader workers, and turn off CPU offload of parameters and optimizer "
-            "state where the GPUs have room. Saving a full checkpoint is another common peak.",
+            "Use fewer data-loader workers. Any CPU offload that is on takes RAM too, and saving "
+            "a full checkpoint is another common peak.",
             "manual",
         ),
         Fix("See what was killed", "`dmesg -T | grep -i 'killed process'` names it.", "manual"),
