@@ -23,6 +23,10 @@ _SIGNS = re.compile(r"--(?:agl-|n-runners|llm-proxy)|agentlightning\.|(?:.*/)?tr
 _ASYNC = "agentlightning.async_rollout.async_train_batch_size"
 
 
+def is_agent_lightning(command: Command) -> bool:
+    return any(map(_SIGNS.match, command))
+
+
 class AgentLightning(Script):
     id = "agent-lightning"
     title = "agent-lightning"
@@ -30,7 +34,7 @@ class AgentLightning(Script):
     start = ("python3", "train_calc_agent.py")
 
     def claims(self, settings: Settings) -> bool:
-        return super().claims(settings) and any(map(_SIGNS.match, settings.command))
+        return super().claims(settings) and is_agent_lightning(settings.command)
 
     def syntax(self, command: Command) -> Syntax:
         return FlagsAndDotList()

@@ -1,7 +1,7 @@
 """Applies a command's overrides to a composed option tree, refusing what Hydra refuses."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
@@ -56,7 +56,13 @@ def group_choices(words: HydraWords, groups: Mapping[str, Sequence[str]]) -> lis
     ]
 
 
-def apply_overrides(config: Config, words: HydraWords, renames: Mapping[str, str]) -> None:
+def apply_overrides(
+    config: Config,
+    words: HydraWords,
+    renames: Mapping[str, str],
+    read_in_code: Collection[str] = (),
+) -> None:
+    """`read_in_code` has the options that the program reads, though its config may lack them."""
     config.has_interpolation = True
     groups = config.schema.hydra.groups
     for word in words.overrides:
@@ -79,7 +85,9 @@ def apply_overrides(config: Config, words: HydraWords, renames: Mapping[str, str
             config.problems += _unknown_choice(parsed, groups)
         elif not parsed.key.startswith(("hydra.", "hydra/")):
             if config.schema.is_complete:
-                config.problems += _refusals(config, parsed, word, renames)
+                config.problems += _refusals(
+                    config, parsed, word, renames, parsed.key in read_in_code
+                )
             if parsed.prefix == "~":
                 config.given[parsed.key] = None
             else:
@@ -117,7 +125,7 @@ def _exists(config: Config, key: str) -> bool:
 
 
 def _refusals(
-    config: Config, override: Override, word: str, renames: Mapping[str, str]
+    config: Config, override: Override, word: str, renames: Mapping[str, str], is_read: bool
 ) -> Iterator[Finding]:
     prefix, key, value, _ = override
     text = word.partition("=")[2]
@@ -134,12 +142,29 @@ def _refusals(
     elif not prefix and not all(_exists(config, name) for name, _ in _leaves(key, value)):
         consequence = f"Hydra stops with `Could not override '{key}'`."
         plus = {key: None, f"+{key}": text}
-        if key in config.schema.fields or _exists(config, key) or is_free(config.schema, key):
+        is_known = is_read or key in config.schema.fields or _exists(config, key)
+        if is_known or is_free(config.schema, key):
             fix = Fix("Add a +", "The option is read, but has no default.", "safe", plus)
             yield option_finding("needs-plus", f"{key} needs a +", consequence, key, [fix])
+        elif new := _free_new_name(config, key, renames):
+            fix = Fix(f"Use +{new}", "It means the same.", "safe", {key: None, f"+{new}": text})
+            title = f"{key} is called {new} here"
+            yield option_finding("unknown-option", title, consequence, key, [fix])
         else:
             advice = " Its advice to add `+` would only hide a misspelt or renamed option."
             yield unknown_option(config, key, text, consequence + advice, renames)
+
+
+def _free_new_name(config: Config, key: str, renames: Mapping[str, str]) -> str | None:
+    """Returns the key's new name where that is in a section which takes any key, after a `+`."""
+    found = None
+    for old, new in renames.items():  # a later entry may rename the result of an earlier one
+        if new and key.startswith(f"{old}."):
+            key = new + key.removeprefix(old)
+            has_section = key.partition(".")[0] in config.schema.hydra.sections
+            if has_section and is_free(config.schema, key):
+                found = key
+    return None if found is None or config.has(found) else found
 
 
 def _holds_a_value(config: Config, key: str) -> bool:

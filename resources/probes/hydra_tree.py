@@ -1,16 +1,19 @@
 """Prints the option tree that Hydra composes from a folder of YAML files.
 
 Trainmedic's own interpreter runs it, and it reads the package as files, importing none of it.
-Arguments: the package's folder, the config folder, the config's name, a folder to search besides
-(or nothing), and any choices of config groups.
+Arguments: the package's folder, the config folder, the config's name, the folders to search besides
+(joined as in PATH), and any choices of config groups.
 """
 
 import ast
 import json
+import os
 import re
 import sys
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,38 +22,57 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 _KEY = re.compile(r"\s*(\w+):(?:[^#]*\s#\s*(.*))?")
+# A project's config folder may be the entire project, with its environments and outputs.
+_PATTERNS = ("*.yaml", "[!.]*/*.yaml", "[!.]*/*/*.yaml", "[!.]*/*/*/*.yaml")
+_MOST_FILES = 1000
 
 
 def main(package: Path, folder: Path, name: str, extra: str, choices: list[str]) -> dict[str, Any]:
-    folders = list(
-        dict.fromkeys([folder, package / "trainer/config", *map(Path, filter(None, [extra]))])
-    )
-    files = [file for item in folders for file in sorted(item.glob("**/*.yaml"))]
+    own = package / "trainer/config"
+    folders = list(dict.fromkeys([folder, *map(Path, filter(None, extra.split(os.pathsep))), own]))
+    files = [file for item in folders for file in _config_files(item)]
     sources = sorted(package.glob("**/*.py"))
     configs = [file for file in sources if "config" in str(file.relative_to(package))]
     answer: dict[str, Any] = {"watch": list(map(str, [*folders, *files, *configs]))}
-    # This also replaces any `pkg://` in the files, which Hydra would import.
-    search = json.dumps([f"file://{item}" for item in folders[1:]], ensure_ascii=False)
     try:
-        with warnings.catch_warnings(), initialize_config_dir(str(folder), version_base=None):
-            warnings.simplefilter("ignore")
-            tree = OmegaConf.to_container(compose(name, [f"hydra.searchpath={search}", *choices]))
+        defaults = _composed(folders, name, choices)
     except Exception as error:
         return answer | {"error": str(error).strip().split("\n")[0] or repr(error)}
-    defaults = dict(leaves(tree, ""))
+    is_verls_own = folder.resolve() == own.resolve()
+    own_names = []
+    if not is_verls_own:
+        with suppress(Exception):  # the project's names must do then
+            own_names = list(_composed([own], "ppo_trainer", []))
     groups: dict[str, list[str]] = {}
     for item in folders:
-        for file in item.glob("*/**/*.yaml"):
-            groups.setdefault(str(file.parent.relative_to(item)), []).append(file.stem)
+        for file in _config_files(item):
+            if file.parent != item:
+                groups.setdefault(str(file.parent.relative_to(item)), []).append(file.stem)
     code = "\n".join(file.read_text(errors="replace") for file in sources)
     return answer | {
         "defaults": defaults,
+        "own_names": own_names,
+        "is_verls_own": is_verls_own,
         "groups": {group: sorted(set(names)) for group, names in groups.items()},
         "classes": dict(_targets(defaults, read_classes(configs))),
         "comments": _comments(files),
         "read": sorted(set(re.findall(r"""(?:\.|['"])([a-z_]\w{2,60})\b""", code))),
         "choices": _choices(code),
     }
+
+
+def _config_files(folder: Path) -> list[Path]:
+    found = (file for pattern in _PATTERNS for file in folder.glob(pattern) if file.is_file())
+    return sorted(islice(found, _MOST_FILES))
+
+
+def _composed(folders: list[Path], name: str, choices: list[str]) -> dict[str, Any]:
+    # This also replaces any `pkg://` in the files, which Hydra would import.
+    search = json.dumps([f"file://{item}" for item in folders[1:]], ensure_ascii=False)
+    with warnings.catch_warnings(), initialize_config_dir(str(folders[0]), version_base=None):
+        warnings.simplefilter("ignore")
+        tree = OmegaConf.to_container(compose(name, [f"hydra.searchpath={search}", *choices]))
+    return dict(leaves(tree, ""))
 
 
 def leaves(node: Any, prefix: str) -> Iterator[tuple[str, Any]]:

@@ -1,18 +1,28 @@
-"""Adapts verl's PPO and GRPO entry point, and the recipes that share its options."""
+"""Adapts verl's PPO and GRPO entry point, and the projects that are built on it."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ....triage.core.roles import Role
 from ...options.config import Config
 from ...options.hydra_grammar import Override, parse_override
 from ...options.schema import Schema
 from ...settings import Settings
 from ...settings.syntax import Overrides, Syntax
-from ..base import Command, Framework, Recovered
+from ..agent_lightning import is_agent_lightning
+from ..base import Changes, Command, Framework, Recovered
+from .early_forks import early_schema, is_early_command, is_later_option
+from .entries import entry_of, is_built_on_verl, is_project, own_source
+from .mirrors import MIRRORS
+from .passed_on import PASSED_ON, passed_on_fields
 from .recovery import MAIN, recover
+from .sections import has_v1_trainer
 
 if TYPE_CHECKING:
     from ....triage.core.findings import Finding
@@ -21,9 +31,10 @@ if TYPE_CHECKING:
     from ..model_shapes import Model
     from ..points import ConsoleReader
 
-_ENTRY = re.compile(
-    r"verl\.trainer\.main_ppo\w*|(?:recipe|verl\.experimental)\.[\w.]*main_?\w*|agentlightning\.verl"
-)
+# The options whose roles come to nothing unless they are set: a project may bring its own data.
+_DATA_ROLES = {Role.TRAIN_FILES, Role.VAL_FILES}
+# This is how a script reads an option that its config lacks, as with `OmegaConf.select`.
+_QUOTED_KEY = r"""["'](\w+(?:\.\w+)+)["']"""
 
 
 class Verl(Framework):
@@ -35,22 +46,43 @@ class Verl(Framework):
     start = ("python3", "-m", MAIN)
 
     def options_start(self, command: Command) -> int | None:
-        for at, word in enumerate(command[1:], 1):
-            is_module = command[at - 1] == "-m" and _ENTRY.fullmatch(word)
-            if is_module or word.endswith("verl/trainer/main_ppo.py"):
-                return at + 1
-        return None
+        entry = entry_of(command)
+        return entry and entry.options_start
+
+    def claims(self, settings: Settings) -> bool:
+        entry = entry_of(settings.command)
+        if not entry or entry.is_known:
+            return entry is not None
+        if entry.program.startswith("verl.") or is_agent_lightning(settings.command):
+            return False  # verl's other programs and agent-lightning's scripts have other rules
+        return is_built_on_verl(settings)
 
     def syntax(self, command: Command) -> Syntax:
         return Overrides()
 
-    def entry(self, command: Command) -> str:
-        word = command[(self.options_start(command) or 1) - 1]
-        return MAIN if word.endswith(".py") else word
+    def with_options(
+        self, command: Command, changes: Changes, syntax: Syntax | None = None
+    ) -> Command:
+        """Writes `++` before an option that verl passes on, which no config need have."""
+        spelled = {
+            f"++{name}" if name in PASSED_ON else name: text for name, text in changes.items()
+        }
+        return super().with_options(command, spelled, syntax)
+
+    def program_name(self, command: Command) -> str:
+        entry = entry_of(command)
+        if not entry or entry.is_known:
+            return self.id
+        return Path(entry.program).name.removesuffix(".py")
 
     def has_known_defaults(self, command: Command) -> bool:
         is_other = any(word.startswith(("--config", "-cn", "-cp")) for word in command)
-        return self.entry(command) == MAIN and not is_other
+        entry = entry_of(command)
+        return entry is not None and entry.program == MAIN and not is_other
+
+    def assumed_schema(self, command: Command) -> Schema:
+        assumed = _with_passed_on(super().assumed_schema(command))
+        return early_schema(assumed) if is_early_command(command) else assumed
 
     def recover(self, log: Log) -> Recovered | None:
         return recover(log)
@@ -65,17 +97,20 @@ class Verl(Framework):
 
     def schema_key(self, command: Command) -> Hashable:
         start = self.options_start(command)
-        return tuple(word for word in command[start:] if "." not in word.partition("=")[0])
+        undotted = (word for word in command[start:] if "." not in word.partition("=")[0])
+        return (*command[:start], *undotted, is_early_command(command))
 
     def discover(self, settings: Settings) -> Schema:
         from .discovery import discover
 
-        return discover(self, settings, self.entry(settings.command))
+        return discover(self, settings)
 
     def read(self, config: Config) -> None:
         from ...options.hydra_overrides import apply_overrides, sort_words
 
-        apply_overrides(config, sort_words(config.words), self.spec.renamed)
+        source = own_source(config.settings)
+        read_in_code = re.findall(_QUOTED_KEY, source.text) if source else ()
+        apply_overrides(config, sort_words(config.words), self.spec.renamed, read_in_code)
 
     def variant(self, config: Config) -> str | None:
         if "megatron" in (
@@ -85,16 +120,29 @@ class Verl(Framework):
             return "megatron"
         return None if config.schema.is_complete else self.spec.variant_in(" ".join(config.words))
 
-    def findings(self, config: Config) -> Iterable[Finding]:
-        from . import batch_rules, micro_batch_rules, option_rules, rollout_rules
+    def role_candidates(self, variant: str | None) -> dict[Role, tuple[str, ...]]:
+        return {
+            role: (*(MIRRORS[name] for name in names if name in MIRRORS), *names)
+            for role, names in super().role_candidates(variant).items()
+        }
 
-        yield from option_rules.findings(config, self.spec.renamed)
-        yield from rollout_rules.RULES.findings(config)
-        yield from batch_rules.RULES.findings(config)
-        yield from micro_batch_rules.RULES.findings(config)
+    def plays_role(self, config: Config, name: str, role: Role) -> bool:
+        schema, command = config.schema, config.settings.command
+        if name in MIRRORS.values():
+            return config.is_given(name)  # it then wins over verl's own
+        if role in _DATA_ROLES and is_project(command) and not config.is_given(name):
+            return name in schema.fields and "rlhf/gsm8k" not in str(config.maybe(name, ""))
+        if not schema.is_complete and is_early_command(command):
+            return not is_later_option(name)
+        return super().plays_role(config, name, role)
+
+    def findings(self, config: Config) -> Iterable[Finding]:
+        from .all_rules import findings
+
+        return findings(config, self.spec.renamed)
 
     def modules(self, config: Config) -> Sequence[str]:
-        return ["verl", *(["transfer_queue"] if config.maybe("trainer.use_v1") else [])]
+        return ["verl", *(["transfer_queue"] if has_v1_trainer(config) else [])]
 
     def estimate_memory(self, config: Config, model: Model, capacity: int | None) -> Estimate:
         from .memory import estimate_fsdp_memory
@@ -105,6 +153,11 @@ class Verl(Framework):
         from .console import StepLineReader
 
         return StepLineReader()
+
+
+@cache
+def _with_passed_on(schema: Schema) -> Schema:
+    return replace(schema, fields={**schema.fields, **passed_on_fields()})
 
 
 FRAMEWORK = Verl()

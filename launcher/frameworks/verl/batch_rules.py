@@ -12,6 +12,7 @@ from ...options.divisibility import divisors, fitting, gpu_total, multiples_near
 from ...options.rules import Rules, finding, set_option
 from .sections import (
     ACTOR,
+    AGENTS_PER_PROMPT,
     ROLLOUT,
     WHO,
     data_parallel,
@@ -20,6 +21,7 @@ from .sections import (
     megatron_sizes,
     mini_option,
     pads_batches,
+    step_rows,
     trained_sections,
 )
 
@@ -94,11 +96,8 @@ def megatron_sizes_divide_the_gpus(config: Config) -> Iterator[Finding]:
 def batch_divides_among_gpus(config: Config) -> Iterator[Finding]:
     if not is_static(config) and pads_batches(config):
         return
-    batch, samples, least = (
-        config.size(Role.TRAIN_BATCH),
-        config.size(Role.SAMPLES_PER_PROMPT),
-        gpu_total(config),
-    )
+    batch, least = config.size(Role.TRAIN_BATCH), gpu_total(config)
+    samples = config.size(Role.SAMPLES_PER_PROMPT) * config.size_or(AGENTS_PER_PROMPT, 1)
     among, fixes = count(least, "GPU"), list[Fix]()
     if is_megatron(config) and (ranks := data_parallel(config)):
         micro = config.size_or(Role.MICRO_BATCH, 1) if is_static(config) else 1
@@ -124,7 +123,7 @@ def batch_divides_among_gpus(config: Config) -> Iterator[Finding]:
 
 @RULES.rule(before=(0, 5))
 def prompts_divide_among_gpus(config: Config) -> Iterator[Finding]:
-    batch, gpus = config.size(Role.TRAIN_BATCH), gpu_total(config)
+    batch, gpus = step_rows(config), gpu_total(config)
     if batch % gpus and batch * config.size(Role.SAMPLES_PER_PROMPT) % gpus == 0:
         title = f"{count(batch, 'prompt')} do not divide among {count(gpus, 'GPU')}"
         explanation = "The first batch then fails with `only support equal chunk`."
@@ -158,7 +157,7 @@ def batch_divides_among_agents(config: Config) -> Iterator[Finding]:
 
 
 def _oversized_mini_batches(config: Config) -> Iterator[tuple[str, Finding]]:
-    batch = config.size(Role.TRAIN_BATCH)
+    batch = step_rows(config)
     for section in trained_sections(config):
         is_own = section == ACTOR or config.is_given(mini_option(section))
         if is_own and batch < (mini := config.size(mini_option(section))):

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from msgspec import structs
 
 from ....triage.core.errors import UserError
 from ...host.interpreters import is_easyr1
-from ...host.probes import Answer, built_from, package_folder, read_files
+from ...host.probes import Answer, ProbeFailed, built_from, package_folder, read_files
+from ...host.small_files import exists
 from ...options.discovered import discovered_field, joined
 from ...options.fields import Field
 from ...options.hydra_overrides import group_choices, sort_words
@@ -20,10 +22,10 @@ from ...options.schema import ApiVersion, HydraTree, Schema, Unrunnable
 from ...options.values import type_named
 from ...settings import Settings
 from ..base import Framework
+from .config_location import config_location
+from .mirrors import with_mirrored_defaults
+from .passed_on import passed_on_fields
 
-_HYDRA_MAIN = re.compile(
-    r"""hydra\.main\(\s*config_path=['"](.*?)['"],\s*config_name=['"](.*?)['"]"""
-)
 # An option, or a section, that each release was the first to have.
 _FIRST_TO_HAVE: list[tuple[ApiVersion, str]] = [
     ((0, 9), "trainer.use_v1"),
@@ -42,26 +44,14 @@ _CHOICES = {
 }
 
 
-def discover(framework: Framework, settings: Settings, module: str) -> Schema:
-    package = package_folder(settings, "verl")
-    if not package:
-        raise UserError(f"`{settings.python}` has no verl.")
-    if is_easyr1(package):
-        raise Unrunnable(f"The `verl` in `{package.parent}` is EasyR1, which uses that name too.")
+def discover(framework: Framework, settings: Settings) -> Schema:
+    package = _verl_folder(settings)
     command = settings.command
     words = sort_words(command[framework.options_start(command) :])
     if any(word.lstrip("+").startswith("hydra.searchpath") for word in words.overrides):
         raise UserError("`hydra.searchpath` brings in options from other packages.")
-    entry = _entry_file(module, package, settings)
-    folder, name = _default_config(entry)
-    folder = entry.parent / words.flags.get("path", folder)
-    name = words.flags.get("name", name).removesuffix(".yaml")
-    extra = (
-        str(Path(settings.folder, words.flags["dir"]).absolute()) if "dir" in words.flags else ""
-    )
-    if extra and not (folder / f"{name}.yaml").is_file():
-        folder, extra = Path(extra), str(folder)
-    arguments = (str(package), str(folder), name, extra)
+    folder, name, extra = config_location(settings, package, words.flags)
+    arguments = (str(package), str(folder), name, os.pathsep.join(map(str, extra)))
     answer = read_files("hydra_tree", *arguments)
     if choices := group_choices(words, answer.get("groups", {})):
         answer = read_files("hydra_tree", *arguments, *choices)
@@ -70,26 +60,32 @@ def discover(framework: Framework, settings: Settings, module: str) -> Schema:
     return built_from(answer, partial(_schema, framework, package))
 
 
-def _entry_file(module: str, package: Path, settings: Settings) -> Path:
-    top, *rest = module.split(".")
-    root = package if top == "verl" else Path(settings.folder, top).absolute()
-    if top == "agentlightning":
-        root, rest = package_folder(settings, top) or root, [*rest, "entrypoint"]
-    return root.joinpath(*rest).with_suffix(".py")
-
-
-def _default_config(entry: Path) -> tuple[str, str]:
+def _verl_folder(settings: Settings) -> Path:
+    """Returns the verl that the run imports, or else the one that its checkout brings along."""
+    submodule = Path(settings.folder, "verl", "verl").absolute()
     try:
-        found = _HYDRA_MAIN.search(entry.read_text(errors="replace"))
-    except OSError as error:
-        raise UserError(f"Cannot read `{entry}`: {error.strerror}.") from None
-    if not found:
-        raise UserError(f"`{entry}` does not say which config it uses.")
-    return "." if found[1].startswith("pkg://") else found[1], found[2]
+        package = package_folder(settings, "verl")
+    except ProbeFailed:
+        if not exists(submodule / "__init__.py"):
+            raise
+        package = None
+    # Python takes the submodule's outer folder for a package without files.
+    if not (package and exists(package / "__init__.py")) and exists(submodule / "__init__.py"):
+        package = submodule
+    if not package or not exists(package / "trainer"):
+        raise UserError(f"`{settings.python}` has no verl.")
+    if is_easyr1(package):
+        raise Unrunnable(f"The `verl` in `{package.parent}` is EasyR1, which uses that name too.")
+    return package
+
+
+def _api_version(names: Iterable[str]) -> ApiVersion:
+    listed = "".join(f" {name}." for name in names)
+    return next((version for version, key in _FIRST_TO_HAVE if f" {key}." in listed), (0, 2))
 
 
 def _schema(framework: Framework, package: Path, answer: Answer) -> Schema:
-    defaults: dict[str, Any] = answer["defaults"]
+    defaults = with_mirrored_defaults(answer["defaults"])
     comments: dict[str, str] = answer["comments"]
     classes = answer["classes"]
     declared = {
@@ -107,13 +103,12 @@ def _schema(framework: Framework, package: Path, answer: Answer) -> Schema:
             found[name] = discovered_field(name, default, about, type_named(own.get("type", "")))
     for name, key in _CHOICES.items():
         if name in found and (choices := answer["choices"][key]):
-            found[name] = structs.replace(
-                found[name], choices=tuple(choices), is_closed=key != "estimators"
-            )
-    api_version = next(
-        (api_version for api_version, key in _FIRST_TO_HAVE if key in defaults or key in sections),
-        (0, 2),
-    )
+            # A project's trainer may know more of them than verl's does.
+            is_closed = key != "estimators" and answer["is_verls_own"]
+            found[name] = structs.replace(found[name], choices=tuple(choices), is_closed=is_closed)
+    found = passed_on_fields({*defaults, *sections}, answer["read"]) | found
+    # A project may add an option that a later release has too, so only verl's own names count.
+    api_version = _api_version(answer["own_names"] or defaults)
     tree = HydraTree(sections, answer["groups"], classes, set(answer["read"]))
     fields = joined(framework.fields, dict(sorted(found.items())))
     return Schema(fields, defaults, True, _version(package), api_version, str(package), hydra=tree)

@@ -1,5 +1,7 @@
 """Estimates GPU memory under FSDP in fp32 with an engine beside it, as in verl and EasyR1."""
 
+from dataclasses import replace
+
 from ....triage.core.roles import Role
 from ...options.config import Config
 from ..memory import (
@@ -13,8 +15,20 @@ from ..memory import (
 from ..model_shapes import Model
 
 
+def _with_sizes_per_gpu(config: Config, gpus: int) -> Config:
+    """Converts an early fork's micro-batch sizes, which count prompts over all GPUs."""
+    roles = (Role.MICRO_BATCH, Role.LOG_PROB_MICRO_BATCH, Role.REF_MICRO_BATCH)
+    names = [name for name in map(config.name, roles) if name.endswith("_micro_batch_size")]
+    if not names:
+        return config
+    samples = config.size_or(Role.SAMPLES_PER_PROMPT, 1)
+    sizes = {name: max(1, config.size_or(name, 1) // gpus) * samples for name in names}
+    return replace(config, given=config.given | sizes)
+
+
 def estimate_fsdp_memory(config: Config, model: Model, capacity: int | None) -> Estimate:
     gpus = config.size_or(Role.GPU_COUNT, 1) * config.size_or(Role.NODE_COUNT, 1)
+    config = _with_sizes_per_gpu(config, gpus)
     rank = config.size_or(Role.LORA_RANK, 0)
     trained = trained_parameters(model, rank)
     copies = 2 if config.maybe("algorithm.adv_estimator") == "gae" else 1  # a critic is the second

@@ -8,7 +8,7 @@ from ....triage.core.findings import Finding, Fix
 from ....triage.core.numbers import count
 from ....triage.core.roles import Role
 from ...options.config import Config
-from ...options.divisibility import fitting, gpu_total, longest_sequence
+from ...options.divisibility import divisors, fitting, gpu_total, longest_sequence, nearest
 from ...options.rules import Rules, finding, set_option
 from .sections import (
     ACTOR,
@@ -53,8 +53,22 @@ def _rows_per_gpu(config: Config, section: str) -> int:
     return rows // ranks if ranks and rows % ranks == 0 else 0
 
 
+def _overall_fixes(config: Config, section: str) -> list[Fix]:
+    """Returns the fixes for an early fork, which has only the size over all GPUs."""
+    overall, ranks = _micro_names(section)[0], data_parallel(config, section) or 1
+    if section in {REF, ROLLOUT}:
+        return [set_option(config, overall, ranks)]
+    sizes = (size for size in divisors(config.size(mini_option(section))) if size % ranks == 0)
+    given = config.size(overall)
+    # A smaller one comes first, since it cannot run out of memory.
+    ordered = sorted(nearest(given, sizes), key=lambda size: size > given)
+    return [set_option(config, overall, size) for size in ordered]
+
+
 def _per_gpu_fixes(config: Config, section: str) -> list[Fix]:
     overall, per_gpu = _micro_names(section)
+    if not config.has(per_gpu):
+        return _overall_fixes(config, section)
     if config.is_given(per_gpu) and config.get(per_gpu) is not None:
         return [set_option(config, overall, None if config.is_given(overall) else "null")]
     wanted = config.size_or(Role.MICRO_BATCH, _USUAL_MICRO_BATCH)
@@ -101,13 +115,16 @@ def one_micro_batch_size_each(config: Config) -> Iterator[Finding]:
 def _overall_only(config: Config) -> Iterator[tuple[str, str]]:
     for section in _passes(config):
         overall, per_gpu = _micro_names(section)
-        if is_static(config, section) and config.is_on(overall) and config.get(per_gpu) is None:
+        has_per_gpu = config.has(per_gpu) and config.get(per_gpu) is not None
+        if is_static(config, section) and config.is_on(overall) and not has_per_gpu:
             yield section, overall
 
 
 @RULES.rule(since=(0, 9))
 def workers_need_sizes_per_gpu(config: Config) -> Iterator[Finding]:
     for section, overall in _overall_only(config):
+        if not config.has(f"{overall}_per_gpu"):
+            continue
         title = f"The {WHO[section]} needs its micro-batch size per GPU"
         explanation = (
             f"`{overall}` passes validation, but the workers read only `{overall}_per_gpu`."
@@ -124,25 +141,28 @@ def workers_need_sizes_per_gpu(config: Config) -> Iterator[Finding]:
         )
 
 
+def _why_overall_size_fails(config: Config, section: str, overall: str) -> str | None:
+    size, gpus = config.size(overall), gpu_total(config)
+    if section in {REF, ROLLOUT}:
+        is_early_fork = not config.has(f"{overall}_per_gpu")
+        if is_early_fork and size < (ranks := data_parallel(config) or 1):
+            return f"It is divided among {count(ranks, 'GPU')}, which leaves each with none."
+        return None
+    mini = config.size(mini_option(section))
+    if mini % size or size * config.size_or(sequence_parallel_option(config, section), 1) < gpus:
+        return (
+            f"It must divide the mini-batch of {mini}, and give each of {count(gpus, 'GPU')} a "
+            "sequence."
+        )
+    return None
+
+
 @RULES.rule()
 def overall_micro_batch_fits(config: Config) -> Iterator[Finding]:
     for section, overall in _overall_only(config):
-        if section in {REF, ROLLOUT}:
-            continue
-        size, mini, gpus = (
-            config.size(overall),
-            config.size(mini_option(section)),
-            gpu_total(config),
-        )
-        if (
-            mini % size
-            or size * config.size_or(sequence_parallel_option(config, section), 1) < gpus
-        ):
+        if explanation := _why_overall_size_fails(config, section, overall):
+            size = config.size(overall)
             title = f"The {WHO[section]}'s overall micro-batch of {size} does not fit"
-            explanation = (
-                f"It must divide the mini-batch of {mini}, and give each of {count(gpus, 'GPU')} a "
-                "sequence."
-            )
             fixes = _per_gpu_fixes(config, section)
             yield finding(
                 config,

@@ -11,8 +11,19 @@ from ...options.config import Config, Unknown
 from ...options.hydra_overrides import is_free
 from ...options.option_findings import unknown_option, value_findings
 from ...options.rules import Rules, finding, manual_fix, set_option
+from ...options.suggestions import meant_option
 from ...settings.syntax import Overrides
-from .sections import ACTOR, MODEL, REF, ROLLOUT, has_critic, has_reference, trained_sections
+from .entries import is_project
+from .sections import (
+    ACTOR,
+    AGENTS_PER_PROMPT,
+    MODEL,
+    REF,
+    ROLLOUT,
+    has_critic,
+    has_reference,
+    trained_sections,
+)
 
 RULES = Rules("verl")
 
@@ -29,11 +40,19 @@ _FSDP_STRATEGIES = ("fsdp", "fsdp2", "fsdp_turbo")
 
 
 def findings(config: Config, renames: Mapping[str, str]) -> Iterator[Finding]:
-    yield from value_findings(config, is_enforced=False)
+    for item in value_findings(config, is_enforced=False):
+        if not _is_streamed_batch(config, item.options[0]):
+            yield item
     if config.schema.is_complete:
         with suppress(Unknown):
             yield from _added_options(config, renames)
     yield from RULES.findings(config)
+
+
+def _is_streamed_batch(config: Config, name: str) -> bool:
+    """The fully asynchronous trainers take samples one by one, and insist on a batch size of 0."""
+    is_zero = name == config.name(Role.TRAIN_BATCH) and config.maybe(name) == 0
+    return is_zero and is_project(config.settings.command)
 
 
 def _text(config: Config, name: str) -> str:
@@ -59,6 +78,8 @@ def _added_options(config: Config, renames: Mapping[str, str]) -> Iterator[Findi
         else:
             parent, _, leaf = name.rpartition(".")
             is_unread = leaf not in schema.hydra.words_in_code and name not in schema.fields
+            if is_project(config.settings.command):  # whose own code may read any name
+                is_unread = is_unread and meant_option(name, schema) is not None
             if is_unread and parent in sections and not is_free(schema, name):
                 consequence = (
                     "Hydra adds it, but verl's code never mentions it, so it is ignored unless "
@@ -123,6 +144,8 @@ def the_strategy_has_its_options(config: Config) -> Iterator[Finding]:
 def the_estimator_is_known(config: Config) -> Iterator[Finding]:
     name = "algorithm.adv_estimator"
     field = config.schema.fields.get(name)
+    if is_project(config.settings.command):
+        return  # it may register or compute estimators of its own
     if field and config.schema.is_complete and config.schema.api_version != (0, 2):
         for item in _choice(config, name, tuple(field.choices), "bad-estimator"):
             is_extended = config.is_on(f"{MODEL}.external_lib") or config.variable(
@@ -143,24 +166,33 @@ def the_engine_is_known(config: Config) -> Iterator[Finding]:
         yield from _choice(config, name, ("vllm", "sglang", "trtllm"), "bad-engine")
 
 
+def _has_own_groups(config: Config) -> bool:
+    """Returns whether a project's own section sets the size of its groups, as RAGEN's does."""
+    if not is_project(config.settings.command):
+        return False
+    names = (name for name in config.all_names() if name.endswith(".group_size"))
+    own = (name for name in names if not name.startswith(("actor_rollout_ref.", "critic.")))
+    return any(config.size_or(name, 1) > 1 for name in own)
+
+
 @RULES.rule()
 def groups_have_several_responses(config: Config) -> Iterator[Finding]:
     estimator = config.text("algorithm.adv_estimator")
-    if estimator.startswith(("grpo", "rloo")) and config.size(Role.SAMPLES_PER_PROMPT) == 1:
+    if not estimator.startswith(("grpo", "rloo")):
+        return
+    name = AGENTS_PER_PROMPT if config.has(AGENTS_PER_PROMPT) else Role.SAMPLES_PER_PROMPT
+    is_single = config.size(Role.SAMPLES_PER_PROMPT) == config.size(name) == 1
+    if is_single and not _has_own_groups(config):
         title = f"{estimator} has one response per prompt, and nothing to compare it with"
         explanation = "It runs, but without the group baseline that defines it."
-        fixes = [
-            set_option(
-                config, Role.SAMPLES_PER_PROMPT, 4, "Each step then generates four times as much."
-            )
-        ]
+        fixes = [set_option(config, name, 4, "Each step then generates four times as much.")]
         yield finding(
             config,
             "one-response",
             "training-health",
             title,
             explanation,
-            options=[Role.SAMPLES_PER_PROMPT],
+            options=[name],
             fixes=fixes,
             severity="warning",
         )

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 MAIN = "verl.trainer.main_ppo"
 
 _ENTRY_FILE = r"(?:^|/)(verl/trainer/main_\w+|recipe/\w+/main_\w+)\.py$"
+_OWN_SCRIPT = r"(?!-|.*-packages/).*\.py"
 _OVERRIDE = r"""(?:'[+~\w.@/-]+(?:=(?:\\.|[^'\\])*)?'|"[+~\w.@/-]+=(?:\\.|[^"\\])*")"""
 _OVERRIDE_LIST = rf"(?s)\[\s*{_OVERRIDE}(?:\s*,\s*{_OVERRIDE})*+\s*\]"
 
@@ -28,9 +29,17 @@ def recover(log: Log) -> Recovered | None:
         for listed in reversed(re.findall(_OVERRIDE_LIST, log.text)):
             overrides = _parse_list(listed)
             if any("actor_rollout_ref." in override for override in overrides):
-                return Recovered(("python3", "-m", entry, *overrides))
+                script = None if entries or entry != MAIN else _own_script(log)
+                program = (script,) if script else ("-m", entry)
+                return Recovered(("python3", *program, *overrides))
     is_verl = entries or any("/agentlightning/verl/" in path for path in paths)
     return Recovered(None) if is_verl else None
+
+
+def _own_script(log: Log) -> str | None:
+    """Returns a project's entry point, at whose `main` Hydra starts the traceback."""
+    paths = (frame.path for frame in log.frames if frame.function == "main")
+    return next((path for path in paths if re.fullmatch(_OWN_SCRIPT, path)), None)
 
 
 def _parse_list(listed: str) -> list[str]:

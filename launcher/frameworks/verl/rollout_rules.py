@@ -165,6 +165,8 @@ def experts_span_the_engine(config: Config) -> Iterator[Finding]:
 
 @RULES.rule(before=(0, 7))
 def chunked_prefill_holds_a_sequence(config: Config) -> Iterator[Finding]:
+    if config.maybe(f"{ROLLOUT}.mode") == "async":
+        return  # only the synchronous rollout makes this demand
     if config.get(f"{ROLLOUT}.name") == "vllm" and config.get(f"{ROLLOUT}.enable_chunked_prefill"):
         name, longest = (
             Role.MAX_BATCHED_TOKENS,

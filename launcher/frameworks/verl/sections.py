@@ -1,12 +1,21 @@
 """Describes verl's sections, and the quantities that its rules share."""
 
+from ....triage.core.roles import Role
 from ...options.config import Config
 from ...options.divisibility import gpu_total
+from .entries import is_project
 
 ACTOR, MODEL, REF, ROLLOUT = (
     f"actor_rollout_ref.{part}" for part in ("actor", "model", "ref", "rollout")
 )
 WHO = {ACTOR: "actor", "critic": "critic", REF: "reference model", ROLLOUT: "log-prob pass"}
+# Search-R1 and its forks repeat each prompt this often before the rollout.
+AGENTS_PER_PROMPT = f"{ROLLOUT}.n_agent"
+
+
+def step_rows(config: Config) -> int:
+    """Returns the rows that a step hands to the rollout."""
+    return config.size(Role.TRAIN_BATCH) * config.size_or(AGENTS_PER_PROMPT, 1)
 
 
 def mini_option(section: str) -> str:
@@ -64,6 +73,12 @@ def is_static(config: Config, section: str = ACTOR) -> bool:
     return not config.get(f"{section}.{name}")
 
 
+def has_v1_trainer(config: Config) -> bool:
+    """A project's entry point does not heed the switch, and starts a trainer of its own."""
+    return bool(config.maybe("trainer.use_v1")) and not is_project(config.settings.command)
+
+
 def pads_batches(config: Config) -> bool:
     """The default trainer of 0.9 pads a batch to complete mini-batches."""
-    return bool(config.maybe("trainer.use_v1", not config.schema.is_complete))
+    is_default = config.maybe("trainer.use_v1", not config.schema.is_complete)
+    return bool(is_default) and not is_project(config.settings.command)

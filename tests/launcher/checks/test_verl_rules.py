@@ -88,7 +88,7 @@ PPO = "algorithm.adv_estimator=gae critic.model.path=org/tiny "
             "data.train_batch_size=33 @rollout.n=4 @actor.ppo_mini_batch_size=16",
             "batch-by-agents",
         ),
-        ("0.6", "data.max_response_length=8000", "batched-tokens"),
+        ("0.6", "data.max_response_length=8000 @rollout.mode=sync", "batched-tokens"),
         ("0.6", "@actor.use_dynamic_bsz=true @actor.ppo_max_token_len_per_gpu=900", "token-budget"),
         ("0.4", "", "eager-mode"),
         ("0.4", "@rollout.enforce_eager=true data.train_batch_size=66", "prompts-by-gpus"),
@@ -289,3 +289,7 @@ def test_untrusted_settings_start_no_interpreter_of_theirs_and_no_set_up(tmp_pat
         )
     check(Settings(("python3", "x.py"), str(tmp_path), pre_command=f"touch {marker}"))
     assert not marker.exists()
+
+
+def test_the_asynchronous_engine_may_batch_less_than_a_sequence(checkouts):
+    assert ids(verl(checkouts["0.6"], "data.max_response_length=8000")) == []
