@@ -7,9 +7,11 @@ from ..host.small_files import read_small
 from ..options.config import Config
 from ..options.schema import Schema
 from . import framework_of
+from .hf_trainer.launched import LaunchedTrainer
 from .launched import LaunchedFramework
 
 _MOST_SHOWN = 40
+_CONFIG = "config"
 
 
 class FileOptions(NamedTuple):
@@ -18,6 +20,14 @@ class FileOptions(NamedTuple):
 
 
 def own_options(config: Config, schema: Schema) -> list[str]:
+    """Returns the options that a form shows unasked, beside its framework's main ones."""
+    framework = framework_of(config.settings)
+    # TrlParser takes this flag out before it parses the rest, so it is never discovered.
+    takes_config = isinstance(framework, LaunchedTrainer) and framework.is_own_flag(config, _CONFIG)
+    return [*([_CONFIG] if takes_config else []), *_discovered(config, schema)]
+
+
+def _discovered(config: Config, schema: Schema) -> list[str]:
     """Returns all discovered options if they are few, or else those that the user's files name."""
     names = [name for name, field in schema.fields.items() if not field.group]
     if len(names) <= _MOST_SHOWN:

@@ -46,15 +46,16 @@ def with_browse(editor: QWidget, line: QLineEdit, kind: Literal["file", "folder"
     return layout
 
 
-def choice_box(choices: Sequence[str]) -> tuple[QComboBox, QLineEdit]:
+def choice_box(
+    choices: Sequence[str], line: QLineEdit | None = None
+) -> tuple[QComboBox, QLineEdit]:
     """Offers the usual values and takes any other. The line holds what it shows."""
-    box = ComboBox(editable=True)
+    box, line = ComboBox(), line or QLineEdit()
+    box.setLineEdit(line)
     box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.addItems(list(choices))
     box.setCurrentIndex(-1)
-    line = box.lineEdit()
-    assert line
     return box, line
 
 

@@ -92,7 +92,7 @@ class OptionRow(QWidget):
         self.field = field
         self.line.setPlaceholderText(default_text(field))
         self._caption.setToolTip(tooltip(f"{field.help}\n\n{field.name}".strip()))
-        if self._editor is self.line and _has_choices(field):
+        if self._right.indexOf(self.line) == 0 and _has_choices(field):
             self._add_list()
         if isinstance(self._editor, QComboBox):
             text, cursor = self.line.text(), self.line.cursorPosition()
@@ -108,12 +108,11 @@ class OptionRow(QWidget):
     def _add_list(self) -> None:
         """Gives a list to a row that was made before the option's choices were known."""
         text, had_focus = self.line.text(), self.line.hasFocus()
-        box, _ = choice_box(())
-        box.setAccessibleName(self.line.accessibleName())
-        self._right.replaceWidget(self.line, box)
         with QSignalBlocker(self):
-            box.setLineEdit(self.line)
+            box, _ = choice_box((), self.line)
             self.line.setText(text)
+        box.setAccessibleName(self.line.accessibleName())
+        self._right.insertWidget(0, box)
         self._editor = box
         if had_focus:
             box.setFocus()
