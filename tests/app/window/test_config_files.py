@@ -34,6 +34,7 @@ SCRIPT = """
     parser = argparse.ArgumentParser()
     parser.add_argument("--config")
     parser.add_argument("--seed", type=int)
+    parser.add_argument("--resume_from_checkpoint")
     parser.add_argument("--logger", choices=["tb", "csv"])
     with open(parser.parse_args().config) as file:
         print(Training(**yaml.safe_load(file)))
@@ -134,17 +135,25 @@ def test_a_loaded_flag_gets_its_choices_and_the_launcher_is_a_field(window, open
     )
 
 
-def test_fix_all_corrects_a_flag_and_says_why_the_rest_is_left(window, open_form):
-    fields, page = open_form(CONFIG, "--loger", "csv", "--seed", "many"), window.new_run
+def test_fix_all_corrects_and_resumes_and_says_why_the_rest_is_left(window, open_form, tmp_path):
+    weights = (2).to_bytes(8, "little") + b"{}"
+    for step, content in ((4, weights), (8, weights[:-1])):
+        folder = tmp_path / f"out/checkpoint-{step}"
+        write_files(folder, {"trainer_state.json": f'{{"global_step": {step}}}'})
+        (folder / "model.safetensors").write_bytes(content)
+    words = ("--loger", "csv", "--seed", "many", "--resume_from_checkpoint", "out/checkpoint-8")
+    fields, page = open_form(CONFIG, *words), window.new_run
     fields.rows["seed"].lock(True)
     click(page, "Fix all")
     dialog = QApplication.activeModalWidget()
     wait_until(lambda: "Its fix changes seed, which is locked." in shown_text(dialog))
-    find_button(dialog, "Use").setChecked(True)
+    for title in ("Use logger", "Resume from step 4"):
+        find_button(dialog, title).setChecked(True)
 
     click(dialog, "Apply what is ticked")
 
     wait_until(lambda: fields.lines["logger"].text() == "csv")
+    assert fields.lines["resume_from_checkpoint"].text().endswith("checkpoint-4")
     assert "--loger" not in page.form.launch().settings.command
 
 
