@@ -37,12 +37,8 @@ def with_check_fixes(
     ]
     # A message that names the check's option, or its value, is surely about the same thing.
     named = [item for item in offering if _is_named(item, cause, config)]
-    alike = [
-        item
-        for item in offering
-        if item not in named and item.severity == "error" and _are_related(cause, item)
-    ]
-    alike.sort(key=lambda item: item.kind != cause.kind)
+    alike = [item for item in offering if item not in named and _may_be_the_cause(item, cause)]
+    alike.sort(key=lambda item: (item.severity != "error", item.kind != cause.kind))
     own = [fix for fix in cause.fixes if fix.safety != "manual"]
     fixes = [
         *_as_one(named),
@@ -68,6 +64,12 @@ def _is_named(check: Finding, cause: Finding, config: Config) -> bool:
         for clue in clues
         if len(clue) >= _SHORTEST_CLUE
     )
+
+
+def _may_be_the_cause(check: Finding, cause: Finding) -> bool:
+    """A check of batch sizes only warns where the trainer is not known. The crash settles it."""
+    is_certain = check.severity == "error" or check.kind == cause.kind == "batch-size"
+    return is_certain and _are_related(cause, check)
 
 
 def _are_related(cause: Finding, check: Finding) -> bool:

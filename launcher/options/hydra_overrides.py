@@ -146,8 +146,9 @@ def _refusals(
         if is_known or is_free(config.schema, key):
             fix = Fix("Add a +", "The option is read, but has no default.", "safe", plus)
             yield option_finding("needs-plus", f"{key} needs a +", consequence, key, [fix])
-        elif new := _free_new_name(config, key, renames):
-            fix = Fix(f"Use +{new}", "It means the same.", "safe", {key: None, f"+{new}": text})
+        elif new := _in_moved_section(config, key, renames):
+            spelled = new if config.has(new) else f"+{new}"
+            fix = Fix(f"Use {spelled}", "It means the same.", "safe", {key: None, spelled: text})
             title = f"{key} is called {new} here"
             yield option_finding("unknown-option", title, consequence, key, [fix])
         else:
@@ -155,8 +156,8 @@ def _refusals(
             yield unknown_option(config, key, text, consequence + advice, renames)
 
 
-def _free_new_name(config: Config, key: str, renames: Mapping[str, str]) -> str | None:
-    """Returns the key's new name where that is in a section which takes any key, after a `+`."""
+def _in_moved_section(config: Config, key: str, renames: Mapping[str, str]) -> str | None:
+    """Returns the key's new name where its section has moved to one that takes any key."""
     found = None
     for old, new in renames.items():  # a later entry may rename the result of an earlier one
         if new and key.startswith(f"{old}."):
@@ -164,7 +165,7 @@ def _free_new_name(config: Config, key: str, renames: Mapping[str, str]) -> str 
             has_section = key.partition(".")[0] in config.schema.hydra.sections
             if has_section and is_free(config.schema, key):
                 found = key
-    return None if found is None or config.has(found) else found
+    return None if found is None or config.is_given(found) else found
 
 
 def _holds_a_value(config: Config, key: str) -> bool:

@@ -13,12 +13,13 @@ _CONTRASTS = (
     {"train", "val", "test"},
     {"train", "eval", "test"},
     {"prompt", "response", "completion"},
-    {"actor", "critic", "ref", "rollout"},
+    {"actor", "critic", "ref", "reward", "rollout"},
     {"enable", "disable"},
     {"save", "load"},
 )
 # Such a word gives a name another unit or bound, so a name without it is another option.
-_QUALIFIERS = {"per", "low", "high"}
+_QUALIFIERS = {"per", "low", "high", "lower", "upper"}
+_OTHER_PHASES = {"val", "eval", "test"}
 # The section says what such an option means.
 _SWITCHES = {"enable", "enabled"}
 
@@ -47,7 +48,7 @@ def _differs(given: str, known: str) -> bool:
     """Returns whether the names' words show that they mean different things."""
     ours, theirs = (set(re.split(r"[_-]", name)) for name in (given, known))
     extra, missing = ours - theirs, theirs - ours
-    if extra & _QUALIFIERS:
+    if extra & _QUALIFIERS or (extra & _OTHER_PHASES and not missing):
         return True
     return any(extra & words and missing & words for words in _CONTRASTS)
 

@@ -52,7 +52,9 @@ _READY = """
 
 PROJECTS = {
     # Like DAPO, a recipe that finds verl's config by a path from the working folder.
-    "recipe/dapo/main_dapo.py": entry_point("config", "dapo_trainer"),
+    "recipe/dapo/main_dapo.py": entry_point(
+        "config", "dapo_trainer", "from verl.utils.config import validate_config"
+    ),
     "recipe/dapo/config/dapo_trainer.yaml": f"""{_READY}
         hydra: {{searchpath: ["file://verl/trainer/config"]}}
         defaults: [ppo_trainer, _self_]
@@ -61,7 +63,7 @@ PROJECTS = {
           overlong_buffer: {{enable: false, len: 0}}
         """,
     # Like RAGEN, a script whose configs build on each other, and which forms its own groups.
-    "train.py": entry_point("config", "base", "from agents.trainer import AgentTrainer"),
+    "train.py": entry_point("config", "base", "from agents import AgentTrainer, RolloutWorker"),
     "config/puzzle.yaml": "defaults: [base]",
     "config/base.yaml": f"""{_READY}
         defaults: [ppo_trainer, _self_]

@@ -8,7 +8,7 @@ from ....triage.core.errors import UserError
 from ...host.probes import package_folder
 from ...host.small_files import exists
 from ...options.hydra_source import HydraEntry, hydra_entry
-from ...settings import Settings
+from ...settings import UNKNOWN_START, Settings
 from .entries import config_content, entry_of, imported_main, local_package, package_parts
 
 
@@ -25,6 +25,8 @@ def config_location(settings: Settings, verl: Path, flags: Mapping[str, str]) ->
     name, path = flags.get("name", main.config_name), flags.get("path", main.config_path)
     if not name or path is None:
         raise UserError(f"`{source}` does not say which config it uses.")
+    if any(UNKNOWN_START in text for text in flags.values()):
+        raise UserError("Only running the script could give the place of the config.")
     name = name.removesuffix(".yaml")
     folder = source.parent / path
     if parts := package_parts(path):

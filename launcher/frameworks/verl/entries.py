@@ -13,15 +13,20 @@ from ...host.small_files import exists
 from ...options.config_files import UnreadableConfig, read_config_file
 from ...options.hydra_source import HydraEntry, hydra_entry
 from ...options.program_source import Module, read_module
-from ...settings import Settings
-from ...settings.launchers import started
+from ...settings import Settings, is_python
+from ...settings.launchers import Started, started
 from ..base import Command
 from .recovery import MAIN
 
 _KNOWN_MODULE = re.compile(
     r"verl\.trainer\.main_ppo\w*|(?:recipe|verl\.experimental)\.[\w.]*main_?\w*|agentlightning\.verl"
 )
-_VERLS_TRAINERS = {f"{MAIN}.main", "verl.trainer.ppo.ray_trainer.RayPPOTrainer"}
+# An entry point that imports one of these has its batch sizes checked by verl.
+_VERLS_CHECKS = {
+    f"{MAIN}.main",
+    "verl.trainer.ppo.ray_trainer.RayPPOTrainer",
+    "verl.utils.config.validate_config",
+}
 _VERLS_SECTION = "actor_rollout_ref"
 _VERLS_CONFIGS = {"ppo_trainer", "ppo_megatron_trainer"}
 _MOST_CONFIG_FILES = 24
@@ -45,8 +50,18 @@ def entry_of(command: Command) -> Entry | None:
             return Entry(word, at + 1, is_known=True)
         if word.endswith("verl/trainer/main_ppo.py"):
             return Entry(MAIN, at + 1, is_known=True)
-    found = started(command)
+    found = _started(command)
     return found and Entry(found.program, found.options_start, is_known=False)
+
+
+@lru_cache(maxsize=64)
+def _started(command: Command) -> Started | None:
+    """Also finds a Python that another program starts, as in `uv run` or `ray job submit`."""
+    if found := started(command):
+        return found
+    at = next((at for at, word in enumerate(command) if is_python(word)), 0)
+    found = started(command[at:])
+    return found and found._replace(options_start=at + found.options_start)
 
 
 def is_project(command: Command) -> bool:
@@ -55,17 +70,23 @@ def is_project(command: Command) -> bool:
 
 
 def own_source(settings: Settings) -> Module | None:
-    """Returns the source of an entry point that is not known by its name."""
-    entry, found = entry_of(settings.command), started(settings.command)
-    if entry and found and not entry.is_known:
-        return read_module(found.source(settings.folder))
-    return None
+    """Returns the source of a project's entry point, which is empty where it is not at hand."""
+    found = _started(settings.command) if is_project(settings.command) else None
+    return found and read_module(found.source(settings.folder))
 
 
 def has_own_trainer(settings: Settings) -> bool:
-    """Returns whether the training loop may be another than verl's or one of its recipes'."""
+    """Returns whether the training loop may take batch sizes that verl's refuses."""
+    entry, source = entry_of(settings.command), own_source(settings)
+    if not entry or not source or (entry.is_known and not source.text):
+        return False
+    return _VERLS_CHECKS.isdisjoint(source.imports)
+
+
+def has_own_workers(settings: Settings) -> bool:
     source = own_source(settings)
-    return source is not None and _VERLS_TRAINERS.isdisjoint(source.imports)
+    imports = source.imports if source else ()
+    return any(name.endswith("Worker") and not name.startswith("verl.") for name in imports)
 
 
 def imported_main(source: Path) -> str | None:
@@ -90,7 +111,7 @@ def package_parts(config_path: str) -> list[str]:
 
 def is_built_on_verl(settings: Settings) -> bool:
     """Returns whether a program takes verl's options, by its overrides or by its Hydra config."""
-    if not (found := started(settings.command)):
+    if not (found := _started(settings.command)):
         return False
     source, words = found.source(settings.folder), settings.command[found.options_start :]
     has_verls_overrides = any(word.lstrip("+").startswith(f"{_VERLS_SECTION}.") for word in words)

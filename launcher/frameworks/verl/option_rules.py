@@ -32,9 +32,11 @@ _LEGACY_REWARDS = {
     "reward_model.reward_manager": "reward.reward_manager.name",
     "reward_model.model.path": "reward.reward_model.model_path",
     "reward_model.num_workers": "reward.num_workers",
+    "reward_model.reward_kwargs.": "reward.reward_kwargs.",
     "reward_model.": "reward.reward_model.",
     "sandbox_fusion.": "reward.sandbox_fusion.",
 }
+_ENGINES = ("vllm", "sglang", "trtllm")
 _SCHEDULES = ("constant", "cosine")
 _FSDP_STRATEGIES = ("fsdp", "fsdp2", "fsdp_turbo")
 
@@ -107,6 +109,18 @@ def _choice(config: Config, name: str, choices: tuple[str, ...], id: str) -> Ite
         yield finding(config, id, "config", title, f"It is `{value}`.", options=[name], fixes=fixes)
 
 
+def _extensible_choice(
+    config: Config, name: str, choices: tuple[str, ...], id: str
+) -> Iterator[Finding]:
+    """A project may register choices of its own, so there only a near miss gets a warning."""
+    if not is_project(config.settings.command):
+        yield from _choice(config, name, choices, id)
+    elif closest(config.text(name), choices, 0.75):
+        yield from (
+            replace(item, severity="warning") for item in _choice(config, name, choices, id)
+        )
+
+
 @RULES.rule(since=(0, 6))
 def schedules_are_known(config: Config) -> Iterator[Finding]:
     for section in trained_sections(config):
@@ -163,7 +177,7 @@ def the_estimator_is_known(config: Config) -> Iterator[Finding]:
 def the_engine_is_known(config: Config) -> Iterator[Finding]:
     name = f"{ROLLOUT}.name"
     if config.get(name) != "???" and not config.is_on(f"{MODEL}.external_lib"):
-        yield from _choice(config, name, ("vllm", "sglang", "trtllm"), "bad-engine")
+        yield from _extensible_choice(config, name, _ENGINES, "bad-engine")
 
 
 def _has_own_groups(config: Config) -> bool:
@@ -234,6 +248,8 @@ def the_critic_has_a_model(config: Config) -> Iterator[Finding]:
 
 @RULES.rule(since=(0, 9))
 def old_reward_options_are_ignored(config: Config) -> Iterator[Finding]:
+    if is_project(config.settings.command):
+        return  # it may read the old options itself, or move them to the new ones
     for name in config.given_names():
         old = next((old for old in _LEGACY_REWARDS if name.startswith(old)), None)
         is_known = not config.schema.is_complete or name in config.schema.defaults

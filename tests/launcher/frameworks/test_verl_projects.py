@@ -12,6 +12,7 @@ from trainmedic.launcher.frameworks.treat_as import treated_as
 from trainmedic.launcher.options.fields import Field
 from trainmedic.launcher.options.schema import Schema
 from trainmedic.launcher.options.suggestions import meant_option
+from trainmedic.launcher.settings import Settings
 from trainmedic.triage.reading.files import read_text
 
 MAIN, DAPO = "-m verl.trainer.main_ppo", "-m recipe.dapo.main_dapo"
@@ -82,13 +83,35 @@ def test_treat_as_gives_the_rules_where_detection_cannot_tell(top):
 
 
 def test_only_verls_trainer_is_sure_to_refuse_a_small_batch(top):
-    assert "mini-batch" in ids(project(top, f"wrapper.py {VERL} data.train_batch_size=8"))
+    for command in (f"wrapper.py {VERL}", DAPO):
+        assert "mini-batch" in ids(project(top, f"{command} data.train_batch_size=8"))
     (warning,) = (
         item
         for item in found(project(top, "cookbook/train.py"), "warning")
         if item.kind == "batch-size"
     )
     assert warning.title == "The batch of 8 is smaller than the actor's mini-batch of 32"
+
+
+def test_a_projects_own_workers_and_engines_may_take_more(top):
+    more = "@rollout.mode=sync +@actor.latent_size=4 @rollout.name=dynamo"
+    assert ids(project(top, f"{DAPO} {more}")) == ["unknown-option", "sync-rollout"]
+    assert ids(project(top, f"train.py {more}")) == []
+    assert "bad-engine" in ids(project(top, "train.py @rollout.name=vlm"), "warning")
+
+
+@pytest.mark.parametrize("start", ["uv run python", "ray job submit --no-wait -- python3"])
+def test_another_program_may_start_the_project(top, start):
+    settings = Settings(words(f"{start} train.py trainer.nnodes=2"), str(top))
+    assert framework_of(settings).id == "verl"
+    assert resolve(settings, "command").given == {"trainer.nnodes": 2}
+
+
+def test_a_crash_gets_the_fix_of_a_check_that_only_warned():
+    overrides = "data.train_batch_size=12 @rollout.n=4 trainer.n_gpus_per_node=8 trainer.nnodes=1"
+    error = "AssertionError: only support equal chunk. Got size of DataProto 12 and chunk 8."
+    report = pasted(f"{overrides} @actor.ppo_mini_batch_size=4", error, "/src/train.py")
+    assert int(report.findings[0].fixes[0].changes["data.train_batch_size"]) % 8 == 0
 
 
 def test_rllms_own_name_for_an_option_wins(top):
@@ -122,22 +145,26 @@ def test_a_paste_keeps_the_projects_entry_point():
         ("actor.loss_ag_mode", "actor.loss_agg_mode"),
         ("actor.micro_batch_size_per_gpu", None),
         ("data.val_batch_size", None),
+        ("data.val_shuffle", None),
         ("train_batch_size", "data.train_batch_size"),
     ],
 )
 def test_a_similar_name_with_another_meaning_is_no_near_miss(given, meant):
     names = words("""reward_model.profiler.enable actor.policy_loss.loss_mode actor.loss_agg_mode
-        actor.micro_batch_size data.train_batch_size""")
+        actor.micro_batch_size data.train_batch_size data.shuffle""")
     schema = Schema({name: Field(name, name, "", "text", "") for name in names}, {})
     assert meant_option(given, schema) == meant
 
 
-def test_dapos_old_name_moves_to_the_section_that_takes_it(tmp_path):
+@pytest.mark.parametrize(
+    ("has", "plus"), [("{}", "+"), ("{overlong_buffer_cfg: {enable: no}}", "")]
+)
+def test_dapos_old_name_moves_to_the_section_that_takes_it(tmp_path, has, plus):
     config = write_projects(tmp_path) / "verl/trainer/config/ppo_trainer.yaml"
-    text = config.read_text().replace("reward: {", "reward: {reward_kwargs: {}, ")
+    text = config.read_text().replace("reward: {", f"reward: {{reward_kwargs: {has}, ")
     config.write_text(text + "reward_model: {profiler: {enable: false}}\n")
     (error,) = found(project(tmp_path, f"{MAIN} {VERL} {OVERLONG}=True"))
-    new = "+reward.reward_kwargs.overlong_buffer_cfg.enable"
+    new = f"{plus}reward.reward_kwargs.overlong_buffer_cfg.enable"
     assert [fix.changes for fix in error.fixes] == [{OVERLONG: None, new: "True"}]
 
 
