@@ -31,7 +31,7 @@ def step_folders(run: Run) -> list[Path]:
     folders = [] if config.schema.source.uses_lightning else _numbered_folders(run, config)
     if folders and not os.path.isfile(folders[0]):  # noqa: PTH113 (never raises)
         return folders
-    has_several_jobs = config.schema.hydra_script and is_multirun(config.words)
+    has_several_jobs = config.schema.hydra_script and is_multirun(config)
     if has_several_jobs or not (run.output or Role.RESUME in config.roles):
         return []
     source = resume_source(config)

@@ -1,6 +1,7 @@
 """Reads from a script's source where its Hydra config is, and which options it uses."""
 
 import ast
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from .program_source import Module, keywords, last_name, literal, read_module
 
 RUN_DIR = "hydra.run.dir"
+RUN_DIR_REFERENCE = re.compile(r"\$\{hydra:(?:runtime\.output_dir|run\.dir)\}")
 _CONFIG_VARIABLES = {"cfg", "config", "conf"}
 
 

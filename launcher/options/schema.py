@@ -35,6 +35,7 @@ class HydraScript(NamedTuple):
     respelled: tuple[tuple[str, str], ...] = ()  # a group as the command writes it, and as it must
     configs: Sequence[str] = ()  # the files that `--config-name` can name
     keys_in_code: Collection[str] = ()  # the options that its source reads
+    is_multirun: bool = False  # by `hydra.mode` in its config
 
 
 class ListFlag(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from ...triage.core.roles import Role
 from ..host.small_files import exists
 from ..options.config import Config
-from ..options.hydra_source import RUN_DIR
+from ..options.hydra_source import RUN_DIR, RUN_DIR_REFERENCE
 from .checkpoints import output_folder
 
 # `main` is where a model goes, `extra` holds logs and dumps, and `unclear` may be an input.
@@ -29,7 +29,6 @@ _NO_PLACE = re.compile(
     r"(?i)|-|none|null|true|false|auto|\(on\)|\?\?\?|json|text|csv|stdout|/dev/.*"
 )
 _STEP = re.compile(r"(?:checkpoint|global_step|step|epoch|iter)[-_=]?\d+")
-_HYDRAS_FOLDER = re.compile(r"\$\{hydra:(?:runtime\.output_dir|run\.dir)\}")
 
 
 class Output(NamedTuple):
@@ -107,5 +106,5 @@ def _real_path(config: Config, text: str) -> str:
 
 def _is_derived(output: Output, outputs: list[Output]) -> bool:
     names = {other.name for other in outputs}
-    follows_hydra = RUN_DIR in names and _HYDRAS_FOLDER.match(output.text)
+    follows_hydra = RUN_DIR in names and RUN_DIR_REFERENCE.match(output.text)
     return bool(follows_hydra) or any(output.text.startswith(f"${{{name}}}") for name in names)

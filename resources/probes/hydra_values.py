@@ -52,6 +52,7 @@ def main(folder: Path, name: str, stored: list[Any], choices: list[str]) -> dict
     hydra = tree.pop("hydra")
     values = dict(leaves(tree, ""))
     values |= {"hydra.run.dir": hydra["run"]["dir"], "hydra.job.chdir": hydra["job"]["chdir"]}
+    values["hydra.mode"] = getattr(hydra["mode"], "name", None)
     return answer | {"values": values, "chosen": hydra["runtime"]["choices"]}
 
 

@@ -16,7 +16,7 @@ from ...host.small_files import exists, read_small
 from ...options.class_source import Parameters, class_parameters
 from ...options.discovered import discovered_field, joined
 from ...options.fields import Field
-from ...options.hydra_source import HydraEntry, hydra_entry, keys_in_code
+from ...options.hydra_source import RUN_DIR_REFERENCE, HydraEntry, hydra_entry, keys_in_code
 from ...options.list_items import item_values
 from ...options.program_source import Module, module_path, read_module, with_local_imports
 from ...options.schema import HydraScript, HydraTree, Schema, SourceFacts
@@ -31,7 +31,6 @@ from .syntax import CONFIG_DIR, CONFIG_NAME, CONFIG_PATH, HydraArguments
 # With any of these, the program has configs that its folder does not show.
 _REGISTERS_CONFIGS = re.compile(r"ConfigStore|hydra_zen|SearchPathPlugin|register_\w*configs?\(")
 _TRAINER = re.compile(r"(lightning|pytorch_lightning)\.(?:\w+\.)*Trainer")
-_HYDRAS_FOLDER = re.compile(r"\$\{hydra:(?:runtime\.output_dir|run\.dir)\}")
 
 
 class _Composed:
@@ -70,7 +69,8 @@ def discover(framework: LaunchedFramework, settings: Settings) -> Schema:
     )
     arguments = syntax.split(words)
     stored = stored_configs(modules) if has_other_configs else ()
-    choices = [item.words[0] for item in arguments if _picks_a_config(folder, stored, item)]
+    first_job = map(_of_first_job, arguments)
+    choices = [item.words[0] for item in first_job if _picks_a_config(folder, stored, item)]
     answer = read_files("hydra_values", str(folder), name, json.dumps(stored), *choices)
     composed = built_from(answer, _Composed)
     targets = composed.targets | {
@@ -101,6 +101,16 @@ def discover(framework: LaunchedFramework, settings: Settings) -> Schema:
 @lru_cache(maxsize=64)
 def _registers_configs(module: Module) -> bool:
     return _REGISTERS_CONFIGS.search(module.text) is not None
+
+
+def _of_first_job(item: Argument) -> Argument:
+    """Returns `a=1` for the sweep `a=1,2`, and an override that the shell split in one word."""
+    if not item.name or item.words[0].startswith(("-", "~")):
+        return item
+    value = str(item.value)
+    if not value.startswith(("[", "{", "'", '"')):
+        value = value.partition(",")[0]
+    return Argument(item.name, value, (f"{item.words[0].partition('=')[0]}={value}",))
 
 
 def _picks_a_config(folder: Path, stored: Sequence[StoredConfig], item: Argument) -> bool:
@@ -139,6 +149,7 @@ def _schema(
     answer, values = composed.answer, composed.values | item_values(composed.values)
     changes_folder = values.pop("hydra.job.chdir", None)
     changes_folder = entry.changes_folder if changes_folder is None else bool(changes_folder)
+    is_multirun = values.pop("hydra.mode", None) == "MULTIRUN"
     chosen, groups = _without_hydras(answer.get("chosen", {})), _without_hydras(answer["groups"])
     sections = {name[: dot.start()] for name in values for dot in re.finditer(r"\.", name)}
     in_code = keys_in_code(modules[0])
@@ -167,6 +178,7 @@ def _schema(
         tuple(answer["respelled"].items()),
         answer["configs"],
         in_code,
+        is_multirun,
     )
     source = SourceFacts(
         passed_as=passed_as,
@@ -191,7 +203,7 @@ def _without_hydras(by_group: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _names_run_dir(values: Mapping[str, Any]) -> bool:
-    return any(_HYDRAS_FOLDER.search(str(value)) for value in values.values())
+    return any(RUN_DIR_REFERENCE.search(str(value)) for value in values.values())
 
 
 def _group_fields(groups: Mapping[str, list[str]], chosen: Mapping[str, Any]) -> dict[str, Field]:

@@ -22,7 +22,7 @@ def read_overrides(config: Config, head: Mapping[str, str]) -> None:
     config.file_values |= config.schema.defaults
     if script and script.error:
         config.unread.append(f"Hydra's config cannot be composed here. {script.error}")
-    words = HydraWords([], {"multirun": ""} if is_multirun(config.words) else {})
+    words = HydraWords([], {"multirun": ""} if is_multirun(config) else {})
     for item in config.syntax.split(config.words):
         if item.words[0].startswith("-"):
             if item.name:

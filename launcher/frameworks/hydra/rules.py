@@ -13,7 +13,7 @@ from ...options.rules import manual_fix
 from ...options.schema import HydraScript
 from ...options.suggestions import meant_option
 from ...options.usual_roles import synonyms
-from .syntax import CONFIG_FLAGS, CONFIG_NAME, CONFIG_PATH, MULTIRUN
+from .syntax import CONFIG_FLAGS, CONFIG_NAME, CONFIG_PATH, MULTIRUN, is_multirun
 from .targets import script_folder, target_findings
 
 _MEANT = "See that this is what you meant."
@@ -98,7 +98,8 @@ def _missing_group(config: Config, group: str) -> Finding:
         f"The `defaults` list marks it with `???`. It has {', '.join(choices) or 'no file'}."
     )
     title = f"The config group {group} needs a choice"
-    return option_finding("missing-value", title, explanation, group, fixes)
+    severity = "warning" if is_multirun(config) else "error"  # the config's own sweep may choose
+    return option_finding("missing-value", title, explanation, group, fixes, severity)
 
 
 def _missing_folder(config: Config) -> Finding:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from ...options.config import Config
 from ...settings.syntax import Argument, Overrides
 
 CONFIG_NAME, CONFIG_PATH, CONFIG_DIR = "--config-name", "--config-path", "--config-dir"
@@ -36,7 +37,7 @@ class HydraArguments(Overrides):
         return arguments
 
     def _continued(self, argument: Argument, word: str) -> Argument | None:
-        """Returns the unfinished override with this word added, if that is no argument itself."""
+        """Returns the unfinished override with this word added, unless that starts another."""
         if self._OVERRIDE.fullmatch(word) or re.match(r"~\w|-\D", word):
             return None
         start = _SPLIT_OVERRIDE.fullmatch(" ".join(argument.words))
@@ -59,8 +60,11 @@ class HydraArguments(Overrides):
         return super().spell(name, value, like)
 
 
-def is_multirun(words: Sequence[str]) -> bool:
-    return "hydra.mode=MULTIRUN" in words or HydraArguments().read(words, MULTIRUN) is not None
+def is_multirun(config: Config) -> bool:
+    script = config.schema.hydra_script
+    if (script and script.is_multirun) or "hydra.mode=MULTIRUN" in config.words:
+        return True
+    return config.syntax.read(config.words, MULTIRUN) is not None
 
 
 def _is_unfinished(value: str) -> bool:

@@ -30,6 +30,7 @@ FILES = {
     "conf/optim/sgd.yaml": "{name: SGD, lr: 0.1}",
     "conf/optim/adamw.yaml": "{name: AdamW, lr: 0.001, decay: 0}",
     "conf/optim/old/rmsprop.yaml": "{name: RMSprop, lr: 0.01}",
+    "conf/sweep.yaml": "{resume: null, hydra: {mode: MULTIRUN}}",
     "conf/schedule/cosine.yaml": "steps: 5",
 }
 
@@ -71,7 +72,15 @@ def test_a_mistake_is_found_and_fixed(project, words, check, fixed):
     assert first_fix(program(project, words)) == (check, fixed)
 
 
-@pytest.mark.parametrize("words", ["optim=adamw.yaml", "optim=old/rmsprop", "-m batch=1,2 ~tags"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "optim=adamw.yaml",
+        "optim=old/rmsprop",
+        "-m optim=adamw,adamw optim.decay=1,2 ~tags",
+        "-cn sweep resume=a,b",
+    ],
+)
 def test_what_hydra_accepts_is_accepted(project, words):
     assert found(program(project, words)) == []
 
