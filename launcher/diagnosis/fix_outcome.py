@@ -25,12 +25,17 @@ def fix_outcome(run: Run, findings: Iterable[Finding]) -> FixOutcome | None:
     if run.status != "failed":
         return _BY_STATUS.get(run.status, "undecided")
     if run.fixed_finding:
-        is_same = any(finding.id == run.fixed_finding for finding in findings)
+        # One signature stands for every missing package, and the next one is another failure.
+        is_same = any(
+            finding.id == run.fixed_finding
+            and (finding.kind != "dependency" or _is_worded_like(finding, run.fix.failure))
+            for finding in findings
+        )
     else:
         is_same = any(_is_worded_like(finding, run.fix.failure) for finding in findings)
     return "same-failure" if is_same else "other-failure"
 
 
 def _is_worded_like(finding: Finding, stored: str) -> bool:
-    """Compares titles without their amounts, since the first release recorded nothing else."""
+    """Compares titles without their amounts, since a run records little else of the failure."""
     return _AMOUNT.sub("", finding.title) == _AMOUNT.sub("", stored)

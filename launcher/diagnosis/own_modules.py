@@ -1,5 +1,6 @@
-"""Tells whether a module that cannot be imported is the project's own, or a misspelt one."""
+"""Tells what a script imports, and whether a module is the project's own or a misspelt one."""
 
+import ast
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -10,7 +11,7 @@ from pathlib import Path
 from ...triage.core.near_misses import closest
 from ...triage.core.package_names import package_table
 from ..host.overlays.project import project_root
-from ..host.small_files import exists
+from ..host.small_files import exists, read_small
 
 _MOST_FOLDERS = 400
 _MOST_ENTRIES = 500
@@ -45,6 +46,16 @@ def module_meant(module: str, folder: str, installed: Iterable[str]) -> str | No
         if meant := closest(last, alike, _SIMILARITY):
             return module.removesuffix(last) + meant
     return None
+
+
+def imports_of(script: Path) -> Iterator[str]:
+    """Yields the modules that the script imports at its top level, whatever happens."""
+    with suppress(SyntaxError, ValueError, RecursionError):
+        for node in ast.parse(read_small(script)).body:
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 def _folders(folder: str) -> list[Path]:

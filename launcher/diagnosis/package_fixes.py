@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from packaging.requirements import Requirement
 
@@ -19,10 +20,15 @@ from ..frameworks.resolver import resolve
 from ..host.overlays.installed import Installed, allows, installed_for
 from ..host.overlays.project import project_requirements
 from ..settings import Settings
-from ..settings.requirements import NO_OVERLAY_ON_A_CLUSTER, is_protected, is_requirement
+from ..settings.requirements import (
+    NO_OVERLAY_ON_A_CLUSTER,
+    is_protected,
+    is_requirement,
+    package_in,
+)
 from ..settings.variables import prepended
 from .asked_packages import advised_installs, asked_versions, named_as_missing
-from .own_modules import folder_with, module_meant
+from .own_modules import folder_with, imports_of, module_meant
 
 _NO_MODULE = re.compile(r"No module named '?([\w.]*\w)")
 
@@ -51,8 +57,12 @@ class _PackageFixes:
         if missing and (own := self._own_module_fix(missing[1])):
             fixes = [own, *(fix for fix in fixes if not fix.packages)]
         elif message and (installed := self._installed):
-            is_absent = missing is not None and "." not in missing[1]
+            is_absent = missing is not None and (
+                "." not in missing[1] or _is_absent(missing[1], installed)
+            )
             fixes = self._with_installs(fixes, message, installed, is_absent=is_absent)
+            if is_absent:
+                fixes = [self._with_other_imports(fix, installed) for fix in fixes]
         fixes = [self._vetted(fix) for fix in fixes]
         if fixes == list(finding.fixes):
             return finding
@@ -70,6 +80,29 @@ class _PackageFixes:
             reason = "The project or an installed package asks for other versions than the run has."
             offers.append(install_fix(unmet, reason))
         return [*fixes[:at], *offers, *fixes[at:]]
+
+    def _with_other_imports(self, fix: Fix, installed: Installed) -> Fix:
+        """Adds the known packages that the script would miss next, which saves a run for each."""
+        script, folder = resolve(self._settings).maybe("script"), self._settings.folder
+        is_only_install = fix.packages and not (fix.changes or fix.env)
+        if not script or not is_only_install or not all(map(is_requirement, fix.packages)):
+            return fix
+        absent = (
+            package_of(module)
+            for module in imports_of(Path(folder, script))
+            if _is_absent(module, installed)
+            and not folder_with(module.partition(".")[0], folder, is_published=False)
+        )
+        others = [
+            name
+            for name in dict.fromkeys(filter(is_known_package, absent))
+            if normalized(name) not in map(package_in, fix.packages)
+            and vetted(install_fix([name]), self._settings).packages
+        ]
+        if not others:
+            return fix
+        reason = f"`{script}` also imports {', '.join(others)}, which the interpreter lacks too."
+        return install_fix([*fix.packages, *others], reason)
 
     def _vetted(self, fix: Fix) -> Fix:
         """Also turns into advice an install of versions that the run had already."""
@@ -165,6 +198,13 @@ def _asked_for(message: str, installed: Installed) -> list[str]:
         ]
     # Where all that a command names is there, it adds an extra or upgrades.
     return unmet or lacking(named_as_missing(message))[:1] or next(iter(commands), [])
+
+
+def _is_absent(module: str, installed: Installed) -> bool:
+    """Returns whether its package is missing. Another may provide it, as with `cv2`."""
+    is_provided = module.partition(".")[0] in installed.modules  # no namespace package is listed
+    package = package_of(module)
+    return is_known_package(package) and not is_provided and not installed.version_of(package)
 
 
 def _is_met(need: Requirement, installed: Installed) -> bool:
