@@ -53,6 +53,7 @@ def installed(request: Launch, arguments: Namespace, output: Output) -> Launch:
     if not needs_install(request):
         return request
     from ...launcher.actions.install import needed_packages, unconfirmed_names, with_installed
+    from ...launcher.host.overlays.pip import Cancelled
 
     was_removed = "Its overlay is gone, or is another interpreter's. " if _has_lost(request) else ""
     refusal = UserError(
@@ -70,7 +71,11 @@ def installed(request: Launch, arguments: Namespace, output: Output) -> Launch:
             raise refusal
         for name in unconfirmed_names(plan, confirmed):
             confirmed.append(output.asks(package_wording.unknown_name(name)))
-    return with_installed(request, plan, confirmed, _progress_printer(output))
+    try:
+        return with_installed(request, plan, confirmed, _progress_printer(output))
+    except KeyboardInterrupt:
+        output.note(str(Cancelled()))
+        raise
 
 
 def _progress_printer(output: Output) -> OnProgress:

@@ -9,7 +9,7 @@ from ...triage.core.errors import UserError
 from ...triage.core.findings import Fix
 from ...triage.core.package_names import is_known_package, package_table
 from ..host.gpus import recent_snapshot
-from ..host.overlays.installed import overlay_python
+from ..host.overlays.installed import overlay_python, require_python_path
 from ..host.overlays.project import project_requirements
 from ..settings import Settings
 from ..settings.requirements import is_protected, is_requirement, package_in
@@ -67,6 +67,7 @@ def _obstacle(requirements: Sequence[str], settings: Settings) -> str | None:
             return f"`{name}` is part of Python, and does not come from the package index."
     try:
         overlay_python(settings)
+        require_python_path(settings)
     except UserError as error:
         return str(error)
     return None

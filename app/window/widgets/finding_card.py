@@ -99,7 +99,7 @@ def _fix_panel(fix: Fix, buttons: Sequence[QPushButton]) -> QFrame:
     if changes := wording.changes_of(fix):
         layout.addWidget(frame(column(*map(change_line, changes), margin=8), "card"))
     if fix.packages:
-        layout.addWidget(frame(column(label(wording.installs(fix)), margin=8), "card"))
+        layout.addWidget(label(wording.installs(fix), "muted"))
     if buttons:
         layout.addLayout(row(*buttons, None))
     if fix.detail:

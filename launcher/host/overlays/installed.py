@@ -21,6 +21,7 @@ _CHOOSES_ENVIRONMENT = re.compile(
     r"(?m)^[^#\n]*(?:\bactivate\b|\b(?:uv|conda|poetry|pixi) run\b|\bmodule load\b|/bin/python"
     r"|\b(?:docker|apptainer|singularity) )"
 )
+_REPLACES_PYTHON_PATH = re.compile(r"(?m)^[^#\n]*\bPYTHONPATH=(?!.*\$\{?PYTHONPATH\b)")
 
 
 class Distribution(NamedTuple):
@@ -91,15 +92,29 @@ def overlay_python(settings: Settings) -> Path:
 
 def _is_plain_script(settings: Settings) -> bool:
     """Returns whether it runs a shell script that leaves the choice of Python to the PATH."""
+    text = _script_text(settings)
+    return bool(text) and not _CHOOSES_ENVIRONMENT.search(text)
+
+
+def _script_text(settings: Settings) -> str:
+    """Returns the shell code that the command runs, or nothing for any other program."""
     words = settings.command
     if words and Path(words[0]).name in {"bash", "sh", "zsh"}:
         words = tuple(word for word in words[1:] if not word.startswith("-"))
     elif not words or not words[0].endswith(".sh"):
-        return False
+        return ""
     if not words:
-        return False
-    text = read_small(Path(settings.folder, words[0])) or words[0]  # the latter for `bash -c`
-    return not _CHOOSES_ENVIRONMENT.search(text)
+        return ""
+    return read_small(Path(settings.folder, words[0])) or words[0]  # the latter for `bash -c`
+
+
+def require_python_path(settings: Settings) -> None:
+    """Raises a UserError if the run's shell code would keep an overlay from Python."""
+    if _REPLACES_PYTHON_PATH.search(f"{settings.pre_command}\n{_script_text(settings)}"):
+        raise UserError(
+            "The script or the set-up snippet replaces PYTHONPATH, so the run would not see an "
+            "overlay. Add `:$PYTHONPATH` to the end of the value that it sets."
+        )
 
 
 def environment_of(python: Path) -> str:

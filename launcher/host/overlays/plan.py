@@ -17,7 +17,14 @@ from ....triage.core.errors import UserError
 from ....triage.core.package_names import is_known_package, normalized
 from ...settings import Settings
 from ...settings.requirements import is_protected, package_in
-from .installed import Installed, allows, environment_of, installed_for, overlay_python
+from .installed import (
+    Installed,
+    allows,
+    environment_of,
+    installed_for,
+    overlay_python,
+    require_python_path,
+)
 from .pip import IsWanted, Pip, PipFailed
 from .project import project_requirements
 from .store import Overlay, scratch_folder
@@ -74,6 +81,7 @@ def plan_install(settings: Settings, is_wanted: IsWanted, *, must_install: bool)
     settings = without_lost_overlays(replace(settings, trusted="all"))
     wanted = unmet_requirements(settings)
     _refuse_protected(map(package_in, settings.packages))
+    require_python_path(settings)
     python, installed = overlay_python(settings), installed_for(settings)
     try:
         with scratch_folder() as scratch:

@@ -1,11 +1,14 @@
 """Installs into overlays from the command line, with real pip and wheels from a local index."""
 
+import os
+import signal
+import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
 from support.checking import write_files
-from support.command_line import Result
+from support.command_line import EXECUTABLE, Result
 from support.shell_runs import eventually
 
 from trainmedic.app.cli import main
@@ -182,3 +185,31 @@ def test_a_failed_install_leaves_the_failed_run_as_it_was(cli, train, environmen
     assert "adds files to the environment's `lab`" in result.err
     assert is_empty(home)
     assert cli("show", "--json", "last").json == failed
+
+
+def test_a_terminal_asks_for_a_yes_and_the_name_and_ctrl_c_cancels(train, index, home):
+    index.add("lab-kit", "1.0", files={"lab_kit.py": "#" * 4_000_000})
+    train("import lab_kit")
+    keyboard, terminal = os.openpty()
+
+    with subprocess.Popen(
+        [EXECUTABLE, "fix", "last"], stdin=terminal, stderr=subprocess.PIPE, text=True
+    ) as process:
+
+        def wait_for(words):
+            assert any(words in line for line in process.stderr)
+
+        wait_for("Install them and start? [y/N]")
+        index.is_stalled = True
+        os.write(keyboard, b"y\n")
+        wait_for("type its name:")
+        os.write(keyboard, b"lab-kit\n")
+        wait_for("Downloading lab-kit 1.0")
+        process.send_signal(signal.SIGINT)
+        wait_for("The install was cancelled, and nothing was changed.")
+    os.close(keyboard)
+    os.close(terminal)
+
+    assert process.returncode == 130
+    assert is_empty(home)
+    assert len(RunStore().listing().runs) == 1
