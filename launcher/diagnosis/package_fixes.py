@@ -190,14 +190,14 @@ def _asked_for(message: str, installed: Installed) -> list[str]:
         if installed.version_of(name := Requirement(text).name) or is_known_package(name)
     ]
     commands = advised_installs(message)
-    unmet = next(filter(None, map(lacking, commands)), [])
+    unmet = next((texts for texts in map(lacking, commands) if texts), list[str]())
     if versions:
         names = {normalized(Requirement(text).name) for text in versions}
         return versions + [
             text for text in unmet if normalized(Requirement(text).name) not in names
         ]
     # Where all that a command names is there, it adds an extra or upgrades.
-    return unmet or lacking(named_as_missing(message))[:1] or next(iter(commands), [])
+    return unmet or lacking(named_as_missing(message))[:1] or next(iter(commands), list[str]())
 
 
 def _is_absent(module: str, installed: Installed) -> bool:

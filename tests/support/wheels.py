@@ -4,6 +4,7 @@ import threading
 import time
 import venv
 import zipfile
+from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -47,10 +48,11 @@ class _Handler(SimpleHTTPRequestHandler):
         content = source.read()
         if self.server.is_stalled and self.path.endswith(".whl"):
             quarter = len(content) // 4
-            outputfile.write(content[:quarter])
-            time.sleep(0.5)  # pip reports its progress four times per second at most
-            outputfile.write(content[quarter : 2 * quarter])
-            self.connection.recv(1)
+            with suppress(ConnectionError):
+                outputfile.write(content[:quarter])
+                time.sleep(0.5)  # pip reports its progress four times per second at most
+                outputfile.write(content[quarter : 2 * quarter])
+                self.connection.recv(1)
             self.server.hung_up.set()
         else:
             outputfile.write(content)

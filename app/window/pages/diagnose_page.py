@@ -14,6 +14,7 @@ from ....launcher.diagnosis.own_signatures import catalogue
 from ....launcher.frameworks.fixes import applied
 from ....launcher.monitoring.logs.log_file import LogFile
 from ....launcher.settings import Settings
+from ....launcher.settings.requirements import is_requirement, with_packages
 from ....triage.core.findings import Evidence, Finding, Fix
 from ....triage.engines.signatures.catalogue import Catalogue
 from ....triage.reading.files import Excerpt, is_plain_text, read_text
@@ -260,7 +261,7 @@ class DiagnosePage(QWidget):
     def _fix_buttons(self, settings: Settings | None, _: Finding, fix: Fix) -> list[QPushButton]:
         if not settings or not fix.command:
             return []
-        fixed = applied(settings, fix)
+        fixed = with_packages(applied(settings, fix), filter(is_requirement, fix.packages))
         return [
             button("Open in the form", partial(self.edit_requested.emit, Launch(fixed)), "primary"),
             copy_button("Copy command", partial(wording.command_text, fixed)),

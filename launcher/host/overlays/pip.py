@@ -17,6 +17,10 @@ from ...settings import Settings
 from ..app_log import logger
 from ..environment import activated
 
+WHEEL_LINE = re.compile(
+    r"(?:Downloading|Using cached|Processing) .*?(?P<name>[\w.]+)-(?P<version>[^-/\s]+)-[^/\s]+"
+    r"\.whl(?P<metadata>\.metadata)?(?:\s|$)"
+)
 BYTES_LINE = re.compile(r"Progress (?P<done>\d+) of (?P<total>\d+)")
 
 _POLL_SECONDS = 0.1

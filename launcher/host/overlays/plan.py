@@ -1,17 +1,18 @@
 """Works out exactly which wheels an overlay needs, and refuses what an overlay must not hold."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 from urllib.request import Request, url2pathname, urlopen
 
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from ....triage.core.errors import UserError
 from ....triage.core.package_names import is_known_package, normalized
@@ -25,7 +26,7 @@ from .installed import (
     overlay_python,
     require_python_path,
 )
-from .pip import IsWanted, Pip, PipFailed
+from .pip import WHEEL_LINE, IsWanted, Pip, PipFailed
 from .project import project_requirements
 from .store import Overlay, scratch_folder
 
@@ -74,7 +75,7 @@ def unmet_requirements(settings: Settings) -> tuple[str, ...]:
 
 
 def plan_install(settings: Settings, is_wanted: IsWanted, *, must_install: bool) -> InstallPlan:
-    """Asks the package index, and changes nothing.
+    """Asks the package index, and changes nothing. It needs the same trust as a launch.
 
     With `must_install`, requirements that are met already are upgraded, or else refused.
     """
@@ -124,26 +125,52 @@ class _Resolver:
 
     def least_disruptive(self, arguments: Sequence[str]) -> list[Wheel]:
         """pip ignores what the other installed packages ask for, so a second try tells it."""
-        wheels = self._resolve(arguments, [])
+        wheels = self._without_ancient_releases(arguments)
         if broken := _broken_by(wheels, self.installed):
             with suppress(PipFailed):
                 limits = [f"{need.name}{need.specifier}" for _, need in broken]
                 return self._resolve(arguments, limits) or wheels
         return wheels
 
-    def _resolve(self, arguments: Sequence[str], limits: list[str]) -> list[Wheel]:
+    def _without_ancient_releases(self, arguments: Sequence[str]) -> list[Wheel]:
+        """Where a dependency has no wheel, pip goes back to any release that does without it."""
+        tried_first: dict[str, str] = {}
+
+        def note(line: str) -> None:
+            if found := WHEEL_LINE.search(line):
+                tried_first.setdefault(normalized(found["name"]), unquote(found["version"]))
+
+        wheels = self._resolve(arguments, [], note)
+        asked = {package_in(text) for text in self.pip.settings.packages}
+        floors = [
+            f"{wheel.name}>={major}"
+            for wheel in wheels
+            if wheel.name in asked
+            and (major := Version(tried_first.get(wheel.name, wheel.version)).major)
+            > Version(wheel.version).major
+        ]
+        # This most likely fails, and pip then names what the newer release lacks.
+        return self._resolve([*arguments, *floors], []) if floors else wheels
+
+    def _resolve(
+        self,
+        arguments: Sequence[str],
+        limits: list[str],
+        on_line: Callable[[str], object] | None = None,
+    ) -> list[Wheel]:
         present = self.installed.distributions
         pins = [f"{name}=={present[name].version}" for name in present if is_protected(name)]
         constraints, report = self.pip.scratch / "limits.txt", self.pip.scratch / "report.json"
         constraints.write_text("\n".join([*pins, *limits]))
         self.pip.install(
-            ["--dry-run", "--report", report.name, "--constraint", constraints.name, *arguments]
+            ["--dry-run", "--report", report.name, "--constraint", constraints.name, *arguments],
+            on_line,
         )
         items = json.loads(report.read_bytes())["install"]
         return sorted(map(self._wheel, items), key=lambda wheel: wheel.name)
 
     def _wheel(self, item: dict[str, Any]) -> Wheel:
-        name, url = normalized(item["metadata"]["name"]), item["download_info"]["url"]
+        name, url = normalized(item["metadata"]["name"]), str(item["download_info"]["url"])
         if item["is_direct"] or not urlsplit(url).path.endswith(".whl"):
             raise UserError(f"This needs {name}, which does not come as a wheel from the index.")
         return Wheel(name, item["metadata"]["version"], self.installed.version_of(name), url)

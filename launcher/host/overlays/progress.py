@@ -1,14 +1,12 @@
 """Tells from pip's output how far an install has got."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ....triage.core.package_names import normalized
-from .pip import BYTES_LINE
+from .pip import BYTES_LINE, WHEEL_LINE
 from .plan import Wheel
 
-_FETCHING = re.compile(r"(?:Downloading|Using cached|Processing) .*?([\w.]+)-[^/\s]+\.whl(?:\s|$)")
 _DOWNLOAD_SHARE = 0.9  # the rest is for unpacking
 _ASSUMED_BYTES = 1 << 20
 
@@ -28,8 +26,9 @@ class PipProgress:
         self._current: Wheel | None = None
 
     def follow(self, line: str) -> None:
-        fetching = _FETCHING.search(line)
-        if fetching and (wheel := self._waiting.pop(normalized(fetching[1]), None)):
+        found = WHEEL_LINE.search(line)
+        name = normalized(found["name"]) if found and not found["metadata"] else ""
+        if wheel := self._waiting.pop(name, None):
             self._current = wheel
             self._report(wheel, 0)
         elif self._current and (received := BYTES_LINE.match(line)) and int(received["total"]):

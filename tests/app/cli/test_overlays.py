@@ -139,12 +139,17 @@ def test_trust_covers_an_unknown_name_only_if_the_project_states_it(
     assert (plan["unknown_names"], is_empty(home)) == ([], True)
 
 
-def test_a_source_package_is_never_built(train, index, tmp_path, home):
+def test_a_source_package_is_not_built_or_avoided_by_an_ancient_release(
+    train, index, tmp_path, home
+):
     write_files(tmp_path, {"einops-1.0/setup.py": f"open({str(tmp_path / 'built')!r}, 'w')"})
     with tarfile.open(index.folder / "einops-1.0.tar.gz", "w:gz") as archive:
         archive.add(tmp_path / "einops-1.0", "einops-1.0")
 
-    error = train("", "--trust", "--install", "einops")["error"]
+    index.add("timm", "0.1")  # pip would settle for this one
+    index.add("timm", "1.3", requires=["einops"])
+
+    error = train("", "--trust", "--install", "timm")["error"]
 
     assert "An overlay takes wheels only" in error
     assert "No matching distribution found for einops" in error

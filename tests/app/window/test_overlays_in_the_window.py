@@ -1,5 +1,7 @@
 """Clicks through installs, with real pip and wheels from a local index."""
 
+from dataclasses import replace
+
 import pytest
 from PySide6.QtWidgets import QApplication
 from support.clicking import (
@@ -19,6 +21,7 @@ from support.shell_runs import ended
 from trainmedic.app.window.widgets.install_dialog import InstallDialog
 from trainmedic.launcher.actions.request import Launch
 from trainmedic.launcher.actions.start import start
+from trainmedic.launcher.checks.install_offers import install_fix
 from trainmedic.launcher.frameworks import frameworks
 from trainmedic.launcher.settings import Settings, with_interpreter
 from trainmedic.triage.core.numbers import size
@@ -116,3 +119,16 @@ def test_a_checks_fix_installs_for_the_form_and_can_be_left_out(window, environm
     click(page, "Leave it out")
     assert is_missing()
     assert "overlays" not in page.command.toPlainText()
+
+
+def test_a_strangers_settings_install_nothing_before_the_launch(window, environment, index):
+    settings = with_interpreter(frameworks()["verl"].new_settings(), environment.python)
+    page = window.new_run
+    page.load(Launch(replace(settings, trusted="interpreter")))
+
+    page.panel.fix_chosen.emit(install_fix(["einops"]))
+
+    assert page.form.launch().settings.packages == ("einops",)
+    assert not visible(window, InstallDialog)
+    wait_until(lambda: "The launch will first install einops" in shown_text(page))
+    assert not index.requests

@@ -26,7 +26,7 @@ class OverlayNotice(Notice):
     def install(
         self, settings: Settings, requirements: Iterable[str], then: Callable[[], object]
     ) -> None:
-        """Changes the form, and calls `then`, only once the packages are installed."""
+        """Adds the packages to the form and calls `then`, unless their install fails."""
         from ...widgets.install_dialog import InstallDialog  # slow to load
 
         def take(installed: Launch) -> None:
@@ -34,6 +34,9 @@ class OverlayNotice(Notice):
             then()
 
         request = Launch(with_packages(settings, requirements))
+        if settings.trusted != "all":  # pip would run with a stranger's variables
+            take(request)  # so the install waits for the launch
+            return
         dialog = InstallDialog(self.window(), request, "Install")
         dialog.installed.connect(take)
         dialog.open()
