@@ -55,7 +55,7 @@ class Config:
 
     def memoized(self, work: Callable[[Config], Result]) -> Result:
         """Does `work` again only where an option that it read differs, to keep a search quick."""
-        given, env = self.given, self.settings.env
+        env = self.settings.env
         earlier = self.rule_cache.setdefault(work, [])
         for names, values, old_env, result in reversed(earlier[-_REMEMBERED:]):
             if values == self._given_values(names) and old_env == env:
@@ -63,11 +63,15 @@ class Config:
         self._read = set()
         result = work(self)
         names = None if _ALL in self._read else list(self._read)
-        earlier.append((names, given if names is None else self._given_values(names), env, result))
+        earlier.append((names, self._given_values(names), env, result))
         return result
 
     def _given_values(self, names: list[str] | None) -> object:
-        return self.given if names is None else [self.given.get(name, Unknown) for name in names]
+        """Returns the values with their types, since `2.0 == 2` and `1 == True`."""
+        if names is None:
+            return self.given, list(map(type, self.given.values()))
+        values = [self.given.get(name, Unknown) for name in names]
+        return values, list(map(type, values))
 
     def given_names(self) -> list[str]:
         self._read.add(_ALL)
