@@ -157,14 +157,18 @@ def evaluates(config: Config) -> bool:
     return config.maybe("eval_strategy") in ("steps", "epoch")
 
 
-def missing_eval_data(config: Config, explanation: str, fixes: list[Fix]) -> Finding:
-    """Returns the finding with these fixes, and after them the one that stops evaluating."""
+def _no_evaluation(config: Config) -> Fix:
     changes: dict[str, str | None] = {"eval_strategy": "no"}
     changes |= {name: "false" for name in ("do_eval", "eval_on_start") if config.is_on(name)}
-    off = Fix("Turn evaluation off", "What is learned stays the same.", "safe", changes)
     if config.is_on(_BEST):
-        changes[_BEST] = "false"
-        off = replace(off, detail=_KEEPS_LAST, safety="changes-training")
+        return Fix(
+            "Turn evaluation off", _KEEPS_LAST, "changes-training", changes | {_BEST: "false"}
+        )
+    return Fix("Turn evaluation off", "What is learned stays the same.", "safe", changes)
+
+
+def missing_eval_data(config: Config, explanation: str, fixes: list[Fix]) -> Finding:
+    """Returns the finding with these fixes, and after them the one that stops evaluating."""
     return finding(
         config,
         "no-eval-data",
@@ -172,7 +176,7 @@ def missing_eval_data(config: Config, explanation: str, fixes: list[Fix]) -> Fin
         "Evaluation is on, but there is no data for it",
         explanation,
         options=["eval_strategy"],
-        fixes=[*fixes, off],
+        fixes=[*fixes, _no_evaluation(config)],
     )
 
 
@@ -201,6 +205,10 @@ def the_best_model_is_saved_when_evaluated(config: Config) -> Iterator[Finding]:
         explanation = "To load the best model, `save_steps` must be a multiple of `eval_steps`."
     else:
         return
+    framework = trainer_of(config)
+    if evaluates(config) and framework.has_eval_data(config) is False:
+        # Aligning the two would leave an evaluation that has nothing to run on.
+        fixes = [_no_evaluation(config), *(fixes if framework.eval_data_fixes(config) else ())]
     options = (_BEST, "eval_strategy", "save_strategy")
     yield finding(config, "best-model", "config", title, explanation, options=options, fixes=fixes)
 

@@ -87,6 +87,7 @@ FILES = {
         output_dir: out
         """,
 }
+FILES["no_eval.py"] = FILES["train.py"].replace(", eval_dataset=rows", "")
 SCRIPT = "python train.py"
 GRPO = "python -m trl.scripts.grpo"
 WITH_FILE = f"{GRPO} --config grpo.yaml"
@@ -191,6 +192,18 @@ def test_a_mistake_is_found_and_its_first_fix_leaves_none(settings, start, given
     (found,) = problems(wrong)
     after = applied(wrong, found.fixes[0])
     assert (found.id, after, problems(after)) == (check_id, settings(f"{start} {fixed}"), [])
+
+
+def test_a_value_that_only_changes_its_type_is_checked_again(settings):
+    runner = RuleRunner("options")
+    configs = [runner.config(settings(f"{SCRIPT} --row_length {text}")) for text in ("2.0", "2")]
+    assert [len(runner.findings(config)) for config in configs] == [1, 0]
+
+
+def test_without_evaluation_data_the_best_model_is_given_up(settings):
+    wrong = settings("python no_eval.py --load_best_model_at_end --eval_strategy epoch")
+    best = next(item for item in problems(wrong) if item.id == "best-model")
+    assert problems(applied(wrong, best.fixes[0])) == []
 
 
 def test_a_near_miss_is_never_one_of_the_launchers_fields(settings):
