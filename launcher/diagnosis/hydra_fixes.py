@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from ...triage.core.findings import Finding, Fix
 from ...triage.core.near_misses import closest
@@ -34,8 +35,9 @@ def _for_missing_key(cause: Finding, config: Config, script: HydraScript) -> Ite
     key = found[1]
     section, _, leaf = key.rpartition(".")
     unread = [name for name in config.all_names() if name not in script.keys_in_code]
-    beside = {name.rpartition(".")[2]: name for name in unread if _section(name) == section}
-    namesakes = [name for name in unread if name.rpartition(".")[2] == leaf]
+    parts = [(name, *name.rpartition(".")[::2]) for name in unread]
+    beside = {own: name for name, parent, own in parts if parent == section}
+    namesakes = [name for name, _, own in parts if own == leaf]
     if near := closest(leaf, beside, _SIMILARITY):
         meant = beside[near]
     elif len(namesakes) == 1:
@@ -48,10 +50,6 @@ def _for_missing_key(cause: Finding, config: Config, script: HydraScript) -> Ite
         yield Fix(f"Give {key} the value of {meant}", detail, "changes-training", changes)
 
 
-def _section(name: str) -> str:
-    return name.rpartition(".")[0]
-
-
 def _for_changed_folder(cause: Finding, config: Config, script: HydraScript) -> Iterator[Fix]:
     """Finds a relative path that was right until Hydra changed the working folder."""
     path = str(cause.values.get("path", ""))
@@ -61,7 +59,7 @@ def _for_changed_folder(cause: Finding, config: Config, script: HydraScript) -> 
         return
     why = "Hydra works in the run's own folder, where a relative path leads elsewhere."
     options = OptionsByName(config)
-    for start in (path, *map(str, config.path(path).relative_to(config.path(".")).parents)):
+    for start in (path, *map(str, Path(path).parents[:-1])):
         if holders := options.holders(start):
             whole = str(config.path(start))
             changes = {item.name: options.replaced(item.name, start, whole) for item in holders}

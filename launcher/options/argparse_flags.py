@@ -59,8 +59,9 @@ class ParserFlags(Flags):
         return count is None or len(flag.words) <= count
 
     def _flag(self, word: str) -> Argument | None:
-        if word in self._source.spellings and not word.startswith("--"):
-            return Argument(self._source.spellings[word], self.BARE, (word,))
+        flag, equals, value = word.partition("=")
+        if flag in self._source.spellings and not flag.startswith("--"):
+            return Argument(self._source.spellings[flag], value if equals else self.BARE, (word,))
         found = self._FLAG.fullmatch(word)
         return found and Argument(found[1], self.BARE if found[2] is None else found[2], (word,))
 
@@ -83,7 +84,7 @@ class ParserFlags(Flags):
         first = argument.words[0]
         if argument.name in self._source.positionals:
             return first.startswith("--") and len(self._source.positionals) == 1
-        return argument.name is not None and self._flag(first) is None
+        return argument.name in self._source.spellings.values() and self._flag(first) is None
 
     def spell(self, name: str, value: str, like: Argument | None) -> tuple[str, ...]:
         if name in self._source.positionals:

@@ -12,7 +12,7 @@ from ...options.option_findings import option_finding, unknown_option, value_fin
 from ...options.usual_roles import synonyms
 from ...options.values import shown
 from ...settings.syntax import Flags
-from .syntax import SUBCOMMAND, SUBCOMMANDS
+from .syntax import SUBCOMMAND, SUBCOMMANDS, LightningFlags
 from .trainer_rules import removed_option
 
 _SECTIONS = {"trainer", "model", "data", "optimizer", "lr_scheduler"}
@@ -58,6 +58,14 @@ def _subcommand(config: Config, severity: Severity) -> Iterator[Finding]:
         title = "LightningCLI needs a subcommand"
         explanation = f"It has {', '.join(SUBCOMMANDS)}."
         yield option_finding("missing-value", title, explanation, SUBCOMMAND, fixes, severity)
+    elif config.schema.source.has_subcommands and LightningFlags().before_subcommand(config.words):
+        given = config.text(SUBCOMMAND)
+        fixes = [Fix(f"Write {given} first", "It means the same.", "safe", {SUBCOMMAND: given})]
+        title, explanation = (
+            f"{given} must come before its options",
+            "Only `--config` may precede it.",
+        )
+        yield option_finding("unknown-option", title, explanation, SUBCOMMAND, fixes, severity)
 
 
 def _is_unknown(config: Config, name: str) -> bool:

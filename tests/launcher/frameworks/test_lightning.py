@@ -73,6 +73,7 @@ def settings_of(tmp_path_factory):
     ("project", "words", "fixed"),
     [
         ("cli", "--model.lr 1", "fit --model.lr 1"),
+        ("cli", "--model.lr 1 fit --model.width 2", "fit --model.lr 1 --model.width 2"),
         ("cli", "train --model.lr 1", "fit --model.lr 1"),
         ("cli", "fit --trainer.max_epocs 3", "fit --trainer.max_epochs 3"),
         ("cli", "fit --max_epochs 3", "fit --trainer.max_epochs 3"),
@@ -90,7 +91,9 @@ def test_a_mistake_is_found_and_fixed(settings_of, project, words, fixed):
 
 
 def test_a_files_values_are_read_as_jsonargparse_reads_them(settings_of):
-    settings = settings_of("cli", "fit -c fit.yaml --trainer.devices [0,1]")
+    settings = settings_of(
+        "cli", "fit -c fit.yaml --trainer.devices [0,1] --trainer.callbacks+=Timer"
+    )
     config = resolve(settings)
     assert (config.get(Role.LEARNING_RATE), config.get(Role.GPU_COUNT)) == (0.001, [0, 1])
     assert (framework_of(settings).id, found(settings)) == ("lightning", [])
@@ -100,6 +103,12 @@ def test_a_flag_has_the_role_of_the_keyword_that_it_goes_to(settings_of):
     config = resolve(settings_of("flags", ""))
     roles = (Role.ACCELERATOR, Role.PRECISION, Role.RESUME)
     assert [config.name(role) for role in roles] == ["hardware", "bits", "go-on-from"]
+
+
+def test_a_scripts_own_subcommand_is_accepted(tmp_path):
+    script = WITH_FLAGS.replace("args = ", "parser.add_subparsers().add_parser('test'); args = ")
+    write_files(tmp_path, {"train.py": script})
+    assert found(program(tmp_path, "test")) == []
 
 
 def test_a_removed_key_is_renamed_in_a_copy_of_its_file(settings_of):

@@ -60,7 +60,7 @@ def test_a_mistake_is_found_and_fixed(project, words, check_id, fixed):
 
 
 def test_what_argparse_accepts_is_accepted(project):
-    settings = program(project, "--epoch 1_000 --lr inf --shuffle true -b 4 --milestones 1 2")
+    settings = program(project, "--epoch 1_000 --lr inf --shuffle true -b=4 --milestones 1 2")
     assert (found(settings), found(settings, "warning")) == ([], [])
     assert resolve(settings).get(Role.MICRO_BATCH) == 4
 
