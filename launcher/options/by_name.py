@@ -38,10 +38,10 @@ class OptionsByName:
         if name.startswith(KEY_PREFIX):
             return self._in_deepspeed_file(name)
         key = _key(name)
+        if name.startswith("+") and (added := self._added(name.removeprefix("+"))):
+            return added
         if key in self._names:
             return self.described(self._names[key])
-        if name.startswith("+"):
-            return self._added(name.removeprefix("+"))
         if name.startswith(FLAG_PREFIX):
             is_launched = self._config.maybe("launcher", "python") != "python"
             return Option(name, None) if is_launched else None
@@ -51,13 +51,15 @@ class OptionsByName:
         return self.described(nested[0]) if len(nested) == 1 else None
 
     def _added(self, name: str) -> Option | None:
-        """Returns an option that a remedy knows of, if it is spelt in the command's style."""
+        """Returns an option that the command lacks, if it is spelt in the command's style."""
         syntax = self._config.syntax
         if name.startswith("--"):
-            return Option(name.removeprefix("--"), None) if isinstance(syntax, Flags) else None
+            is_new = isinstance(syntax, Flags) and _key(name) not in self._names
+            return Option(name.removeprefix("--"), None) if is_new else None
+        name = name.removeprefix("+")
         is_hydra = isinstance(syntax, Overrides) and not isinstance(syntax, DotList)
         # Hydra takes `++` whether or not its config has the key.
-        return Option(f"++{name}", None) if is_hydra else None
+        return Option(f"++{name}", None) if is_hydra and not self._config.has(name) else None
 
     def _in_deepspeed_file(self, name: str) -> Option | None:
         if not (found := deepspeed_file(self._config)):

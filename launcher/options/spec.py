@@ -61,6 +61,7 @@ class FrameworkSpec(FrameworkFacts, frozen=True, kw_only=True, forbid_unknown_fi
     presets: tuple[Preset, ...] = field(name="preset", default=())
     linked_options: dict[Role, tuple[str, ...]] = field(default_factory=dict[Role, tuple[str, ...]])
     defaults: Values = field(default_factory=Values)  # besides the fields' own
+    renamed: Values = field(default_factory=Values)  # an empty new name means that it is gone
     lists: tuple[str, ...] = ()  # the flags that take several values
     checkpoints: CheckpointSpec | None = None
     outputs: OutputSpec = OutputSpec()

@@ -31,8 +31,7 @@ class FrameworkFacts(msgspec.Struct, frozen=True, kw_only=True):
     step_lines: tuple[str, ...] = ()
     roles: RoleTable = msgspec.field(default_factory=RoleTable)
     variants: dict[str, Variant] = msgspec.field(default_factory=dict[str, Variant])
-    # Old names and their new ones. An empty new name means that the option is gone.
-    renamed: dict[str, str] = msgspec.field(default_factory=dict[str, str])
+    older_roles: dict[Role, str] = msgspec.field(default_factory=dict[Role, str])  # for advice
 
     def variant_in(self, text: str) -> str | None:
         """Returns the variant whose markers a log or a command shows."""

@@ -70,3 +70,9 @@ def test_advice_for_a_paste_gives_both_names_of_a_renamed_option():
     error = "ValueError: No available memory for the cache blocks."
     fix = findings_of(traceback(error, "/env/openrlhf/trainer/ray/vllm_engine.py"))[0].fixes[0]
     assert "`--vllm.gpu_memory_utilization` (`--vllm_gpu_memory_utilization` in older" in fix.detail
+
+
+def test_another_frameworks_name_is_not_called_an_older_one():
+    error = "ValueError: attention heads (28) must be divisible by tensor parallel size (8)."
+    fix = findings_of(traceback(error, "/src/verl/workers/rollout/server.py"))[0].fixes[0]
+    assert fix.detail.startswith("Lower `actor_rollout_ref.rollout.tensor_model_parallel_size`. ")

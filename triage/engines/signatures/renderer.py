@@ -124,12 +124,11 @@ class SignatureRenderer:
         candidates = framework_facts()[self._log.framework].role_candidates(self._log.variant)
         return {role: names[0] for role, names in candidates.items()}
 
-    def _older_names(self, name: str) -> list[str]:
-        """Returns an option's former names, where no settings show which one the run has."""
+    def _older_name(self, role: Role) -> str | None:
+        """Returns an option's former name, where no settings show which one the run has."""
         if self._known.framework or not self._log.framework:
-            return []
-        renamed = framework_facts()[self._log.framework].renamed
-        return [old for old, new in renamed.items() if new == name]
+            return None
+        return framework_facts()[self._log.framework].older_roles.get(role)
 
     def _holds(self, condition: str | None) -> bool:
         return condition is None or bool(evaluate(condition, self._context))
@@ -154,8 +153,8 @@ class SignatureRenderer:
             role = Role(text)
             if role not in names:
                 return role_words()[role]
-            older = " or ".join(f"`{name}`" for name in self._older_names(names[role]))
-            return f"`{names[role]}`" + (f" ({older} in older releases)" if older else "")
+            older = self._older_name(role)
+            return f"`{names[role]}`" + (f" (`{older}` in older releases)" if older else "")
 
         return {
             **_HELPERS,
