@@ -79,7 +79,7 @@ def _rewritten_yaml(file: ConfigFile, edits: list[Edit]) -> str:
         yaml.indent(sequence=4, offset=2)
     text = io.StringIO()
     try:
-        content = yaml.load(file.text) or {}
+        content: dict[Any, Any] = yaml.load(file.text) or {}
         yaml.dump(_edit(content, [_for_yaml(edit, yaml) for edit in edits]), text)
     except YAMLError as error:
         raise UserError(f"{file.name} cannot be edited: {error}") from None

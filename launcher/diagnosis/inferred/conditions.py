@@ -13,15 +13,16 @@ from ...options.config import Unknown
 from ...settings.syntax import Flags
 from .crash import Crash, Place
 
-_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.BitAnd: operator.and_,
-    ast.USub: operator.neg,
+_ARITHMETIC: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
+    ast.Add: lambda left, right: left + right,
+    ast.Sub: lambda left, right: left - right,
+    ast.Mult: lambda left, right: left * right,
+    ast.Div: lambda left, right: left / right,
+    ast.FloorDiv: lambda left, right: left // right,
+    ast.Mod: lambda left, right: left % right,
+    ast.BitAnd: lambda left, right: left & right,
+}
+_COMPARISONS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Lt: operator.lt,
@@ -112,14 +113,15 @@ class _Condition:
                 return value
             case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):
                 return [self._value(item, depth) for item in items]
-            case ast.UnaryOp(op=kind, operand=operand):
-                return _OPERATORS[type(kind)](self._number(operand, depth))
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return -self._number(operand, depth)
             case ast.BinOp(left=left, op=kind, right=right):
-                return _OPERATORS[type(kind)](self._number(left, depth), self._number(right, depth))
+                operands = self._number(left, depth), self._number(right, depth)
+                return _ARITHMETIC[type(kind)](*operands)
             case ast.Compare(left=left, ops=kinds, comparators=others):
                 values = [self._value(part, depth) for part in (left, *others)]
                 pairs = zip(kinds, pairwise(values), strict=True)
-                return all(_OPERATORS[type(kind)](*pair) for kind, pair in pairs)
+                return all(_COMPARISONS[type(kind)](*pair) for kind, pair in pairs)
             case ast.Name(id=name) if name in self._locals:
                 return self._value(self._locals[name], depth)
             case _:

@@ -22,7 +22,7 @@ _ENOUGH = 2
 
 def limit_fixes(crash: Crash) -> Iterator[Fix]:
     """Yields a fix where the message gives an option's value and one other number, its limit."""
-    numbers = {float(text) for text in _NUMBER.findall(crash.message)}
+    numbers = _numbers_in(crash.message)
     for name in _suspects(crash):
         value = crash.config.maybe(name)
         if type(value) is not int or len(others := numbers - {value}) != 1:
@@ -68,6 +68,10 @@ def _evidence_in_message(crash: Crash, name: str) -> int:
     score = 3 if len(key) > 1 and crash.says(key) else 0
     if isinstance(value, str) and len(value) > 1 and crash.says(value):
         score += _ENOUGH
-    elif type(value) in {int, float} and value in map(float, _NUMBER.findall(crash.message)):
+    elif type(value) in {int, float} and value in _numbers_in(crash.message):
         score += 1 if value in _COMMON_NUMBERS else _ENOUGH
     return score
+
+
+def _numbers_in(message: str) -> set[float]:
+    return {float(text) for text in _NUMBER.findall(message)}
