@@ -20,7 +20,7 @@ def retry_launches(run: Run, cause: Finding) -> Iterator[Launch]:
     for fix in cause.fixes:
         # A plain resume is worth another try whenever the run has got further.
         attempt = _own_changes(fix, run) or {"resume": step and str(step.number)}
-        if not needs_consent(fix) and attempt not in run.policy.tried:
+        if not needs_consent(fix) and not fix.only_debugs and attempt not in run.policy.tried:
             request = fix_launch(run, cause, fix)
             policy = replace(
                 run.policy,

@@ -70,6 +70,7 @@ class Fix:
     script_command: tuple[str, ...] | None = None  # for a script that is run as it is
     resume: ResumeFrom | None = None  # what it asks for; the run's diagnosis adds the changes
     only_resumes: bool = False  # from a checkpoint that is there, with nothing else changed
+    only_debugs: bool = False  # it makes the next failure say more, and fixes nothing
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ import msgspec
 import rtoml
 
 from ....resources import FOLDER
-from ...core.data_files import Table
+from ...core.data_files import Table, read_data_file
 from ...core.findings import Kind, ResumeFrom, Safety
 from ...core.roles import Role
 from ...parsing.patterns import Pattern
@@ -55,6 +55,7 @@ class Remedy(Table, frozen=True):
     env: dict[str, str] = msgspec.field(default_factory=dict[str, str])
     install: tuple[str, ...] = ()
     resume: ResumeFrom | None = None
+    only_debugs: bool = False  # it makes the next failure say more, and fixes nothing
     given: str = ""  # a command to which it applies, for the tests
 
     @property
@@ -111,7 +112,7 @@ class Signature:
     @property
     def has_one_click_fix(self) -> bool:
         """Returns whether one of its remedies can be applied, given settings that it fits."""
-        return any(remedy.safety != "manual" for remedy in self.remedies)
+        return any(item.safety != "manual" and not item.only_debugs for item in self.remedies)
 
 
 @dataclass(frozen=True)
@@ -175,7 +176,7 @@ def _tables(path: Path) -> list[Any]:
 def signature_from(written: Any, file: Path, *, is_users: bool = False) -> Signature:
     """Builds a signature from its table, or raises a ValueError that says what is wrong."""
     try:
-        table = msgspec.convert(written, _SignatureTable)
+        table = msgspec.convert(_with_shared_remedies(written), _SignatureTable)
     except msgspec.ValidationError as error:
         raise ValueError(_in_plain_words(str(error))) from None
     return Signature(
@@ -195,6 +196,30 @@ def signature_from(written: Any, file: Path, *, is_users: bool = False) -> Signa
         remedies=table.remedy,
         is_users=is_users,
     )
+
+
+def _with_shared_remedies(written: Any) -> Any:
+    """Fills in each remedy that has `use`. Validation refuses a table of any other shape."""
+    match written:
+        case {"remedy": [*remedies]}:
+            return {**written, "remedy": list(map(_filled_in, remedies))}
+        case _:
+            return written
+
+
+def _filled_in(remedy: Any) -> Any:
+    match remedy:
+        case {"use": name, **own}:
+            if not (shared := _shared_remedies().get(str(name))):
+                raise ValueError(f"there is no shared remedy {name!r}")
+            return shared | own
+        case _:
+            return remedy
+
+
+@cache
+def _shared_remedies() -> dict[str, dict[str, Any]]:
+    return read_data_file("remedies.toml", dict[str, dict[str, Any]])
 
 
 def _in_plain_words(message: str) -> str:

@@ -52,6 +52,7 @@ class FixBuilder:
             deletes_checkpoints=deletes,
             packages=packages,
             resume=remedy.resume,
+            only_debugs=remedy.only_debugs,
         )
 
     def _add_changes(self) -> None:
