@@ -79,7 +79,7 @@ def _is_a_misspelling(finding: Finding) -> bool:
 
 
 def _with_corrections_only(finding: Finding) -> Finding:
-    """A mere warning is no reason to remove what the user wrote."""
+    """What the user wrote is never removed because of a mere warning."""
     if finding.severity == "error":
         return finding
     return replace(finding, fixes=tuple(fix for fix in finding.fixes if any(fix.changes.values())))

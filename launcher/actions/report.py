@@ -73,7 +73,7 @@ class RunReporter:
         metrics, readings = self._collector.read(run)
         is_passing = run.is_live or any(item.id == LEFTOVERS for item in self._diagnosis)
         if has_changed or (is_passing and now - self._diagnosed_at > _PASSING_SECONDS):
-            self._diagnosis, self._diagnosed_at = _with_packages(diagnose_run(run), run), now
+            self._diagnosis, self._diagnosed_at = diagnose_run(run), now
         if has_changed or self._log.size != self.log_size:
             self.log_size, self._progress = self._log.size, progress_of(run)
         if has_changed or (run.is_live and now - self._looked_at > _SELDOM_SECONDS):
@@ -89,21 +89,6 @@ class RunReporter:
             self._alerts,
             self._step_folders,
         )
-
-
-def _with_packages(findings: tuple[Finding, ...], run: Run) -> tuple[Finding, ...]:
-    """Completes the fixes that install, and adds the note on an overlay. Both load on use."""
-    if any(
-        item.kind == "dependency" or any(fix.packages for fix in item.fixes) for item in findings
-    ):
-        from ..diagnosis.package_fixes import with_package_fixes
-
-        findings = with_package_fixes(findings, run.settings)
-    if run.settings.overlays:
-        from ..diagnosis.overlay_note import overlay_note
-
-        findings = (*findings, overlay_note(run))
-    return findings
 
 
 def run_report(run: Run) -> RunReport:

@@ -34,6 +34,14 @@ _BEYOND_CHECKS = {"interrupted", "stall", "numerics", "communication", "host-mem
 
 def diagnose_run(run: Run) -> tuple[Finding, ...]:
     """Returns the run's findings, with the cause of a failure first."""
+    if not run.settings.overlays:
+        return _findings(run)
+    from .overlay_note import overlay_note  # slow to load
+
+    return (*_findings(run), overlay_note(run))
+
+
+def _findings(run: Run) -> tuple[Finding, ...]:
     noticed = sorted(conditions(run), key=lambda finding: finding.severity != "error")
     if run.status == "stopped" and any(item.id == STOPPED_FOR_STALL for item in noticed):
         noticed.sort(key=lambda finding: finding.id != STOPPED_FOR_STALL)
@@ -71,7 +79,7 @@ def _failure(run: Run) -> tuple[Finding, ...]:
     known = replace(known_options(config), own_run=True, machine=machine)
     findings = post_mortem(run, log, known, signatures)
     findings = with_facts_of_checkpoints(findings, [log], trainer.settings)
-    findings = _with_further_fixes(findings, log, config)
+    findings = _with_further_fixes(findings, run, log, config)
     return _completed(findings, run, patcher, config)
 
 
@@ -91,22 +99,22 @@ def _as_its_trainer(run: Run, patcher: Patcher | None) -> Run:
 
 
 def _with_further_fixes(
-    findings: tuple[Finding, ...], log: Log, config: Config
+    findings: tuple[Finding, ...], run: Run, log: Log, config: Config
 ) -> tuple[Finding, ...]:
-    """Adds the fixes of the checks, or failing those, inferred ones."""
-    if not findings or findings[0].kind in _BEYOND_CHECKS:
-        return findings
+    """Adds the fixes of the checks and those that install, or failing these, inferred ones."""
     from ..checks.launch_checks import run_checks  # these are slow to load
     from .check_fixes import with_check_fixes
     from .hydra_fixes import with_hydra_fixes
     from .inferred import with_inferred_fixes
-    from .refused_keys import with_corrected_keys
+    from .package_fixes import with_package_fixes
 
+    if findings[0].kind in _BEYOND_CHECKS:
+        return with_package_fixes(findings, run.settings)
     settings = replace(config.settings, script=None)  # the patches are made later
     is_local = backend_of(settings).is_local
     checked = run_checks(settings, "machine" if is_local else "options", is_local=is_local)
     findings = with_check_fixes(with_hydra_fixes(findings, config), checked.findings, config)
-    return with_inferred_fixes(with_corrected_keys(findings, log, config), log, config)
+    return with_inferred_fixes(with_package_fixes(findings, run.settings), log, config)
 
 
 def _completed(

@@ -37,9 +37,9 @@ def run_of(folder, *command):
 
 def test_a_value_in_a_config_file_gets_its_fix_and_a_second_failure_is_the_same(tmp_path):
     config = "model: m\ndataset: d\nper_device_train_batch_size: 8\ngradient_accumulation_steps: 2"
-    write_files(tmp_path, {"swift": SWIFT, "c.yaml": config})
-    (tmp_path / "swift").chmod(0o755)
-    first = run_of(tmp_path, "./swift", "sft", "c.yaml")
+    write_files(tmp_path, {"bin/swift": SWIFT, "swift/__init__.py": "", "c.yaml": config})
+    (tmp_path / "bin/swift").chmod(0o755)
+    first = run_of(tmp_path, "bin/swift", "sft", "c.yaml")
     cause, fix = choose_fix(first)
     assert fix.changes == {"per_device_train_batch_size": "4", "gradient_accumulation_steps": "4"}
     assert fix.before == {"per_device_train_batch_size": "8", "gradient_accumulation_steps": "2"}

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from trainmedic.launcher.diagnosis.refused_keys import with_corrected_keys
+from trainmedic.launcher.diagnosis.inferred import with_inferred_fixes
 from trainmedic.launcher.frameworks.fixes import applied
 from trainmedic.launcher.frameworks.resolver import known_options, resolve
 from trainmedic.launcher.settings import Settings
@@ -34,7 +34,7 @@ def failure(folder, code, **keys):
     (folder / "my.json").write_text(json.dumps({"optim": {"rate": 1, **keys}}))
     settings = Settings((sys.executable, "-S", "train.py", "--config", "my.json"), str(folder))
     log, config = Log(read_text(run(settings).stderr)), resolve(settings)
-    return settings, with_corrected_keys(diagnose([log], known_options(config)), log, config)[0]
+    return settings, with_inferred_fixes(diagnose([log], known_options(config)), log, config)[0]
 
 
 @pytest.mark.parametrize("code", ["build(**keys)", "Optimizer(**keys)"])

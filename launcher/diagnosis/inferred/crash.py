@@ -3,22 +3,20 @@
 import ast
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from ....triage.core.findings import Finding, Fix, Safety
 from ....triage.core.roles import Role
-from ....triage.parsing.frames import Frame, library_of
+from ....triage.parsing.frames import Frame, library_of, users_frame
 from ....triage.parsing.log import Log
 from ...frameworks import framework_of
-from ...host.small_files import read_small
 from ...options.by_name import OptionsByName
 from ...options.config import Config
+from ...options.program_source import read_module, with_local_imports
 from ...options.values import shown
 
 _LONGEST_MESSAGE = 2000
-_MOST_FRAMES = 12
 # Another value for one of these makes another experiment, or loses one.
 _IDENTITY = (Role.MODEL, Role.TRAIN_FILES, Role.OUTPUT_FOLDER, Role.RESUME, Role.SCRIPT)
 
@@ -46,26 +44,33 @@ class Crash:
         self.is_in_own_code = bool(self._frames) and not library_of(self._frames[-1])
 
     @cached_property
-    def own_places(self) -> list[Place]:
-        """Returns the frames of the user's own code, innermost last."""
-        frames = [frame for frame in self._frames if not library_of(frame)][-_MOST_FRAMES:]
-        return list(filter(None, map(self._place, frames)))
+    def own_place(self) -> Place | None:
+        """Returns the innermost frame of the user's own code."""
+        frame = users_frame(self._frames)
+        return frame and self._place(frame)
+
+    @cached_property
+    def own_nodes(self) -> list[ast.AST]:
+        """Returns all the syntax of the user's files in the traceback, and of those they import."""
+        paths = {self.config.path(frame.path) for frame in self._frames if not library_of(frame)}
+        folder = self.config.settings.folder
+        modules = (item for path in paths for item in with_local_imports(read_module(path), folder))
+        trees = {module.path: module.tree for module in modules}
+        return [node for tree in trees.values() for node in ast.walk(tree)]
 
     @cached_property
     def raising_place(self) -> Place | None:
         return self._place(self._frames[-1]) if self._frames else None
 
     def _place(self, frame: Frame) -> Place | None:
-        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-            tree = ast.parse(read_small(self.config.path(frame.path)))
-            nodes = [
-                node
-                for node in ast.walk(tree)
-                if isinstance(node, ast.stmt)
-                and node.lineno <= frame.line <= (node.end_lineno or node.lineno)
-            ]
-            return Place(tree, nodes) if nodes else None
-        return None
+        tree = read_module(self.config.path(frame.path)).tree
+        nodes = [
+            node
+            for node in ast.walk(tree)
+            if isinstance(node, ast.stmt)
+            and node.lineno <= frame.line <= (node.end_lineno or node.lineno)
+        ]
+        return Place(tree, nodes) if nodes else None
 
     def says(self, word: str) -> bool:
         """Returns whether the message has this word, where a dash counts as an underscore."""

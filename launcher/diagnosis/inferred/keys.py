@@ -19,7 +19,7 @@ _SIMILARITY = 0.7
 
 def key_fixes(crash: Crash) -> Iterator[Fix]:
     config, words = crash.config, _words_in_own_code(crash)
-    if not crash.own_places:
+    if not crash.own_place:
         return
     # A key that the code never names can be what was meant to be another one.
     unused = {
@@ -49,7 +49,7 @@ def _renaming(crash: Crash, name: str, key: str) -> Fix:
 
 def _words_in_own_code(crash: Crash) -> set[str]:
     words: set[str] = set()
-    for node in (node for place in crash.own_places for node in ast.walk(place.tree)):
+    for node in crash.own_nodes:
         match node:
             case (
                 ast.Constant(value=str(word))

@@ -38,7 +38,7 @@ def number_fixes(crash: Crash) -> Iterator[Fix]:
     if texts and _TEXT_FOR_NUMBER.match(crash.message):
         detail = "PyYAML reads a number such as `1e-3` as text. The values stay the same."
         yield Fix("Write the numbers without an exponent", detail, "safe", texts)
-    read = crash.options_read_by(place.nodes[-1] for place in crash.own_places[-1:])
+    read = crash.options_read_by(crash.own_place.nodes[-1:] if crash.own_place else ())
     values = {name: config.maybe(name) for name in read}
     quoted = {
         name: value
@@ -89,9 +89,8 @@ def _suspects(crash: Crash, offered: list[str]) -> dict[str, str]:
 
 def _tests_of_values(crash: Crash) -> list[ast.AST]:
     """Returns the raising line with the tests around it, or the tests that left a name unset."""
-    if not crash.own_places:
+    if not (place := crash.own_place):
         return []
-    place = crash.own_places[-1]
     if unset := _UNSET.search(crash.message):
         branches = (node for node in ast.walk(place.tree) if isinstance(node, ast.If))
         return [branch.test for branch in branches if _assigns(branch, unset["name"])]
@@ -108,8 +107,7 @@ def _assigns(branch: ast.If, name: str) -> bool:
 
 def _accepted_in_own_code(crash: Crash) -> list[str]:
     """Returns the texts that the files use as a table's keys, or compare a value with."""
-    nodes = (node for place in crash.own_places for node in ast.walk(place.tree))
-    texts = {text for node in nodes for text in _accepted_by(node)}
+    texts = {text for node in crash.own_nodes for text in _accepted_by(node)}
     return sorted(filter(_NAME.fullmatch, texts))
 
 

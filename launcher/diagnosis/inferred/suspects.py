@@ -50,7 +50,7 @@ def _suspects(crash: Crash) -> list[str]:
     """Returns the options that the user set and that the error points to, most clearly first."""
     if crash.exception in _BUGS and crash.is_in_own_code:
         return []
-    places = [] if crash.exception in _BUGS else [*crash.own_places[-1:], crash.raising_place]
+    places = [] if crash.exception in _BUGS else [crash.own_place, crash.raising_place]
     read = crash.options_read_by(
         part for place in places if place for part in header_of(place.nodes[-1])
     )
