@@ -58,8 +58,20 @@ class OptionsByName:
             return Option(name.removeprefix("--"), None) if is_new else None
         name = name.removeprefix("+")
         is_hydra = isinstance(syntax, Overrides) and not isinstance(syntax, DotList)
+        is_new = is_hydra and not self._config.has(name) and self._would_be_read(name)
         # Hydra takes `++` whether or not its config has the key.
-        return Option(f"++{name}", None) if is_hydra and not self._config.has(name) else None
+        return Option(f"++{name}", None) if is_new else None
+
+    def _would_be_read(self, name: str) -> bool:
+        """Returns whether this version has the key's section, and takes the key there."""
+        from .hydra_overrides import is_free  # slow to load
+
+        schema, (section, _, leaf) = self._config.schema, name.rpartition(".")
+        if schema.hydra_script or not section:
+            return True
+        if not any(f"{known}.".startswith(f"{section}.") for known in self._names.values()):
+            return False
+        return not schema.is_complete or is_free(schema, name) or leaf in schema.hydra.words_in_code
 
     def _in_deepspeed_file(self, name: str) -> Option | None:
         if not (found := deepspeed_file(self._config)):

@@ -30,7 +30,14 @@ _LATER_OPTIONS = {
     "trust_remote_code",
     "use_kl_in_reward",
 }
-_LATER_SECTIONS = {"reward", "custom_reward_function", "ray_init", "engine_kwargs", "val_kwargs"}
+_LATER_SECTIONS = {
+    "reward",
+    "custom_reward_function",
+    "ray_init",
+    "engine_kwargs",
+    "val_kwargs",
+    "override_transformer_config",
+}
 
 
 def is_later_option(name: str) -> bool:

@@ -135,7 +135,8 @@ def _has_verls_config(main: HydraEntry, flags: Mapping[str, str], overrides: Seq
     folder = source.parent / path
     if parts := package_parts(path):
         folder = (local_package(parts[0], source) or source.parent).joinpath(*parts[1:])
-    choices = dict(word.lstrip("+").partition("=")[::2] for word in overrides)
+    pairs = (word.lstrip("+").partition("=") for word in overrides)
+    choices = {key: value for key, _, value in pairs}
     waiting = [name] if name else []
     for _ in range(_MOST_CONFIG_FILES):  # configs may include each other
         if not waiting:

@@ -9,6 +9,7 @@ from trainmedic.launcher.frameworks import framework_of
 from trainmedic.launcher.frameworks.fixes import applied
 from trainmedic.launcher.frameworks.resolver import resolve
 from trainmedic.launcher.frameworks.treat_as import treated_as
+from trainmedic.launcher.options.by_name import OptionsByName
 from trainmedic.launcher.options.fields import Field
 from trainmedic.launcher.options.schema import Schema
 from trainmedic.launcher.options.suggestions import meant_option
@@ -196,6 +197,18 @@ def test_an_early_forks_paste_gets_no_later_option(fork, error):
     changed = {name for fix in pasted(overrides, error).findings[0].fixes for name in fix.changes}
     assert changed
     assert changed <= {*resolve(project(fork, MAIN)).schema.fields, "data.truncation"}
+
+
+@pytest.mark.parametrize(
+    "name", ["@rollout.engine_kwargs.vllm.disable_custom_all_reduce", "@rollout.limit_images"]
+)
+def test_a_remedy_adds_no_key_that_this_version_would_ignore(fork, top, name):
+    def option(folder, name):
+        return OptionsByName(resolve(project(folder, MAIN))).option(f"+{words(name)[0]}")
+
+    assert option(fork, name) is None
+    assert option(top, "trainer.read_in_code").name == "++trainer.read_in_code"
+    assert option(top, "@model.override_config.any_key") is not None
 
 
 @pytest.mark.parametrize(("agents", "changes"), [(5, []), (1, ["@rollout.n_agent"])])
