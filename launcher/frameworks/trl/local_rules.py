@@ -16,11 +16,15 @@ from ..hf_trainer.rules import evaluates, missing_eval_data
 from ..hf_trainer.schema import program_of
 from .commands import own_script
 from .rules import batch_findings, generates_groups
-from .splits import local_splits
+from .splits import local_columns, local_splits
 
 RULES = Rules("TRL")
 
 _TRAIN_SPLIT, _TEST_SPLIT = "dataset_train_split", "dataset_test_split"
+_TEXT_FIELD = "dataset_text_field"
+# With one of these, SFT does not look for its text column.
+_SFT_COLUMNS = ("messages", "conversations", "prompt", "input_ids", "image", "images")
+_USUAL_TEXTS = {"text", "content", "body", "document", "sentence"}
 
 
 @RULES.rule()
@@ -50,6 +54,25 @@ def the_data_has_its_splits(config: Config) -> Iterator[Finding]:
         others = [split for split in splits if split not in {training, "train"}]
         fixes = [set_option(config, _TEST_SPLIT, split) for split in others[:1]]
         yield missing_eval_data(config, f"It needs the split `{testing}`. {listed}", fixes)
+
+
+@RULES.rule()
+def the_data_has_a_column_to_train_on(config: Config) -> Iterator[Finding]:
+    is_plain = not any(map(config.is_on, ("datasets", "dataset_config", "dataset_kwargs")))
+    if own_script(config.settings.command) != "sft" or not is_plain:
+        return
+    name, wanted = config.text(Role.TRAIN_FILES), config.text(_TEXT_FIELD)
+    columns = local_columns(config.path(name)) if name else []
+    if not columns or {wanted, *_SFT_COLUMNS}.intersection(columns):
+        return
+    fixes = [manual_fix("Rename its columns", "SFT takes messages, or prompt and completion.")]
+    texts = columns if len(columns) == 1 else [item for item in columns if item in _USUAL_TEXTS]
+    if meant := closest(wanted, columns, 0.7) or next(iter(texts), None):
+        fixes.insert(0, set_option(config, _TEXT_FIELD, meant, "Only that column is trained on."))
+    title, listed = f"The data has no column {wanted}", f"It has {', '.join(columns[:20])}."
+    yield finding(
+        config, "missing-column", "data", title, listed, options=[_TEXT_FIELD], fixes=fixes
+    )
 
 
 @RULES.rule()

@@ -1,10 +1,13 @@
-"""Tells which splits `datasets.load_dataset` finds in a local folder, by the names of its files."""
+"""Tells which splits and columns `datasets.load_dataset` finds in a local folder."""
 
 import os
 import re
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from ....triage.core.errors import UserError
+from ...host.probes import read_files
 from ...host.small_files import exists, read_small
 
 _KEYWORDS = {
@@ -18,6 +21,7 @@ _SPLITS = {
 }
 _SHARD = re.compile(r"data/(\w+)-\d{5}-of-\d{5}.*")
 _MOST_FOLDERS = 50
+_READABLE = {".parquet", ".jsonl", ".json", ".csv"}
 
 
 def local_splits(folder: Path) -> list[str] | None:
@@ -35,3 +39,12 @@ def local_splits(folder: Path) -> list[str] | None:
         return sorted(shards)
     named = [split for split, pattern in _SPLITS.items() if any(map(pattern.search, files))]
     return named or ["train"]
+
+
+def local_columns(folder: Path) -> list[str]:
+    """Returns the columns of the folder's only data file, or nothing if that is not known."""
+    with suppress(OSError, ValueError, UserError):
+        files = [path for path in islice(folder.iterdir(), 3) if path.name != "README.md"]
+        if len(files) == 1 and files[0].suffix in _READABLE and local_splits(folder):
+            return read_files("data_file", str(files[0])).get("columns") or []
+    return []

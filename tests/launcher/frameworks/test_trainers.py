@@ -206,6 +206,22 @@ def test_without_evaluation_data_the_best_model_is_given_up(settings):
     assert problems(applied(wrong, best.fixes[0])) == []
 
 
+@pytest.mark.parametrize(
+    ("row", "changes"),
+    [
+        ('{"id": 1, "content": "c"}', [{"dataset_text_field": "content"}]),
+        ('{"question": "q", "answer": "a"}', [{}]),
+        ('{"messages": []}', []),
+    ],
+)
+def test_sft_is_offered_a_text_column_only_where_one_holds_the_text(tmp_path, row, changes):
+    write_files(tmp_path, {"rows/train.jsonl": row})
+    found = problems(
+        Settings(("trl", "sft", "--dataset_name", "rows"), str(tmp_path), sys.executable)
+    )
+    assert [item.fixes[0].changes for item in found if item.id == "missing-column"] == changes
+
+
 def test_a_near_miss_is_never_one_of_the_launchers_fields(settings):
     (found,) = problems(settings(f"{SCRIPT} --scripts 2"))
     assert [fix.changes for fix in found.fixes] == [{"scripts": None}]
