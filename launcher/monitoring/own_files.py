@@ -13,6 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from ..host.small_files import read_small
 from ..runs.members import recorded_members
 from ..runs.record import Run
 from ..runs.store import RunStore
@@ -20,6 +21,7 @@ from ..runs.store import RunStore
 _VERSION = re.compile(r"version_\d+")
 _PROCESS_OF_EVENTS = re.compile(r"events\.out\.tfevents\.\d+\..*\.(\d+)\.\d+")
 _SLACK_SECONDS = 0.1  # a run's start is recorded just after its process has begun
+_RANKS_APART_SECONDS = 15
 
 
 class _Launch(NamedTuple):
@@ -29,6 +31,7 @@ class _Launch(NamedTuple):
     first_write: float
     last_write: float
     processes: set[int]  # that wrote TensorBoard's files in it
+    overrides: str  # as Hydra recorded them
 
 
 class OwnFiles:
@@ -36,7 +39,7 @@ class OwnFiles:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._own_launches: dict[Path, Path | None] = {}
+        self._own_folders: dict[Path, set[Path]] = {}
 
     def includes(self, path: Path) -> bool:
         try:
@@ -51,17 +54,28 @@ class OwnFiles:
 
     def owns(self, folder: Path) -> bool:
         """Returns whether the run made this folder, which `launch_folder` gave."""
-        if folder.parent not in self._own_launches:
-            self._own_launches[folder.parent] = self._own_launch(folder.parent)
-        return self._own_launches[folder.parent] == folder
+        if folder.parent not in self._own_folders:
+            self._own_folders[folder.parent] = self._own_launches(folder.parent)
+        return folder in self._own_folders[folder.parent]
 
-    def _own_launch(self, parent: Path) -> Path | None:
+    def _own_launches(self, parent: Path) -> set[Path]:
         launches = list(_launches(parent, self._run.started))
-        own = _first_launch(self._run, launches)
-        if not own or own.processes & _processes(self._run):
-            return own and own.path
-        is_disputed = any(_first_launch(rival, launches) == own for rival in self._rivals(parent))
-        return None if is_disputed else own.path
+        if not (own := _first_launch(self._run, launches)):
+            return set()
+        rivals = self._rivals(parent)
+        is_disputed = any(_first_launch(rival, launches) == own for rival in rivals)
+        if is_disputed and not own.processes & _processes(self._run):
+            return set()
+        # Hydra names its folder by the second in which each rank starts.
+        of_other_ranks = {
+            launch.path
+            for launch in launches
+            if own.overrides and launch.overrides == own.overrides
+            if abs(launch.first_write - own.first_write) < _RANKS_APART_SECONDS
+            if _was_live(self._run, launch.first_write)
+            if not any(_was_live(rival, launch.first_write) for rival in rivals)
+        }
+        return {own.path, *of_other_ranks}
 
     def _rivals(self, path: Path) -> list[Run]:
         """Returns the runs that may write there too, unless this run's output is the closer one."""
@@ -99,13 +113,16 @@ def _launches(parent: Path, since: float) -> Iterator[_Launch]:
     with suppress(OSError):
         for folder in filter(_is_launch_folder, parent.iterdir()):
             with suppress(OSError, ValueError):
+                files = list(islice(folder.iterdir(), 200))
                 # Hydra rewrites its files at each start, also in a folder that it used before.
-                settings = list(folder.glob(".hydra/*.yaml"))
-                files = settings or list(islice(folder.iterdir(), 200))
-                times = [file.lstat().st_mtime for file in files]
-                names = (_PROCESS_OF_EVENTS.fullmatch(file.name) for file in files)
+                times = [
+                    file.lstat().st_mtime for file in list(folder.glob(".hydra/*.yaml")) or files
+                ]
                 if max(times) >= since - _SLACK_SECONDS:
-                    yield _Launch(folder, min(times), max(times), {int(n[1]) for n in names if n})
+                    names = (_PROCESS_OF_EVENTS.fullmatch(file.name) for file in files)
+                    processes = {int(name[1]) for name in names if name}
+                    overrides = read_small(folder / ".hydra/overrides.yaml")
+                    yield _Launch(folder, min(times), max(times), processes, overrides)
 
 
 def _first_launch(run: Run, launches: list[_Launch]) -> _Launch | None:

@@ -10,7 +10,9 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from ....triage.core.roles import Role
+from ...frameworks import framework_of
 from ...frameworks.lightning.console import EpochBar, last_epoch_bar
+from ...frameworks.own_program import OwnProgram
 from ...frameworks.points import Point
 from ...frameworks.resolver import resolve
 from ...host.appended_lines import tail
@@ -108,7 +110,9 @@ def _bar() -> re.Pattern[bytes]:
 
 def _total_steps(run: Run) -> int | None:
     with suppress(Unknown):
-        return resolve(run.settings, "files").size(Role.TOTAL_STEPS)
+        # The defaults of the user's own program are in its source, or in Hydra's files.
+        is_own = isinstance(framework_of(run.settings), OwnProgram)
+        return resolve(run.settings, "installed" if is_own else "files").size(Role.TOTAL_STEPS)
     return None
 
 

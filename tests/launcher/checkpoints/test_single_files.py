@@ -57,7 +57,7 @@ def test_the_newest_complete_file_is_found(saved, tmp_path, files, newest):
 
 
 def test_each_run_resumes_from_its_own_file(saved, tmp_path):
-    write_files(tmp_path, {"train.py": TRAIN})
+    write_files(tmp_path, {"train.py": TRAIN, "overrides.yaml": "[]"})
 
     def run(*saves):
         command = (sys.executable, "train.py", "--saves", *saves)
@@ -65,11 +65,19 @@ def test_each_run_resumes_from_its_own_file(saved, tmp_path):
         return RunStore().find(started.json["id"])
 
     first, second = "logs/version_0/last.ckpt", "logs/version_1/step_4.pt"
+    # Two ranks that start in different seconds have a folder of Hydra's each.
+    third = "outputs/10-00-02/step_4.pt"
+    ranks = [
+        word
+        for digit in "12"
+        for word in ("overrides.yaml", f"outputs/10-00-0{digit}/.hydra/overrides.yaml")
+    ]
     runs = [
         run(saved / "8.ckpt", first),
         run(saved / "4.ckpt", second, saved / "truncated.ckpt", "logs/version_1/step_8.pt"),
+        run(*ranks, saved / "4.ckpt", third),
     ]
-    for own, path in zip(runs, (first, second), strict=True):
+    for own, path in zip(runs, (first, second, third), strict=True):
         assert resume_launch(own).settings.command[-2:] == ("--resume_from", str(tmp_path / path))
     with pytest.raises(UserError, match="no checkpoint"):
         resume_launch(run())
