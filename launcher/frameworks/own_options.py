@@ -28,15 +28,19 @@ def own_options(config: Config, schema: Schema) -> list[str]:
 
 
 def _discovered(config: Config, schema: Schema) -> list[str]:
-    """Returns all discovered options if they are few, or else those that the user's files name."""
+    """Prefers the options that the user's files name, then those with choices, then outer ones."""
     names = [name for name, field in schema.fields.items() if not field.group]
-    if len(names) <= _MOST_SHOWN:
-        return names
     named = _words_in_source(config) | config.file_values.keys()
-    own = [name for name in names if name in named]
-    if len(own) > _MOST_SHOWN and schema.version:
-        return []  # the config is an installed framework's, whose form has the main options
-    return own[:_MOST_SHOWN]
+    if schema.version or not isinstance(framework_of(config.settings), LaunchedFramework):
+        # Most options are then the framework's, whose form has the main ones.
+        own = [name for name in names if name in named]
+        return own if len(own) <= _MOST_SHOWN else []
+
+    def rank(name: str) -> tuple[bool, bool, int]:
+        return name not in named, not schema.fields[name].choices, name.count(".")
+
+    best = set(sorted(names, key=rank)[:_MOST_SHOWN])
+    return [name for name in names if name in best]
 
 
 def file_options(config: Config, schema: Schema) -> FileOptions:
