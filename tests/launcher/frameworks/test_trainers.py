@@ -74,6 +74,8 @@ FILES = {
             num_generations: int = 8
             steps_per_generation: int | None = None
             max_length: int = 1024
+            use_peft: bool = False
+            use_rslora: bool = False
             dtype: Literal["bfloat16", "float16", "float32"] = "float32"
         TrlParser(Options).parse_args_and_config()
         """,
@@ -169,6 +171,7 @@ def test_flags_are_read_as_the_parser_reads_them(settings, flags, name, value):
         (GRPO, "grpo.yaml", "file-usage", "--config grpo.yaml"),
         (GRPO, "--config=grpo.yaml", "file-usage", "--config grpo.yaml"),
         (GRPO, "--config grpo.yml", "config-file", "--config grpo.yaml"),
+        (WITH_FILE, "--use_lora true", "unknown-option", "--use_peft true"),
         (WITH_FILE, "--dtype fp16", "bad-choice", "--dtype float16"),
         (WITH_FILE, "--reward_funcs mine.shrt", "missing-reward", "--reward_funcs mine.short"),
         (WITH_FILE, "--reward_funcs accuracy", "missing-reward", "--reward_funcs accuracy_reward"),
