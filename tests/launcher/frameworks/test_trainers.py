@@ -59,6 +59,7 @@ FILES = {
         HfArgumentParser(TrainingArguments).parse_json_file(sys.argv[1])
         """,
     "arguments.json": '{"output_dir": "out", "warmup_ratio": 0.1}',
+    "peft/__init__.py": "",
     "trl/__init__.py": "raise SystemExit",
     "trl/scripts/grpo.py": """
         from transformers import TrainingArguments
