@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ...triage.core.findings import Finding, Fix, Kind
-from ..checks.fix_search import change_key, is_a_change, merged
+from ..checks.fix_search import is_a_change, merged
+from ..frameworks.fixes import distinct
 from ..options.config import Config
 
 # Kinds under which a crash and a check may file one cause.
@@ -46,7 +47,7 @@ def with_check_fixes(
         *(fix for item in (*named, *alike) for fix in _fixes(item, cause)),
     ]
     manual = (fix for fix in cause.fixes if fix.safety == "manual")
-    return (replace(cause, fixes=(*_distinct(fixes), *manual)), *findings[1:])
+    return (replace(cause, fixes=(*distinct(fixes), *manual)), *findings[1:])
 
 
 def _is_named(check: Finding, cause: Finding, config: Config) -> bool:
@@ -83,7 +84,7 @@ def _as_one(named: list[Finding]) -> list[Fix]:
     first = [item.fixes[0] for item in named]
     if len(first) < 2 or not all(map(is_a_change, first)):
         return first[:1]
-    first = _distinct(first)
+    first = list(distinct(first))
     title = "; ".join(
         [first[0].title, *(fix.title[0].lower() + fix.title[1:] for fix in first[1:])]
     )
@@ -96,10 +97,3 @@ def _fixes(check: Finding, cause: Finding) -> list[Fix]:
     if check.kind == cause.kind and check.kind != "config":
         return list(check.fixes)
     return [replace(fix, detail=f"{check.title}. {fix.detail}".strip()) for fix in check.fixes]
-
-
-def _distinct(fixes: Iterable[Fix]) -> list[Fix]:
-    by_effect: dict[object, Fix] = {}
-    for fix in fixes:
-        by_effect.setdefault((change_key(fix), fix.packages, fix.resume), fix)
-    return list(by_effect.values())

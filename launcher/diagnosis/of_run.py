@@ -123,7 +123,8 @@ def _completed(
     """Makes each fix ready to launch, with its follow-up changes, its resume and its patch."""
     trainer = _as_its_trainer(run, patcher)
     findings = with_asked_resumes(findings, trainer, config)
-    findings = add_followup_fixes(findings, config, "options")
+    is_local = backend_of(run.settings).is_local
+    findings = add_followup_fixes(findings, config, "files" if is_local else "options")
     findings = patcher.with_patches(findings) if patcher else findings
     findings = with_resuming(findings, trainer, config)
     if patcher and trainer is not run:

@@ -8,7 +8,7 @@ from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding, Fix
 from ...triage.core.numbers import count
 from ...triage.core.roles import Role
-from ..frameworks.fixes import as_manual, with_before_values
+from ..frameworks.fixes import as_manual, distinct, with_before_values
 from ..host.small_files import exists
 from ..monitoring.metrics.progress import latest_step
 from ..monitoring.saved_steps import newest_checkpoint
@@ -31,7 +31,7 @@ def with_asked_resumes(
             fixes = (*cause.fixes, Fix("Resume", "", "safe", resume="newest"))
             findings = (replace(cause, fixes=fixes), *findings[1:])
     return tuple(
-        replace(item, fixes=tuple(_as_asked(fix, run, config) for fix in item.fixes))
+        replace(item, fixes=distinct(_as_asked(fix, run, config) for fix in item.fixes))
         for item in findings
     )
 

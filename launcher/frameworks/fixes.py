@@ -1,5 +1,6 @@
 """Applies a fix to settings."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ...triage.core.errors import UserError
@@ -45,6 +46,16 @@ def with_before_values(fix: Fix, config: Config) -> Fix:
 
 def as_manual(fix: Fix, why: str) -> Fix:
     return replace(fix, detail=f"{fix.detail} {why}".strip(), safety="manual", command=None)
+
+
+def distinct(fixes: Iterable[Fix]) -> tuple[Fix, ...]:
+    """Keeps the first of the fixes that do the same. Manual ones differ by their titles."""
+    by_effect: dict[object, Fix] = {}
+    for fix in fixes:
+        changes = frozenset({**fix.changes, **fix.env}.items())
+        effect = (changes, fix.packages, None if changes else fix.resume)
+        by_effect.setdefault(fix.title if fix.safety == "manual" else effect, fix)
+    return tuple(by_effect.values())
 
 
 def _written(config: Config, name: str) -> str | None:

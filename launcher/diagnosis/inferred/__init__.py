@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ....triage.core.findings import Finding
 from ....triage.parsing.log import Log
-from ...checks.fix_search import change_key
+from ...frameworks.fixes import distinct
 from ...options.config import Config
 from .advice import advised_fixes
 from .conditions import condition_fixes
@@ -34,9 +34,7 @@ def with_inferred_fixes(
         return findings
     cause, *rest = findings
     crash = Crash(cause, log, config)
-    found = [fix for rule in _RULES for fix in rule(crash)]
-    keys = list(map(change_key, found))
-    fixes = [fix for at, fix in enumerate(found) if keys.index(keys[at]) == at][:_MOST_FIXES]
+    fixes = distinct(fix for rule in _RULES for fix in rule(crash))[:_MOST_FIXES]
     if not fixes:
         return findings
     kind = "config" if cause.kind in {"user-code", "unknown"} else cause.kind
