@@ -1,5 +1,6 @@
 """Holds a TRL run against this machine: its GPUs, its data's splits and its reward functions."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 from ....triage.core.findings import Finding, Fix
 from ....triage.core.near_misses import closest
 from ....triage.core.roles import Role
+from ...host.small_files import read_small
 from ...options.config import Config
 from ...options.defined_names import OPEN_NAMES, defined_names
 from ...options.rules import Rules, finding, manual_fix, set_option
@@ -24,6 +26,8 @@ _TRAIN_SPLIT, _TEST_SPLIT = "dataset_train_split", "dataset_test_split"
 _TEXT_FIELD = "dataset_text_field"
 # With one of these, SFT does not look for its text column.
 _SFT_COLUMNS = ("messages", "conversations", "prompt", "input_ids", "image", "images")
+_PATH_MARKS = re.compile(r"[:/]")
+_MOST_FILES = 100
 _USUAL_TEXTS = {"text", "content", "body", "document", "sentence"}
 
 
@@ -82,16 +86,16 @@ def reward_functions_exist(config: Config) -> Iterator[Finding]:
     given, registered = config.texts("reward_funcs"), program_of(config).reward_names
     for name in given:
         module, _, function = name.rpartition(".")
-        if module:
+        if module and not _PATH_MARKS.search(name):
             defined = _names_in(config.path(f"{module.replace('.', '/')}.py"))
             known = [f"{module}.{item}" for item in defined]
         else:
             known = list(registered)
         if known and name not in known:
-            meant = closest(function, [item.rpartition(".")[2] for item in known], 0.5)
+            near = closest(function, [item.rpartition(".")[2] for item in known], 0.5)
+            meant = _in_the_project(config, name) or (near and f"{module}.{near}".lstrip("."))
             fix = manual_fix("Name another", "Your own is written as `my_file.my_function`.")
             if meant:
-                meant = f"{module}.{meant}".lstrip(".")
                 text = shlex.join(meant if item == name else item for item in given)
                 detail = "See that this is the reward that you meant."
                 fix = Fix(f"Use {meant}", detail, "changes-training", {"reward_funcs": text})
@@ -104,6 +108,15 @@ def reward_functions_exist(config: Config) -> Iterator[Finding]:
                 options=["reward_funcs"],
                 fixes=[fix],
             )
+
+
+def _in_the_project(config: Config, name: str) -> str | None:
+    """Finds a function that is named without its module, with another one, or as in a file."""
+    function = re.split(r"[.:/]", name)[-1]
+    for path in sorted(config.path(".").glob("*.py"))[:_MOST_FILES]:
+        if re.search(rf"(?m)^(?:async )?def {re.escape(function)}\(", read_small(path)):
+            return f"{path.stem}.{function}"
+    return None
 
 
 def _names_in(path: Path) -> list[str]:
