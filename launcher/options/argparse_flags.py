@@ -55,7 +55,7 @@ class ParserFlags(Flags):
         if is_positional_due and self.key(name) in map(self.key, self._source.switches):
             return False
         listed = self._source.lists.get(option_of(f"--{name}", self._source.spellings) or name)
-        count = listed.count if listed else 1
+        count = listed.length if listed else 1
         return count is None or len(flag.words) <= count
 
     def _flag(self, word: str) -> Argument | None:

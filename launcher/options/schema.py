@@ -41,7 +41,7 @@ class HydraScript(NamedTuple):
 class ListFlag(NamedTuple):
     """Describes a flag that takes several words."""
 
-    count: int | None  # None for any number of them
+    length: int | None  # None for any number of them
     holds_numbers: bool
 
 

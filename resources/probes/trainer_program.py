@@ -90,7 +90,7 @@ def _added_options(reader: FieldReader, module: Module, calls: list[ast.Call]) -
             kind = last_name(given["type"]) if "type" in given else "text"
             option = reader.described(module, given) | {"aliases": flags}
             option["kind"] = kind if kind in {"int", "float"} else "text"
-            option["takes_no_value"] |= "action" in given
+            option["takes_no_value"] = option["takes_no_value"] or "action" in given
             if (default := reader.literal(module, given.get("default"))) is not UNKNOWN:
                 option["default"] = default
             options[_option_name(flags)] = option

@@ -6,7 +6,7 @@ from functools import cache
 from .data_files import Table, read_data_file
 
 
-class PackageTable(Table):
+class PackageTable(Table, frozen=True):
     same_name: frozenset[str]
     not_for_overlays: frozenset[str]
     need_gpu: frozenset[str]

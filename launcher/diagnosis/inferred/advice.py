@@ -34,7 +34,7 @@ def advised_fixes(crash: Crash) -> Iterator[Fix]:
         if not asks or _FORBIDS.search(sentence[max(0, asks.start() - 12) : asks.end()]):
             continue
         found = [item for pattern in _SETTINGS for item in pattern.finditer(sentence, asks.end())]
-        for item in sorted(found, key=re.Match.start):
+        for item in sorted(found, key=lambda item: item.start()):
             if fix := _fix(crash, item["name"], item["value"]):
                 yield fix
 

@@ -175,6 +175,8 @@ def test_flags_are_read_as_the_parser_reads_them(settings, flags, name, value):
         (WITH_FILE, "--use_lora true", "unknown-option", "--use_peft true"),
         (WITH_FILE, "--dtype fp16", "bad-choice", "--dtype float16"),
         (WITH_FILE, "--reward_funcs mine.shrt", "missing-reward", "--reward_funcs mine.short"),
+        (WITH_FILE, "--reward_funcs short", "missing-reward", "--reward_funcs mine.short"),
+        (WITH_FILE, "--reward_funcs mine.py:short", "missing-reward", "--reward_funcs mine.short"),
         (WITH_FILE, "--reward_funcs accuracy", "missing-reward", "--reward_funcs accuracy_reward"),
         (WITH_FILE, "--lora_target_modules [q,v]", "bad-list", "--lora_target_modules q v"),
         (
