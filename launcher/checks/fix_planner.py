@@ -30,7 +30,8 @@ def complete_crash_fixes(
 ) -> tuple[Finding, ...]:
     """Extends each fix to every certain next failure that can be fixed safely.
 
-    A fix whose own options or values the checks refuse is left out.
+    A fix whose own options or values the checks refuse is left out, and one that leaves fewer
+    errors comes first.
     """
     known = errors_in(runner.findings(config))
 
@@ -40,7 +41,8 @@ def complete_crash_fixes(
 
     def complete(finding: Finding) -> Finding:
         fixes = (_completed(fix, config, runner, (), _TRIES_AFTER_A_CRASH) for fix in finding.fixes)
-        return replace(finding, fixes=tuple(filter(is_right, fixes)))
+        right = sorted(filter(is_right, fixes), key=lambda fix: len(errors_in(fix.remaining)))
+        return replace(finding, fixes=tuple(right))
 
     return tuple(map(complete, findings))
 

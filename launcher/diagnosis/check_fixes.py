@@ -39,6 +39,8 @@ def with_check_fixes(
     # A message that names the check's option, or its value, is surely about the same thing.
     named = [item for item in offering if _is_named(item, cause, config)]
     alike = [item for item in offering if item not in named and _may_be_the_cause(item, cause)]
+    if not named and not alike:
+        return tuple(findings)
     alike.sort(key=lambda item: (item.severity != "error", item.kind != cause.kind))
     own = [fix for fix in cause.fixes if fix.safety != "manual"]
     fixes = [

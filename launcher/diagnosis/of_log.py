@@ -86,7 +86,11 @@ def _with_fixes_of_checks(findings: tuple[Finding, ...], config: Config) -> tupl
 
 def applicable_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Puts each finding's manual fixes last, so that its first fix is the one to click."""
-    return tuple(
-        replace(item, fixes=tuple(sorted(item.fixes, key=lambda fix: fix.safety == "manual")))
-        for item in findings
-    )
+
+    def ordered(finding: Finding) -> Finding:
+        if finding.kind == "unsafe-pickle":  # its fixes are in the order of their risk
+            return finding
+        fixes = sorted(finding.fixes, key=lambda fix: fix.safety == "manual")
+        return replace(finding, fixes=tuple(fixes))
+
+    return tuple(map(ordered, findings))
