@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
 
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Fix
@@ -9,6 +11,7 @@ from ..options.by_name import OptionsByName
 from ..options.config import Config
 from ..options.deepspeed_file import KEY_PREFIX
 from ..settings import Settings
+from .base import Command
 from .editing import with_changes
 
 
@@ -18,7 +21,19 @@ def applied(settings: Settings, fix: Fix) -> Settings:
         edited = replace(settings, command=fix.script_command)
     else:
         edited = with_changes(settings, fix.changes, fix.in_files).settings
-    return replace(edited, env={**edited.env, **fix.env})
+    return replace(
+        edited, command=_with_variables(edited.command, fix), env={**edited.env, **fix.env}
+    )
+
+
+def _with_variables(command: Command, fix: Fix) -> Command:
+    """Changes the variables in `env NAME=VALUE program` too, since those would win."""
+    if not fix.env or Path(command[0]).name != "env":
+        return command
+    assignments = takewhile(lambda word: "=" in word, command[1:])
+    pairs = [word.split("=", 1) for word in assignments]
+    words = [f"{name}={fix.env.get(name, value)}" for name, value in pairs]
+    return (command[0], *words, *command[1 + len(words) :])
 
 
 def with_before_values(fix: Fix, config: Config) -> Fix:
@@ -31,7 +46,7 @@ def with_before_values(fix: Fix, config: Config) -> Fix:
         edited = with_changes(config.settings, fix.changes, fix.in_files)
     except UserError as error:
         return as_manual(replace(fix, before=before), f"{error} Make this change in the file.")
-    fix = replace(fix, before=before, command=edited.settings.command)
+    fix = replace(fix, before=before, command=_with_variables(edited.settings.command, fix))
     if not edited.copies:
         return fix
     from ..options.config_copies import patch_for_original  # slow to load, and seldom needed

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,11 @@ from .patcher import Patcher
 from .unparsed_script import script_of
 
 _FOLDER = "scripts"
+_OWN_PATH = re.compile(
+    r'(\b(?:dirname|basename|realpath|readlink)(?: -[-\w]*)* "?)'
+    r"(?:\$0|\$\{0\}|\$BASH_SOURCE\b|\$\{BASH_SOURCE(?:\[0\])?\})"
+)
+_PLAIN_PATH = re.compile(r"[\w@+=:,./-]+")
 _KNOWS_ITS_PLACE = re.compile(r"\$\{?0|BASH_SOURCE")
 
 
@@ -26,18 +32,29 @@ def for_script(fix: Fix, settings: Settings, patcher: Patcher) -> Fix:
     """Turns a fix of the script's own command into one of the command that runs the script."""
     if fix.safety == "manual":
         return fix
-    if not fix.changes:
+    variables = _overridden_variables(fix, settings, patcher)
+    if not fix.changes and not variables:
         return replace(fix, command=settings.command)
     inner = patcher.imported.settings
     wanted = applied(inner, replace(fix, env={}))
-    if command := _with_arguments(settings, wanted, patcher):
+    if not variables and (command := _with_arguments(settings, wanted, patcher)):
         note = "The script passes its arguments on."
-    elif command := _with_patched_copy(settings, wanted, patcher):
+    elif command := _with_patched_copy(settings, wanted, variables, patcher):
         note = "The run gets an edited copy of the script."
     else:
         return as_manual(fix, "The script was run as it is, so make this change in it.")
     detail = f"{fix.detail} {note}".strip()
     return replace(fix, detail=detail, command=command, script_command=command)
+
+
+def _overridden_variables(fix: Fix, settings: Settings, patcher: Patcher) -> dict[str, str]:
+    """Returns those of the fix's variables to which the script gives another value."""
+    name, arguments = script_of(settings.command) or ("", ())
+    path, text = Path(settings.folder, name), patcher.imported.text
+    with suppress(UserError):
+        env = import_text(text, settings.folder, path, arguments, fix.env).settings.env
+        return {key: value for key, value in fix.env.items() if env.get(key, value) != value}
+    return {}
 
 
 def _with_arguments(
@@ -56,12 +73,14 @@ def _with_arguments(
 
 
 def _with_patched_copy(
-    settings: Settings, wanted: Settings, patcher: Patcher
+    settings: Settings, wanted: Settings, variables: Mapping[str, str], patcher: Patcher
 ) -> tuple[str, ...] | None:
     """Returns the command with a copy of the script, unless that would act otherwise."""
     name, arguments = script_of(settings.command) or ("", ())
     with suppress(UserError, OSError):
-        text = patcher.patched(_differences(patcher.imported.settings, wanted), {})
+        text = patcher.patched(_differences(patcher.imported.settings, wanted), variables)
+        if _PLAIN_PATH.fullmatch(original := str(Path(settings.folder, name).absolute())):
+            text = _OWN_PATH.sub(rf"\g<1>{original}", text)  # as in `cd "$(dirname "$0")"`
         if _KNOWS_ITS_PLACE.search(text) or Masker()(text) != text:  # secrets are never stored
             return None
         data = text.encode(errors="surrogateescape")

@@ -1,5 +1,6 @@
 """Writes a fix as a patch to the script that the settings came from."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
@@ -93,7 +94,7 @@ def _meaning(settings: Settings) -> object:
     syntax, arguments = _arguments(settings)
     start = framework_of(settings).options_start(settings.command)
     options = {syntax.key(item.name) if item.name else item.words: item.words for item in arguments}
-    return settings.command[:start], options, dict(settings.env)
+    return settings.command[:start], options, {**os.environ, **settings.env}
 
 
 def _quoted(text: str) -> str:

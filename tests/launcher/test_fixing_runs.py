@@ -23,6 +23,7 @@ from trainmedic.launcher.diagnosis.of_run import diagnose_run
 from trainmedic.launcher.host.near_paths import nearest_path
 from trainmedic.launcher.host.preferences import Preferences
 from trainmedic.launcher.runs.record import Run, RunPolicy
+from trainmedic.launcher.scripts.patcher import Patcher
 from trainmedic.launcher.settings import Settings
 
 
@@ -63,11 +64,40 @@ def test_a_script_that_runs_as_it_is_takes_the_fix(trainer, tmp_path, line, is_c
     assert (tmp_path / "go.sh").read_text() == text
 
 
+@pytest.mark.parametrize("own", ['"$0"', '"${BASH_SOURCE[0]}"'])
+def test_a_copy_finds_the_folder_of_its_original(trainer, tmp_path, own):
+    text = f'cd "$(dirname {own})/.."\n{sys.executable} train.py --lerning_rate 3\n'
+    write_files(tmp_path, {"jobs/go.sh": text})
+    child = fixed(ended(start(Launch(Settings(("bash", "jobs/go.sh"), str(tmp_path))))))
+    assert (child.status, "rate 3.0" in child.log.read_text()) == ("succeeded", True)
+
+
 def test_a_script_that_goes_by_its_own_place_is_not_copied(trainer, tmp_path):
     (tmp_path / "go.sh").write_text(f'echo "$0"\n{sys.executable} train.py --lerning_rate 3\n')
     run = ended(start(Launch(Settings(("bash", "go.sh"), str(tmp_path)))))
     fix = diagnose_run(run)[0].fixes[0]
     assert (fix.safety, "--learning_rate 3" in fix.patch) == ("manual", True)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_copied"),
+    [("export MODE=slow", True), ('export MODE="${MODE:-slow}"', False), (None, False)],
+)
+def test_a_variable_is_changed_where_the_script_or_the_command_sets_it(tmp_path, line, is_copied):
+    code = "import os\nassert os.getenv('RUN_MODE') == 'fast', 'Set RUN_MODE=fast to go on.'"
+    script = f"{line}\n{sys.executable} train.py\n".replace("MODE", "RUN_MODE")
+    write_files(tmp_path, {"train.py": code, "go.sh": script})
+    command = ("bash", "go.sh") if line else ("env", "RUN_MODE=slow", sys.executable, "train.py")
+    child = fixed(ended(start(Launch(Settings(command, str(tmp_path))))))
+    assert child.status == "succeeded"
+    assert ("/scripts/" in child.settings.command[1]) == is_copied
+
+
+def test_a_script_is_patched_back_to_the_value_of_the_shell(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUN_MODE", "fast")
+    write_files(tmp_path, {"go.sh": "export RUN_MODE=slow\npython train.py\n"})
+    patched = Patcher(tmp_path / "go.sh", str(tmp_path)).patched({}, {"RUN_MODE": "fast"})
+    assert patched == "export RUN_MODE=fast\npython train.py\n"
 
 
 def test_a_killed_run_offers_resume(trainer):
