@@ -39,12 +39,29 @@ def complete_crash_fixes(
         new = (item for item in errors_in(fix.remaining) if not _is_among(item, known))
         return not any(touched(fix).intersection(item.options[:1]) for item in new)
 
+    def complete_fix(fix: Fix) -> Fix:
+        whole = _completed(fix, config, runner, (), _TRIES_AFTER_A_CRASH)
+        if capped := _within_the_context(fix, whole, config):
+            return _completed(capped, config, runner, (), _TRIES_AFTER_A_CRASH)
+        return whole
+
     def complete(finding: Finding) -> Finding:
-        fixes = (_completed(fix, config, runner, (), _TRIES_AFTER_A_CRASH) for fix in finding.fixes)
+        fixes = map(complete_fix, finding.fixes)
         right = sorted(filter(is_right, fixes), key=lambda fix: len(errors_in(fix.remaining)))
         return replace(finding, fixes=tuple(right))
 
     return tuple(map(complete, findings))
+
+
+def _within_the_context(fix: Fix, whole: Fix, config: Config) -> Fix | None:
+    """Returns a fix that raises a length only as far as the model's context, if it went beyond."""
+    limits = (limit for item in whole.remaining if item.id == "context" for limit in item.fixes)
+    for limit in limits:
+        if limit.changes.keys() == fix.changes.keys():
+            ((name, length),) = limit.changes.items()
+            if config.size_or(name, 0) < int(length or 0):
+                return replace(fix, title=limit.title, changes=limit.changes)
+    return None
 
 
 def _is_among(finding: Finding, others: Iterable[Finding]) -> bool:

@@ -158,6 +158,23 @@ def lengths_fit_the_context(config: Config) -> Iterator[Finding]:
 
 
 @RULES.rule()
+def samples_fit_the_context(config: Config) -> Iterator[Finding]:
+    context, longest = _model(config).context, config.size(Role.MAX_LENGTH)
+    if context and longest > context and not any("rope_scaling" in n for n in config.set_names()):
+        effect = "Longer samples are then truncated or dropped."
+        yield finding(
+            config,
+            "context",
+            "sequence-length",
+            f"Samples may have {longest:,} tokens, and the model's context has {context:,}",
+            "A model with learned positions, such as GPT-2 or BERT, fails at the first longer one.",
+            options=[Role.MAX_LENGTH],
+            fixes=[set_option(config, Role.MAX_LENGTH, context, effect)],
+            severity="warning",
+        )
+
+
+@RULES.rule()
 def the_model_can_go_without_padding(config: Config) -> Iterator[Finding]:
     known = config.spec.model_types
     if known and config.get(Role.PADDING_FREE) and (kind := _model(config).model_type) not in known:

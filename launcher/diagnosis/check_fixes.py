@@ -20,6 +20,8 @@ _RELATED: tuple[set[Kind], ...] = (
     {"dependency", "config"},
 )
 _VAGUE: set[Kind] = {"unknown", "incomplete", "user-code"}
+# Checks of these kinds only warn where the outcome depends on the trainer or on the data.
+_SETTLED_BY_A_CRASH: set[Kind] = {"batch-size", "sequence-length"}
 _SHORTEST_CLUE = 3
 
 
@@ -70,9 +72,9 @@ def _is_named(check: Finding, cause: Finding, config: Config) -> bool:
 
 
 def _may_be_the_cause(check: Finding, cause: Finding) -> bool:
-    """A check of batch sizes only warns where the trainer is not known. The crash settles it."""
-    is_certain = check.severity == "error" or check.kind == cause.kind == "batch-size"
-    return is_certain and _are_related(cause, check)
+    if check.severity == "error":
+        return _are_related(cause, check)
+    return check.kind == cause.kind and check.kind in _SETTLED_BY_A_CRASH
 
 
 def _are_related(cause: Finding, check: Finding) -> bool:

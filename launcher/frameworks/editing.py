@@ -11,6 +11,7 @@ from ...triage.core.errors import UserError
 from ..options.config_edits import Edit
 from ..options.config_files import ConfigFile, UnreadableConfig, leaves, read_config_file
 from ..options.deepspeed_file import KEY_PREFIX, deepspeed_file
+from ..options.tab_indents import WIDTH_PREFIX, with_spaces
 from ..options.values import guessed, shown
 from ..settings import Settings
 from ..settings.syntax import Flags, Syntax
@@ -31,10 +32,15 @@ def with_changes(settings: Settings, changes: Changes, in_files: Collection[str]
     It raises a UserError if a file that must change cannot be copied.
     """
     copies: list[Path] = []
+    for key in [key for key in changes if key.startswith(WIDTH_PREFIX)]:
+        name = key.removeprefix(WIDTH_PREFIX)
+        copies.append(_copy(with_spaces(settings.folder, name, int(changes[key] or 0)), []))
+        settings = replace(settings, command=with_file(settings.command, name, str(copies[-1])))
+        changes = {other: text for other, text in changes.items() if other != key}
     if any(name.startswith(KEY_PREFIX) for name in changes):
         option, copy = _deepspeed_copy(settings, changes)
         others = {name: text for name, text in changes.items() if not name.startswith(KEY_PREFIX)}
-        changes, copies = {**others, option: str(copy)}, [copy]
+        changes, copies = {**others, option: str(copy)}, [*copies, copy]
     router = _Router(settings, in_files)
     router.route(changes)
     edited = router.framework.edited(settings, router.arguments)

@@ -28,12 +28,16 @@ def applied(settings: Settings, fix: Fix) -> Settings:
 
 def _with_variables(command: Command, fix: Fix) -> Command:
     """Changes the variables in `env NAME=VALUE program` too, since those would win."""
-    if not fix.env or Path(command[0]).name != "env":
-        return command
-    assignments = takewhile(lambda word: "=" in word, command[1:])
-    pairs = [word.split("=", 1) for word in assignments]
-    words = [f"{name}={fix.env.get(name, value)}" for name, value in pairs]
-    return (command[0], *words, *command[1 + len(words) :])
+    words = [f"{name}={fix.env.get(name, value)}" for name, value in env_assignments(command)]
+    return (*command[:1], *words, *command[1 + len(words) :])
+
+
+def env_assignments(command: Command) -> list[tuple[str, str]]:
+    """Returns the variables that `env NAME=VALUE program` sets."""
+    if not command or Path(command[0]).name != "env":
+        return []
+    words = (word.partition("=") for word in takewhile(lambda word: "=" in word, command[1:]))
+    return [(name, value) for name, _, value in words]
 
 
 def with_before_values(fix: Fix, config: Config) -> Fix:

@@ -18,6 +18,16 @@ from ..options.config import Config
 _BILLIONS = re.compile(r"(?<![A-Za-z\d.])(\d{1,3}(?:\.\d)?)[bB](?![A-Za-z\d])")
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _USUAL_VOCABULARY = 150_000
+# GPT-2 and its kin name their sizes otherwise.
+_GPT_KEYS = {
+    "n_embd": "hidden_size",
+    "n_inner": "intermediate_size",
+    "n_layer": "num_hidden_layers",
+    "n_head": "num_attention_heads",
+    "n_positions": "max_position_embeddings",
+}
+# These count their positions from 2.
+_OFFSET_POSITIONS = {"roberta", "xlm-roberta", "camembert", "longformer", "mpnet"}
 
 
 @dataclass(frozen=True)
@@ -95,6 +105,10 @@ def _config_files(config: Config, name: str) -> list[Path]:
 
 def _from_config(stored: dict[str, Any]) -> Model:
     text: dict[str, Any] = stored | (stored.get("text_config") or stored.get("llm_config") or {})
+    is_gpt = "n_embd" in text
+    if is_gpt:
+        text = {"tie_word_embeddings": text.get("model_type") in {"gpt2", "gpt_bigcode"}} | text
+        text |= {usual: text[key] for key, usual in _GPT_KEYS.items() if key in text}
     hidden, layers, heads = (
         int(text[key]) for key in ("hidden_size", "num_hidden_layers", "num_attention_heads")
     )
@@ -107,7 +121,8 @@ def _from_config(stored: dict[str, Any]) -> Model:
     if experts:
         inner = int(experts) * int(text.get("moe_intermediate_size") or inner)
     vocabulary = int(text.get("vocab_size") or _USUAL_VOCABULARY)
-    layer = 2 * hidden * width * (heads + groups) + 3 * hidden * inner
+    matrices = 2 if is_gpt else 3  # newer models add a gate to each layer's MLP
+    layer = 2 * hidden * width * (heads + groups) + matrices * hidden * inner
     parameters = layers * layer + vocabulary * hidden * (
         1 if text.get("tie_word_embeddings") else 2
     )
@@ -116,6 +131,8 @@ def _from_config(stored: dict[str, Any]) -> Model:
     scaling: dict[str, Any] = text.get("rope_scaling") or {}
     is_stretched = "yarn" in (scaling.get("type"), scaling.get("rope_type"))
     context = None if is_stretched else text.get("max_position_embeddings")
+    if context and text.get("model_type") in _OFFSET_POSITIONS:
+        context -= 2
     return Model(
         parameters,
         hidden,

@@ -10,8 +10,9 @@ from ...triage.core.known_options import KnownOptions, Option
 from ...triage.core.roles import Role
 from ..options.by_name import OptionsByName
 from ..options.config import Config
-from ..options.config_files import UnreadableConfig, read_config_file
+from ..options.config_files import IndentedWithTabs, UnreadableConfig, read_config_file
 from ..options.schema import Schema, Unrunnable
+from ..options.tab_indents import tab_finding
 from ..settings import Settings
 from . import framework_of
 from .base import Framework
@@ -38,7 +39,10 @@ class Resolver:
             try:
                 config.files.append(read_config_file(settings.folder, name))
             except UnreadableConfig as error:
+                earlier = len(config.problems)
                 framework.without_file(config, name, error)
+                if isinstance(error, IndentedWithTabs):
+                    config.problems[earlier:] = [tab_finding(settings.folder, name, error.line)]
             else:
                 framework.read_file(config, config.files[-1])
         framework.read(config)

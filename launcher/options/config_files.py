@@ -25,6 +25,14 @@ class NotAConfig(UnreadableConfig):
     """Says that a file is too large or of the wrong shape, as a data file would be."""
 
 
+class IndentedWithTabs(UnreadableConfig):
+    """Says in which line a YAML file has a tab where only spaces may be."""
+
+    def __init__(self, line: int) -> None:
+        super().__init__(f"It is invalid: line {line} is indented with a tab.")
+        self.line = line
+
+
 @dataclass(frozen=True, eq=False)
 class ConfigFile:
     """Holds a file's content. An unchanged file gives the same object each time."""
@@ -63,6 +71,10 @@ def parse_config(text: str, ending: str) -> Mapping[Any, Any]:
     try:
         content = parsers.get(ending, yaml.safe_load)(text)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
+        if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
+            before = text[mark.index - mark.column : mark.index + 1]
+            if before.lstrip(" ") == "\t":
+                raise IndentedWithTabs(mark.line + 1) from None
         raise UnreadableConfig(f"It is invalid: {' '.join(str(error).split())[:300]}.") from None
     if content is None:
         return {}

@@ -79,6 +79,7 @@ def _with_patched_copy(
     name, arguments = script_of(settings.command) or ("", ())
     with suppress(UserError, OSError):
         text = patcher.patched(_differences(patcher.imported.settings, wanted), variables)
+        text = _with_positionals(text, settings, wanted, patcher)
         if _PLAIN_PATH.fullmatch(original := str(Path(settings.folder, name).absolute())):
             text = _OWN_PATH.sub(rf"\g<1>{original}", text)  # as in `cd "$(dirname "$0")"`
         if _KNOWS_ITS_PLACE.search(text) or Masker()(text) != text:  # secrets are never stored
@@ -92,6 +93,20 @@ def _with_patched_copy(
         at = len(settings.command) - len(arguments) - 1
         return (*settings.command[:at], str(copy), *arguments)
     return None
+
+
+def _with_positionals(text: str, settings: Settings, wanted: Settings, patcher: Patcher) -> str:
+    """Puts in a config's copy that no option names, or raises a UserError."""
+    old, new = _positionals(patcher.imported.settings), _positionals(wanted)
+    if old == new:
+        return text
+    for before, after in zip(old, new, strict=False):
+        text = text.replace(before, after)
+    name, arguments = script_of(settings.command) or ("", ())
+    edited = import_text(text, settings.folder, Path(settings.folder, name), arguments).settings
+    if edited.command != wanted.command:
+        raise UserError("The script does not spell out the file's name.")
+    return text
 
 
 def _differences(old: Settings, new: Settings) -> dict[str, str | None]:
@@ -109,7 +124,11 @@ def _arguments(settings: Settings) -> dict[str, str | None]:
     return own | dict(framework_of(settings).head(settings.command))
 
 
-def _meaning(settings: Settings) -> object:
+def _positionals(settings: Settings) -> list[str]:
     config = resolve(settings, "files")
-    loose = [item.words for item in config.syntax.split(config.words) if not item.name]
-    return _arguments(settings), loose
+    loose = (item for item in config.syntax.split(config.words) if not item.name)
+    return [word for item in loose for word in item.words]
+
+
+def _meaning(settings: Settings) -> object:
+    return _arguments(settings), _positionals(settings)

@@ -1,5 +1,6 @@
 """Tests the fixes on a failed run's card, and applies them to real processes."""
 
+import json
 import os
 import signal
 import sys
@@ -7,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.checking import write_files
+from support.checking import MODEL, found, write_files
 from support.command_line import trainmedic
 from support.own_programs import RESUMABLE_TRAINER
 from support.shell_runs import ended, eventually, status_of
@@ -19,12 +20,16 @@ from trainmedic.launcher.actions.history import attend_to_runs, next_attempt
 from trainmedic.launcher.actions.launch import launch
 from trainmedic.launcher.actions.request import Launch
 from trainmedic.launcher.actions.start import start
+from trainmedic.launcher.checks.fix_planner import complete_crash_fixes
+from trainmedic.launcher.checks.runner import RuleRunner
 from trainmedic.launcher.diagnosis.of_run import diagnose_run
+from trainmedic.launcher.frameworks.resolver import resolve
 from trainmedic.launcher.host.near_paths import nearest_path
 from trainmedic.launcher.host.preferences import Preferences
 from trainmedic.launcher.runs.record import Run, RunPolicy
 from trainmedic.launcher.scripts.patcher import Patcher
 from trainmedic.launcher.settings import Settings
+from trainmedic.triage.core.findings import Finding, Fix
 
 
 @pytest.fixture
@@ -91,6 +96,77 @@ def test_a_variable_is_changed_where_the_script_or_the_command_sets_it(tmp_path,
     child = fixed(ended(start(Launch(Settings(command, str(tmp_path))))))
     assert child.status == "succeeded"
     assert ("/scripts/" in child.settings.command[1]) == is_copied
+
+
+@pytest.mark.parametrize("words", ["--config my.yaml", "my.yaml"])
+@pytest.mark.parametrize("in_a_script", [False, True])
+def test_a_config_with_tabs_runs_as_a_copy_with_spaces(tmp_path, words, in_a_script):
+    code = "import sys, yaml\nprint(yaml.safe_load(open(sys.argv[-1])))"
+    text, line = "optim:\n    lr: 1  # slow\n\tsteps: 2\n", f"{sys.executable} train.py {words}"
+    write_files(tmp_path, {"train.py": code, "my.yaml": text, "go.sh": line})
+    command = ("bash", "go.sh") if in_a_script else tuple(line.split())
+    run = ended(start(Launch(Settings(command, str(tmp_path)))))
+    assert "\n-\tsteps: 2\n+    steps: 2\n" in choose_fix(run)[1].patch
+    assert "{'optim': {'lr': 1, 'steps': 2}}" in fixed(run).log.read_text()
+    assert (tmp_path / "my.yaml").read_text() == text
+
+
+def test_a_tab_with_two_meanings_gets_a_fix_for_each_and_neither_is_safe(trainer, tmp_path):
+    (tmp_path / "my.yaml").write_text("a:\n  b:\n    c: 1\n\td: 2\n")
+    (finding,) = (item for item in found(trainer("--config", "my.yaml")) if "tab" in item.id)
+    assert "line 4" in finding.explanation
+    assert [(*fix.changes.values(), fix.safety) for fix in finding.fixes] == [
+        ("2", "changes-training"),
+        ("4", "changes-training"),
+    ]
+
+
+@pytest.mark.parametrize("blocker", ["dangling link", "file"])
+@pytest.mark.parametrize("name", ["HF_DATASETS_CACHE", "TRITON_CACHE_DIR"])
+def test_a_cache_that_cannot_be_written_is_moved(tmp_path, monkeypatch, name, blocker):
+    monkeypatch.setenv("HOME", str(tmp_path / "me"))
+    write_files(tmp_path, {"train.py": f"import os\nos.makedirs(os.environ['{name}'] + '/a')"})
+    scratch = tmp_path / "scratch"
+    scratch.touch() if blocker == "file" else scratch.symlink_to("/absent/disk")
+    command = ("env", f"{name}=scratch/cache", sys.executable, "train.py")
+    assert fixed(ended(start(Launch(Settings(command, str(tmp_path)))))).status == "succeeded"
+    assert len(list((tmp_path / "me/.cache").rglob("a"))) == 1
+
+
+def test_a_cache_is_not_moved_for_a_file_that_is_missing_in_it(tmp_path):
+    write_files(tmp_path, {"train.py": "open('cache/absent.bin')"})
+    settings = Settings((sys.executable, "train.py"), str(tmp_path), env={"HF_HOME": "cache"})
+    cause = diagnose_run(ended(start(Launch(settings))))[0]
+    assert (cause.id, [fix.env for fix in cause.fixes if fix.env]) == ("python-missing-file", [])
+
+
+def test_samples_are_cut_to_the_positions_of_the_model(tmp_path):
+    code = """
+        import argparse, torch
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--model_name_or_path")
+        parser.add_argument("--max_length", type=int, default=32)
+        class Model:
+            wpe = torch.nn.Embedding(64, 8)
+            def forward(self, positions):
+                return self.wpe(positions)
+        Model().forward(torch.arange(parser.parse_args().max_length))
+    """
+    shape = '{"model_type": "gpt2", "n_embd": 8, "n_head": 2, "n_layer": 1, "n_positions": 64}'
+    write_files(tmp_path, {"train.py": code, "gpt/config.json": shape})
+    command = (sys.executable, "train.py", "--model_name_or_path", "gpt", "--max_length", "256")
+    child = fixed(ended(start(Launch(Settings(command, str(tmp_path))))))
+    assert (child.status, child.settings.command[-1]) == ("succeeded", "64")
+
+
+def test_a_fix_raises_a_length_only_as_far_as_the_models_context(tmp_path):
+    write_files(tmp_path, {"model/config.json": json.dumps(MODEL)})
+    words = "trl sft --model_name_or_path model --dataset_name a/b --max_length 32"
+    config = resolve(Settings(tuple(words.split()), str(tmp_path)))
+    fix = Fix("Raise max_length to 4096", "", "changes-training", {"max_length": "4096"})
+    cause = Finding("short", "sequence-length", "error", "", "", fixes=(fix,))
+    (capped,) = complete_crash_fixes([cause], config, RuleRunner("files"))[0].fixes
+    assert (capped.changes, "2048" in capped.title) == ({"max_length": "2048"}, True)
 
 
 def test_a_script_is_patched_back_to_the_value_of_the_shell(tmp_path, monkeypatch):

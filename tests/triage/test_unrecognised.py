@@ -59,6 +59,11 @@ def test_a_checkout_of_a_library_is_not_the_users_code():
     assert first("KeyError: 'flux'", "/work/peft-main/src/peft/tuners.py").kind == "unknown"
 
 
+def test_a_text_that_a_reward_cannot_convert_is_not_blamed_on_an_option():
+    message = "ValueError: invalid literal for int() with base 10: 'flux'"
+    assert first(message, "/work/reward.py").kind == "user-code"
+
+
 @pytest.mark.parametrize(
     "rewrite",
     [

@@ -7,6 +7,7 @@ from ....triage.parsing.log import Log
 from ...frameworks.fixes import distinct
 from ...options.config import Config
 from .advice import advised_fixes
+from .caches import cache_fixes
 from .conditions import condition_fixes
 from .crash import Crash
 from .keys import key_fixes
@@ -15,6 +16,7 @@ from .suspects import default_fixes, limit_fixes
 
 # The more evidence a rule has for its fix, the earlier it comes.
 _RULES = (
+    cache_fixes,
     number_fixes,
     key_fixes,
     name_fixes,
