@@ -1,4 +1,4 @@
-"""Tells from a traceback whether the failed `torch.load` left `weights_only` to its default."""
+"""Tells whether a program's `torch.load` leaves `weights_only` to its default."""
 
 import ast
 import re
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...triage.parsing.frames import Frame
 from ...triage.parsing.log import Hit, Log
+from ..options.program_source import read_module, with_local_imports
 
 _LARGEST_SOURCE = 1 << 20
 _INSIDE_LOAD = re.compile(r"torch/serialization\.py$|allow_list_hook/sitecustomize\.py$")
@@ -20,6 +21,16 @@ def uses_the_default(log: Log, hit: Hit, folder: str | None) -> bool:
         return False
     caller = frames[inside[0] - 1]
     calls = (folder and _calls_in_file(caller, folder)) or _calls_in_log(caller, log)
+    return _all_use_the_default(calls)
+
+
+def always_uses_the_default(script: Path, folder: str) -> bool:
+    """Returns whether the script, with its local imports, loads only in that way."""
+    modules = with_local_imports(read_module(script), folder)
+    return _all_use_the_default([call for item in modules for call in _load_calls(item.text)])
+
+
+def _all_use_the_default(calls: list[ast.Call]) -> bool:
     return bool(calls) and all(
         keyword.arg not in {"weights_only", None} for call in calls for keyword in call.keywords
     )

@@ -4,17 +4,21 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ...triage.checkpoints.inspection import Step, inspect, step_number
+from ...triage.checkpoints.pickle_globals import unknown
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding, Fix
 from ...triage.core.numbers import count
 from ...triage.core.roles import Role
+from ..frameworks import framework_of
 from ..frameworks.fixes import as_manual, distinct, with_before_values
+from ..frameworks.launched import LaunchedFramework
 from ..host.small_files import exists
 from ..monitoring.metrics.progress import latest_step
 from ..monitoring.saved_steps import newest_checkpoint
 from ..options.config import Config
-from ..outputs.checkpoints import resume_changes, resume_source
+from ..outputs.checkpoints import ResumeSource, resume_changes, resume_source
 from ..runs.record import Run
+from ..settings.variables import ALLOW_GLOBALS
 from .post_mortem import OOM_KILL
 
 # A checkpoint does not fit a run in which one of these differs.
@@ -99,25 +103,61 @@ def with_resuming(findings: tuple[Finding, ...], run: Run, config: Config) -> tu
         changes = step and resume_changes(config, step.path)
     binding = set(map(config.name, _BINDING))
 
-    def resumed(fix: Fix, cause: Finding) -> Fix:
+    allowing = _allow_list_fix(config, step) if step and changes is not None else None
+
+    def resumed(fix: Fix, cause: Finding) -> list[Fix]:
         if fix.safety == "manual" or fix.resume in {"earlier", "never"}:
-            return fix
+            return [fix]
         if binding & {*fix.changes, *fix.env} or (cause.kind == "checkpoint" and not fix.resume):
-            return fix
+            return [fix]
         if not step or changes is None:
             lost = (
                 f"It starts from scratch, so all {count(last_step, 'step')} are lost."
                 if last_step
                 else ""
             )
-            return replace(fix, detail=f"{fix.detail} {lost}".strip())
+            return [replace(fix, detail=f"{fix.detail} {lost}".strip())]
         detail = f"{fix.detail} {_about_resuming(step, last_step)}".strip()
         resuming = replace(fix, changes={**fix.changes, **changes}, detail=detail)
+        choices = [resuming]
+        if allowing and cause.kind != "unsafe-pickle" and fix is _first_applicable(cause):
+            choices.insert(0, _with_allow_list(resuming, allowing))
         # The user's own files should not be patched to resume from one run's checkpoint.
-        return replace(with_before_values(resuming, config), patch=fix.patch)
+        return [replace(with_before_values(item, config), patch=fix.patch) for item in choices]
 
     return tuple(
-        replace(item, fixes=tuple(resumed(fix, item) for fix in item.fixes)) for item in findings
+        replace(item, fixes=tuple(choice for fix in item.fixes for choice in resumed(fix, item)))
+        for item in findings
+    )
+
+
+def _first_applicable(cause: Finding) -> Fix | None:
+    return next((fix for fix in cause.fixes if fix.safety != "manual"), None)
+
+
+def _allow_list_fix(config: Config, step: Step) -> Fix | None:
+    """Returns the fix without which the script's own `torch.load` would refuse its checkpoint."""
+    from ..checks.resume_rules import check_resuming  # these are slow to load
+    from .load_call import always_uses_the_default
+
+    framework, settings = framework_of(config.settings), config.settings
+    script = framework.source(settings) if isinstance(framework, LaunchedFramework) else None
+    if not script or not always_uses_the_default(script, settings.folder):
+        return None
+    checked = check_resuming(config, ResumeSource(step.path, None))
+    fix = next((item.fixes[0] for item in checked if item.id == "resume-refused"), None)
+    # Names that may run code are trusted one by one, and never as a part of another fix.
+    return fix if fix and not unknown(fix.env[ALLOW_GLOBALS].split(",")) else None
+
+
+def _with_allow_list(fix: Fix, allowing: Fix) -> Fix:
+    return replace(
+        fix,
+        title=f"{fix.title}, and let torch load the checkpoint",
+        detail=f"{fix.detail} PyTorch 2.6 and newer would refuse that file. {allowing.detail}",
+        safety="needs-trust",
+        env={**fix.env, **allowing.env},
+        only_resumes=False,
     )
 
 

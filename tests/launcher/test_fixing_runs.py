@@ -169,6 +169,31 @@ def test_a_fix_raises_a_length_only_as_far_as_the_models_context(tmp_path):
     assert (capped.changes, "2048" in capped.title) == ({"max_length": "2048"}, True)
 
 
+@pytest.mark.parametrize(
+    ("keywords", "safety"), [("", "needs-trust"), (", weights_only=False", "safe")]
+)
+def test_a_fix_that_resumes_lets_torch_load_the_runs_own_checkpoint(tmp_path, keywords, safety):
+    code = f"""
+        import argparse, os, numpy, torch
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--output_dir")
+        parser.add_argument("--resume")
+        if path := parser.parse_args().resume:
+            torch.load(path{keywords})
+        else:
+            os.mkdir("out")
+            state = {{"model": torch.nn.Linear(2, 2).state_dict(), "rng": numpy.random.get_state()}}
+            torch.save(state, "out/step_10.pt")
+            os.kill(os.getpid(), 9)
+    """
+    write_files(tmp_path, {"train.py": code})
+    command = (sys.executable, "train.py", "--output_dir", "out")
+    run = ended(start(Launch(Settings(command, str(tmp_path)))))
+    child = fixed(run)
+    assert (choose_fix(run)[1].safety, child.status) == (safety, "succeeded")
+    assert child.settings.command[-1].endswith("step_10.pt")
+
+
 def test_a_script_is_patched_back_to_the_value_of_the_shell(tmp_path, monkeypatch):
     monkeypatch.setenv("RUN_MODE", "fast")
     write_files(tmp_path, {"go.sh": "export RUN_MODE=slow\npython train.py\n"})
