@@ -11,7 +11,7 @@ from .reading.files import read_text
 def preview(signature: Signature) -> Finding:
     alone = Catalogue((signature,))
     for example in filter(str.strip, signature.examples):
-        for finding in diagnose([Log(read_text(example))], KnownOptions(), alone):
+        for finding in diagnose([Log(read_text(example))], KnownOptions(is_example=True), alone):
             if finding.id == signature.id:
                 return finding
     # Harmless messages give no finding, and the user's own signatures need no example.

@@ -61,3 +61,4 @@ class KnownOptions:
     variant: str | None = None
     program: Program | None = None
     machine: Machine | None = None
+    is_example: bool = False  # the catalogue shows it, so a remedy keeps its safety without a run

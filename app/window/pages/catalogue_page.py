@@ -20,11 +20,16 @@ from ..widgets.prose import code
 from ..widgets.table import Table
 
 _PROBLEMS_SHOWN = 4
+_HIDDEN_FIX = "This example does not show the one-click fix, which depends on the run."
 
 
 def _cells(signature: Signature) -> tuple[str, ...]:
     fix = "One click" if signature.has_one_click_fix else ""
     return message(signature), signature.library, wording.KINDS[signature.kind], fix
+
+
+def _shows_one_click_fix(finding: Finding) -> bool:
+    return any(fix.safety != "manual" and not fix.only_debugs for fix in finding.fixes)
 
 
 class CataloguePage(QWidget):
@@ -89,6 +94,8 @@ class CataloguePage(QWidget):
             label(f"{signature.id} ({wording.RANKS[signature.rank]}), from {origin}", "muted"),
             None,
         )
+        if signature.has_one_click_fix and not _shows_one_click_fix(finding):
+            content.insertWidget(1, label(_HIDDEN_FIX, "muted"))
         replace_content(self._details, frame(content))
 
     def _open_folder(self) -> None:

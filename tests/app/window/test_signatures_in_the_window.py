@@ -76,3 +76,22 @@ def test_a_folder_opens_at_the_file_that_holds_the_cause(window, tmp_path):
     view = window.diagnose.file_view.view
     wait_until(lambda: view.textCursor().block().text() == "OddError: no verdict")
     assert str(tmp_path / "rank1.log") in shown_text(window)
+
+
+def test_the_catalogue_shows_a_one_click_fix_with_its_safety(window):
+    click(window, "Catalogue")
+    page = window.catalogue
+    wait_until(lambda: page.table.rows)
+    type_into(page.search, "vllm-no-cache-blocks")
+    wait_until(lambda: [item.id for item in shown_findings(page)] == ["vllm-no-cache-blocks"])
+    assert "Safe" in shown_text(page)
+    assert "Manual" not in shown_text(page)
+    assert "does not show" not in shown_text(page)
+
+
+def test_the_catalogue_says_when_its_example_hides_the_one_click_fix(window):
+    click(window, "Catalogue")
+    page = window.catalogue
+    wait_until(lambda: page.table.rows)
+    type_into(page.search, "deepspeed-batch-arithmetic")
+    wait_until(lambda: "This example does not show the one-click fix" in shown_text(page))

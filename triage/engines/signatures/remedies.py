@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ...core.findings import DELETES_CHECKPOINTS, Fix
@@ -31,6 +32,8 @@ class FixBuilder:
         try:
             self._add_changes()
         except _NotApplicable:
+            if self._known.is_example:
+                return self._with_deletion_warning(Fix(title, detail, remedy.safety))
             return Fix(title, detail, "manual")
         for name, template in remedy.env.items():
             self._env[name] = render(template, self._context).strip()
@@ -39,21 +42,24 @@ class FixBuilder:
         if not (self._changes or env or packages or remedy.resume):
             edits = (remedy.set, remedy.options, remedy.remove, remedy.rename, remedy.replace)
             return None if any(edits) or remedy.env else Fix(title, detail, "manual")
-        safety = "needs-trust" if packages else remedy.safety
-        deletes = Role.CHECKPOINTS_KEPT in remedy.set and safety in {"safe", "changes-training"}
-        if deletes:
-            detail, safety = f"{detail} {DELETES_CHECKPOINTS}".strip(), "changes-training"
-        return Fix(
+        fix = Fix(
             title,
             detail,
-            safety,
+            "needs-trust" if packages else remedy.safety,
             self._changes,
             env,
-            deletes_checkpoints=deletes,
             packages=packages,
             resume=remedy.resume,
             only_debugs=remedy.only_debugs,
         )
+        return self._with_deletion_warning(fix)
+
+    def _with_deletion_warning(self, fix: Fix) -> Fix:
+        """Returns the fix as one that needs consent, if it makes the run keep fewer checkpoints."""
+        if Role.CHECKPOINTS_KEPT not in self._remedy.set or fix.safety in {"manual", "needs-trust"}:
+            return fix
+        detail = f"{fix.detail} {DELETES_CHECKPOINTS}".strip()
+        return replace(fix, detail=detail, safety="changes-training", deletes_checkpoints=True)
 
     def _add_changes(self) -> None:
         remedy = self._remedy
