@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -6,6 +7,9 @@ from trainmedic.launcher.runs.store import RunStore
 from trainmedic.launcher.supervision.stop import stop
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+# A shell's background job ignores Ctrl+C, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest_plugins = ["support.wheels", "support.window_fixtures"]
 collect_ignore = ["frameworks"]  # `make test-frameworks` names them

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import tarfile
+import threading
 from pathlib import Path
 
 import pytest
@@ -200,6 +201,9 @@ def test_a_terminal_asks_for_a_yes_and_the_name_and_ctrl_c_cancels(train, index,
     with subprocess.Popen(
         [EXECUTABLE, "fix", "last"], stdin=terminal, stderr=subprocess.PIPE, text=True
     ) as process:
+        # Words that never come then fail the test, where they would hang it.
+        watchdog = threading.Timer(120, process.kill)
+        watchdog.start()
 
         def wait_for(words):
             assert any(words in line for line in process.stderr)
@@ -212,6 +216,7 @@ def test_a_terminal_asks_for_a_yes_and_the_name_and_ctrl_c_cancels(train, index,
         wait_for("Downloading lab-kit 1.0")
         process.send_signal(signal.SIGINT)
         wait_for("The install was cancelled, and nothing was changed.")
+    watchdog.cancel()
     os.close(keyboard)
     os.close(terminal)
 
