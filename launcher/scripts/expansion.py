@@ -1,6 +1,5 @@
 """Expands a word as bash does, and marks what only running a command could give."""
 
-import codecs
 import glob
 import os
 import re
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from ...triage.core.errors import UserError
 from ..settings import UNKNOWN_END, UNKNOWN_START
 from .arithmetic import evaluate
+from .escapes import unescaped
 from .globs import replaced, trimmed, with_braces_expanded
 from .grammar import ESCAPED_BLANK, end_of, find_outside, words_of
 from .shell_state import State, Undecidable, known, marked
@@ -129,10 +129,7 @@ def _part(part: str, state: State, inside: str) -> list[_Piece]:
     if part[0] == "'":
         return [_Piece(part[1:-1], True)]
     if part.startswith("$'"):
-        escaped = part[2:-1].encode("latin-1", "backslashreplace")
-        return [
-            _Piece(codecs.decode(escaped, "unicode_escape", "replace").partition("\0")[0], True)
-        ]
+        return [_Piece(unescaped(part[2:-1]), True)]
     if part[0] == '"':
         inner = _pieces(part[1:-1], state, '"')
         return inner if inner or "@" in part else [_Piece("", True)]

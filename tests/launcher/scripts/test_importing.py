@@ -28,6 +28,7 @@ SAME_AS_BASH = [
     "torchrun a 2>&1 b >log c < /dev/null d>>log | cat",
     "cd . && A=1 torchrun a > log b",
     "torchrun ~ ~/x a=~/y a.b=~/z --c=~/w '~' x={1,2} {a,b}{1..2} {a} $'t\\tx' k=[1,\"2\"]",
+    r"torchrun $'a\;b' $'\d+\.' $'\e[0m' $'\x9' $'\xc3\xa9é' $'\101\501' $'\cG\\\?' $'\N' $'a\0b'",
     'f() { local A=$1; shift; torchrun "$A" "$@"; }; A=0; f "x y" z',
     'for N in 1 2; do A+=(n$N); [ $N = 1 ] && continue; B=$N; done; for ((i=0; i<2; i++)); do C+=$i; done; torchrun "${A[@]}" $B $C',
     'set -- --n 3 x; while [[ $# -gt 0 ]]; do case $1 in --n) N=$2; shift 2;; *) break;; esac; done; torchrun $N "$@"',
