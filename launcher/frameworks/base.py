@@ -25,6 +25,7 @@ from ..settings.syntax import Syntax
 if TYPE_CHECKING:
     from ...triage.core.findings import Finding
     from ...triage.parsing.log import Log
+    from .dry_run_plan import DryRunPlan
     from .memory import Estimate
     from .model_shapes import Model
     from .points import ConsoleReader
@@ -263,6 +264,10 @@ class Framework(ABC):
         self, config: Config, model: Model, capacity: int | None
     ) -> Estimate | None:
         """Returns what each GPU needs, or None without a memory model. It may raise Unknown."""
+        return None
+
+    def dry_run_plan(self, config: Config) -> DryRunPlan | None:
+        """Returns how a dry run starts the program, or None. A UserError says why it cannot."""
         return None
 
     def console_reader(self) -> ConsoleReader | None:

@@ -15,6 +15,7 @@ from ..options.usual_roles import EXACT_ROLES, usual_roles
 from ..settings import Settings
 from ..settings.launchers import FLAG_PREFIX
 from ..settings.syntax import Flags
+from .dry_run_plan import DryRunPlan, plan_for
 from .launched import LaunchedFramework
 
 if TYPE_CHECKING:
@@ -48,6 +49,10 @@ class OwnProgram(LaunchedFramework):
 
     def run_name(self, config: Config) -> str:
         return self.program_name(config.settings.command)
+
+    def dry_run_plan(self, config: Config) -> DryRunPlan | None:
+        facts = {"is_distributed": config.maybe("launcher", "python") != "python"}
+        return plan_for(config.settings.command, "script", facts)
 
     def findings(self, config: Config) -> Iterable[Finding]:
         """Yields a finding if deepspeed would add a flag that the program refuses."""
