@@ -47,11 +47,10 @@ def merge_launch(
     )
     python = python or (origin and origin.python) or "python3"
     settings = Settings(
-        (python,),
-        folder or (origin.folder if origin else working_folder()),
-        python,
-        pre_command=origin.pre_command if origin else "",
+        (python,), folder or (origin.folder if origin else working_folder()), python
     )
+    if origin:
+        settings = _in_environment_of(origin, settings)
     package = None
     with logged("find verl for a merge", UserError):
         package = package_folder(settings, "verl")
@@ -74,3 +73,13 @@ def merge_launch(
     if any(target.glob("*.safetensors")):
         raise UserError(f"{target} holds a merged model already, which would be overwritten.")
     return Launch(replace(settings, command=(python, *words)), f"merge-{shards.parent.name}")
+
+
+def _in_environment_of(origin: Settings, settings: Settings) -> Settings:
+    """Gives the merger the run's imports, which may come from its PYTHONPATH or its overlays."""
+    settings = replace(settings, pre_command=origin.pre_command)
+    if origin.ray_address or origin.python not in (None, settings.python):
+        return settings  # they are another machine's, or another interpreter's
+    # A merge reads only local files, so it does not ask for the run's secrets.
+    env = {name: value for name, value in origin.env.items() if "<secret:" not in value}
+    return replace(settings, env=env, packages=origin.packages, overlays=origin.overlays)

@@ -30,3 +30,20 @@ def test_each_frameworks_own_merger_is_run_on_the_actors_shards(tmp_path, files,
 def test_a_folder_without_shards_is_refused(tmp_path):
     copy("optimizer.pt", tmp_path / "optimizer.pt")
     assert "to merge" in trainmedic("merge", "--json", tmp_path).json["error"]
+
+
+def test_the_merger_imports_what_the_run_did_and_needs_none_of_its_secrets(
+    tmp_path, environment, index
+):
+    index.add("einops", "1.0", files={"einops/__init__.py": ""})
+    merger = "import einops; print('merged')"
+    files = {"__init__.py": "", "trainer/main_ppo.py": "", "model_merger/__main__.py": merger}
+    write_files(tmp_path / "fork/verl", files)
+    copy("optimizer.pt", tmp_path / "out/global_step_2/actor/model_world_size_1_rank_0.pt")
+    source = ["--install", "einops", "--env", "PYTHONPATH=fork", "--env", "WANDB_API_KEY=abc123"]
+    command = [environment.python, "-m", "verl.trainer.main_ppo", "trainer.default_local_dir=out"]
+    run = trainmedic("run", "--force", "--trust", "--wait", *source, "--", *command, cwd=tmp_path)
+    assert run.status == 0, run.out + run.err
+
+    result = trainmedic("merge", "--wait", "out", cwd=tmp_path)
+    assert (result.status, result.out.splitlines()[:1]) == (0, ["merged"]), result.err
