@@ -2,24 +2,29 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding
+from ...triage.core.roles import Role
 from ...triage.engines.signatures.catalogue import built_in
 from ...triage.parsing.versions import versions_in
 from ...triage.reading.files import read_file
 from ..diagnosis.fix_outcome import FixOutcome, fix_outcome
 from ..diagnosis.of_run import diagnose_run
 from ..diagnosis.run_conditions import LEFTOVERS
+from ..frameworks.resolver import resolve
 from ..host.app_log import logged
 from ..monitoring.health import Alert, alerts
 from ..monitoring.logs.log_file import LogFile
 from ..monitoring.metrics.collector import Collector, Metrics
-from ..monitoring.metrics.progress import Progress, progress_by_metrics, progress_of
+from ..monitoring.metrics.progress import Progress, progress_by_metrics, progress_of, with_reward
 from ..monitoring.metrics.readings import Readings
 from ..monitoring.saved_steps import step_folders
+from ..options.config import Unknown
 from ..runs.origin import origin
 from ..runs.record import Run
 from ..runs.state import Status
@@ -57,6 +62,7 @@ class RunReporter:
         """Takes the log's index, if the caller keeps one up to date."""
         self._folder, self._collector = run.folder, Collector(run.log, run)
         self._log, self._owns_log = log or LogFile(run.log), log is None
+        self._response_limit = cache(partial(_response_limit, run))
         self._status: Status | None = None
         self._diagnosis: tuple[Finding, ...] = ()
         self._alerts: list[Alert] = []
@@ -78,17 +84,23 @@ class RunReporter:
             self.log_size, self._progress = self._log.size, progress_of(run)
         if has_changed or (run.is_live and now - self._looked_at > _SELDOM_SECONDS):
             self._looked_at, self._step_folders = now, step_folders(run)
-            self._alerts = alerts(metrics, readings, self._log.evidence_at)
+            self._alerts = alerts(metrics, readings, self._log.evidence_at, self._response_limit)
         return RunReport(
             run,
             (*self._diagnosis, *(alert.finding for alert in self._alerts)),
-            self._progress or progress_by_metrics(run, metrics),
+            with_reward(self._progress or progress_by_metrics(run, metrics), metrics),
             Queue.load().why_waiting(run.id) if run.status == "queued" else "",
             metrics,
             readings,
             self._alerts,
             self._step_folders,
         )
+
+
+def _response_limit(run: Run) -> int | None:
+    with suppress(Unknown):
+        return resolve(run.settings, "files").size(Role.MAX_RESPONSE_LENGTH)
+    return None
 
 
 def run_report(run: Run) -> RunReport:

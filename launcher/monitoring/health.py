@@ -27,8 +27,13 @@ class Alert(NamedTuple):
 
 
 def alerts(
-    metrics: Metrics, readings: Readings, evidence_at: Callable[[int], Evidence | None]
+    metrics: Metrics,
+    readings: Readings,
+    evidence_at: Callable[[int], Evidence | None],
+    response_limit: Callable[[], int | None],
 ) -> list[Alert]:
+    """Asks for the limit on a response's tokens only where a warning depends on it."""
+
     def alert(
         id: str,
         kind: Kind,
@@ -60,7 +65,7 @@ def alerts(
     named = {quantity: name for quantity in Quantity if (name := name_for(quantity, metrics))}
     series = {quantity: metrics[name] for quantity, name in named.items()}
     found: list[Alert] = []
-    for id, quantity, at, title, advice in _about_metrics(series):
+    for id, quantity, at, title, advice in _about_metrics(series, response_limit):
         own = series[quantity]
         shown = ", ".join(f"{value:.4g}" for value in own.values[max(0, at - 2) : at + 3])
         explanation = f"From step {own.steps[at]:,.0f}. Around it, `{named[quantity]}` was {shown}."
@@ -113,7 +118,9 @@ def _start_of_last_stretch(holds: np.typing.NDArray[np.bool_]) -> int:
     return int(others[-1]) + 1 if len(others) else 0
 
 
-def _about_metrics(series: dict[Quantity, Series]) -> Iterator[tuple[str, Quantity, int, str, str]]:
+def _about_metrics(
+    series: dict[Quantity, Series], response_limit: Callable[[], int | None]
+) -> Iterator[tuple[str, Quantity, int, str, str]]:
     values = {quantity: own.values for quantity, own in series.items()}
     for quantity in (Quantity.LOSS, Quantity.GRADIENT_NORM, Quantity.KL, Quantity.REWARD):
         bad = ~np.isfinite(values.get(quantity, np.empty(0)))
@@ -184,6 +191,7 @@ def _about_metrics(series: dict[Quantity, Series]) -> Iterator[tuple[str, Quanti
     if (
         len(truncated := values.get(Quantity.TRUNCATED_SHARE, np.empty(0))) >= _RECENT
         and (truncated[-_RECENT:] > 0.5).all()
+        and not _is_far_below(response_limit(), values)
     ):
         yield (
             "responses-cut",
@@ -192,6 +200,15 @@ def _about_metrics(series: dict[Quantity, Series]) -> Iterator[tuple[str, Quanti
             "Most responses are truncated at the limit",
             "Raise the response limit, or see that the model ends its answers with the stop token.",
         )
+
+
+def _is_far_below(limit: int | None, values: dict[Quantity, Numbers]) -> bool:
+    """Returns whether the responses are too short for half of them to have reached the limit.
+
+    verl 0.9 counts those as truncated that are as long as the batch's longest, however short.
+    """
+    lengths = values.get(Quantity.RESPONSE_LENGTH, np.empty(0))[-_RECENT:]
+    return limit is not None and bool((lengths < limit / 2).any())
 
 
 def _is_learning(values: dict[Quantity, Numbers]) -> bool:

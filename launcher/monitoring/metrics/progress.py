@@ -97,6 +97,14 @@ def progress_by_metrics(run: Run, metrics: Mapping[str, Series]) -> Progress | N
     return Progress(int(longest.steps[-1]), _total_steps(run), pace, None)
 
 
+def with_reward(progress: Progress | None, metrics: Mapping[str, Series]) -> Progress | None:
+    """Takes the reward from the metrics where the log has none, as when it goes only to a file."""
+    name = name_for(Quantity.REWARD, metrics)
+    if not progress or progress.reward is not None or not name or not len(metrics[name].values):
+        return progress
+    return progress._replace(reward=float(metrics[name].values[-1]))
+
+
 @cache
 def _bar() -> re.Pattern[bytes]:
     labels = filter(None, (spec.metrics.progress_label for spec in framework_specs()))

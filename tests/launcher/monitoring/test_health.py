@@ -1,11 +1,19 @@
+import sys
+
 import numpy as np
 import pytest
+from support.checking import write_files
+from support.shell_runs import ended
 
+from trainmedic.launcher.actions.report import run_report
+from trainmedic.launcher.actions.request import Launch
+from trainmedic.launcher.actions.start import start
 from trainmedic.launcher.host.gpus import Gpu
 from trainmedic.launcher.monitoring.health import alerts
 from trainmedic.launcher.monitoring.metrics.collector import Series
 from trainmedic.launcher.monitoring.metrics.readings import Readings
 from trainmedic.launcher.runs.samples import Header
+from trainmedic.launcher.settings import Settings
 from trainmedic.triage.core.findings import Evidence
 
 STEPS = np.arange(200.0)
@@ -35,10 +43,8 @@ def found(values, memory=None, until=200):
     table = np.full((9, 2000), np.nan)
     table[0], table[1], table[6] = np.arange(2000), 0, 50 if memory is None else memory
     readings = Readings(Header([Gpu(0, "u", "card", 80)], None), table)
-    return [
-        alert.finding
-        for alert in alerts(metrics, readings, lambda offset: Evidence(offset // 100, ""))
-    ]
+    raised = alerts(metrics, readings, lambda offset: Evidence(offset // 100, ""), lambda: None)
+    return [alert.finding for alert in raised]
 
 
 def test_healthy_noisy_runs_stay_quiet_at_every_step():
@@ -94,3 +100,14 @@ def test_memory_that_creeps_is_told_from_memory_that_is_only_high_or_has_jumped(
     assert (
         found({}, 74 + waves) == found({}, np.where(np.arange(2000) > 1500, 70, 40) + waves) == []
     )
+
+
+@pytest.mark.parametrize(("limit", "expected"), [(17, ["responses-cut"]), (512, [])])
+def test_responses_of_one_length_are_truncated_only_if_that_is_the_limit(tmp_path, limit, expected):
+    # verl 0.9.1 prints this ratio for responses of 17 tokens, whatever the limit is.
+    line = "response_length/mean:17.0 - response_length/max:17.0 - response_length/clip_ratio:1.0"
+    program = f"for step in range(1, 7): print(f'step:{{step}} - {line}')"
+    write_files(tmp_path, {"verl/__init__.py": "", "verl/trainer/main_ppo.py": program})
+    command = (sys.executable, "-m", "verl.trainer.main_ppo", f"data.max_response_length={limit}")
+    run = ended(start(Launch(Settings(command, str(tmp_path)))))
+    assert [alert.finding.id for alert in run_report(run).alerts] == expected

@@ -166,6 +166,13 @@ def test_a_resume_that_empties_the_metric_file_costs_no_curve(tmp_path, is_kept_
     assert (steps_of(first), steps_of(second)) == ([1, 2], [1, 2, 3, 4])
 
 
+@pytest.mark.parametrize("bar", ["", "Running step:  50%|#   | 2.00/4.00 [00:07<00:07, 3.74s/it]"])
+def test_show_gives_a_reward_that_is_only_in_a_metric_file(tmp_path, bar):
+    words, env = ("--output_dir", "out"), {"STEPS": "1 2"}
+    run = ended(start_with_policy(f"echo '{bar}'; {EMPTYING}", tmp_path, words=words, env=env))
+    assert "reward: 2\n" in trainmedic("show", run.id).out
+
+
 def test_step_rate_and_time_left_come_from_the_logs_end(tmp_path):
     run = ended(
         start_script(
