@@ -24,7 +24,7 @@ ORDERS = {
     ],
     "launcher": [
         *("settings", "host", "options", "frameworks", "outputs", "scripts", "checks", "runs"),
-        *("monitoring", "backends", "supervision", "diagnosis", "actions"),
+        *("monitoring", "backends", "supervision", "diagnosis", "dry_run", "actions"),
     ],
     "app": ["text", "window", "cli"],
     "app/window": ["widgets", "pages", "main_window", "application"],

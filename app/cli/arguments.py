@@ -32,8 +32,8 @@ def parse(words: list[str], command: list[str]) -> argparse.Namespace:
     if not words or not (words[0] in subcommands or words[0].startswith("-")):
         words = ["window", *words]
     arguments = parser.parse_args(words, argparse.Namespace(command=tuple(command)))
-    if command and arguments.subcommand not in {"run", "check", "export"}:
-        parser.error("only `run`, `check` and `export` take a command after --")
+    if command and arguments.subcommand not in {"run", "check", "dry-run", "export"}:
+        parser.error("only `run`, `check`, `dry-run` and `export` take a command after --")
     if getattr(arguments, "markdown", False) and arguments.json:
         parser.error("choose --json or --markdown")
     return arguments
@@ -89,6 +89,16 @@ def build_parser() -> tuple[_Parser, set[str]]:
     check.add_argument("--settings-only", action="store_true", help="do not check this machine")
     _add_settings(check)
 
+    dry_run = add(
+        "dry-run",
+        "dry_run:dry_run",
+        "run the program on the CPU, as far as it goes without weights",
+    )
+    dry_run.add_argument("--log", action="store_true", help="print what the program printed")
+    _add_dry_run(dry_run)
+    _add_trust(dry_run, "install the known packages of --install unasked")
+    _add_settings(dry_run)
+
     export = add("export", "check:export", "print settings as a shell script", json=False)
     export.add_argument("--save", metavar="NAME", help="save them as a preset instead")
     _add_settings(export)
@@ -103,6 +113,10 @@ def build_parser() -> tuple[_Parser, set[str]]:
         help="the built-in trainer, broken on request: tensor-parallel, unsafe-pickle, empty-batch",
     )
     run.add_argument("--fix-all", action="store_true", help="first fix what the checks find")
+    run.add_argument(
+        "--dry-run-first", action="store_true", help="start it only if a dry run finds no error"
+    )
+    _add_dry_run(run)
     _add_trust(run, "let --fix-all change training, and install known packages, unasked")
     run.add_argument("--name", help="the run's name")
     run.add_argument(
@@ -215,6 +229,18 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     add("--set", action="append", default=[], metavar="OPTION=VALUE", help="set an option")
     add("--install", action="append", default=[], metavar="PACKAGE", help="add it to an overlay")
     add("--no-overlay", action="store_true", help="leave out the overlay of the copied settings")
+
+
+def _add_dry_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--time-limit",
+        type=_number(float),
+        metavar="SECONDS",
+        help="end the dry run after this long; the default is 300",
+    )
+    parser.add_argument(
+        "--no-second-stage", action="store_true", help="let the dry run try no shrunken model"
+    )
 
 
 def _add_trust(parser: argparse.ArgumentParser, about: str) -> None:

@@ -1,13 +1,20 @@
 """Formats findings and tables as plain text."""
 
+from __future__ import annotations
+
 import itertools
 import shutil
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from ...triage.core.findings import Finding, Fix
 from ...triage.core.numbers import count
 from ..text import wording
+from ..text.dry_run_wording import area_name, status_name
+
+if TYPE_CHECKING:  # `inspect` must not wait for it to load
+    from ...launcher.checks.coverage import Checked
 
 CommandOf = Callable[[Fix], str]
 
@@ -54,6 +61,11 @@ def fix_text(fix: Fix, command_of: CommandOf | None = None) -> str:
 def left_text(left: Sequence[tuple[Finding, str]]) -> str:
     """Returns what Fix all leaves, each with the reason."""
     return "\n".join(_paragraphs(f"Not fixed: {item.title}. {why}", 0) for item, why in left)
+
+
+def checked_text(listed: Sequence[Checked]) -> str:
+    rows = [(area_name(item.area), status_name(item), item.reason) for item in listed]
+    return f"What was checked\n{aligned(rows, 2)}"
 
 
 def aligned(rows: Sequence[Sequence[str]], indent: int = 0) -> str:

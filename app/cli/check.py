@@ -4,12 +4,19 @@ from argparse import Namespace
 
 from ...launcher.actions.check import check_settings
 from ...launcher.actions.fix_all import FixAll
-from ...launcher.actions.public_json import SCHEMA, estimate_json, fix_json, report_json
+from ...launcher.actions.public_json import (
+    SCHEMA,
+    checked_json,
+    estimate_json,
+    fix_json,
+    report_json,
+)
+from ...launcher.checks.coverage import coverage
 from ...launcher.frameworks import framework_of, frameworks
 from ...launcher.host.presets import save_preset, saved_presets
 from ...launcher.scripts.export import as_script
 from ..text import wording
-from .as_text import aligned, findings_text, fix_text, left_text
+from .as_text import aligned, checked_text, findings_text, fix_text, left_text
 from .given_settings import given_settings
 from .output import ALL_IS_WELL, Output, exit_status
 
@@ -21,8 +28,10 @@ def check(arguments: Namespace, output: Output) -> int:
     plan = planner.plan() if planner.has_work else None
     fix_all = plan and planner.as_one_fix(plan)
     left = planner.why_left(plan) if plan else []
+    checked = coverage(found, notes)
     if output.as_json:
         more = {
+            "checked": checked_json(checked),
             "fix_all": fix_all and fix_json(fix_all),
             "fix_all_leaves": [{"id": item.id, "why": why} for item, why in left],
             "memory": found.memory and estimate_json(found.memory),
@@ -35,8 +44,7 @@ def check(arguments: Namespace, output: Output) -> int:
     if fix_all:
         parts.append(fix_text(fix_all, lambda fix: wording.fixed_command_text(settings, fix)))
         parts += [left_text(left)] if left else []
-    elif all(item.severity == "info" for item in findings):
-        parts.append("None of the checks found a problem.")
+    parts.append(checked_text(checked))
     output.text("\n\n".join(parts))
     return exit_status(findings)
 

@@ -137,6 +137,11 @@ def _launch(request: Launch, arguments: Namespace, output: Output) -> int:
     is_queued = arguments.queue or request.policy.is_queued
     request = request.with_policy(is_queued=is_queued, is_forced=arguments.force)
     request = installed(request, arguments, output)
+    if getattr(arguments, "dry_run_first", False):
+        from .dry_run import passes_dry_run  # slow to load
+
+        if not passes_dry_run(request, arguments, output):
+            return FOUND_A_PROBLEM
     try:
         runs, findings = _asking_for_secrets(request)
     except LaunchRefused as refusal:

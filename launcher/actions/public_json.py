@@ -12,6 +12,7 @@ from ..settings import Settings
 from ..settings.secret_placeholders import without_secrets
 
 if TYPE_CHECKING:  # `inspect` must not wait for these to load
+    from ..checks.coverage import Checked
     from ..frameworks.memory import Estimate
     from ..host.overlays.plan import InstallPlan
     from ..monitoring.gpu_processes import GpuProcessInfo
@@ -74,6 +75,10 @@ def fix_json(fix: Fix) -> Json:
         "remaining": [finding_json(finding) for finding in fix.remaining],
         "patch": fix.patch and _mask(fix.patch),
     }
+
+
+def checked_json(listed: Sequence[Checked]) -> list[Json]:
+    return [item._asdict() | {"reason": _mask(item.reason)} for item in listed]
 
 
 def estimate_json(estimate: Estimate) -> Json:

@@ -39,7 +39,7 @@ def with_check_fixes(
         and (fixes := tuple(fix for fix in item.fixes if fix.safety != "manual"))
     ]
     # A message that names the check's option, or its value, is surely about the same thing.
-    named = [item for item in offering if _is_named(item, cause, config)]
+    named = [item for item in offering if is_named(item, cause, config)]
     alike = [item for item in offering if item not in named and _may_be_the_cause(item, cause)]
     if not named and not alike:
         return tuple(findings)
@@ -54,7 +54,8 @@ def with_check_fixes(
     return (replace(cause, fixes=(*distinct(fixes), *manual)), *findings[1:])
 
 
-def _is_named(check: Finding, cause: Finding, config: Config) -> bool:
+def is_named(check: Finding, cause: Finding, config: Config) -> bool:
+    """Returns whether the crash's message names the option that the check is about."""
     is_certain = check.severity == "error" or _are_related(cause, check)
     if not cause.evidence or not is_certain:
         return False

@@ -79,7 +79,7 @@ def _failure(run: Run) -> tuple[Finding, ...]:
     known = replace(known_options(config), own_run=True, machine=machine)
     findings = post_mortem(run, log, known, signatures)
     findings = with_facts_of_checkpoints(findings, [log], trainer.settings)
-    findings = _with_further_fixes(findings, run, log, config)
+    findings = with_further_fixes(findings, run.settings, log, config)
     return _completed(findings, run, patcher, config)
 
 
@@ -98,8 +98,8 @@ def _as_its_trainer(run: Run, patcher: Patcher | None) -> Run:
     return replace(run, settings=settings, output=output and str(output))
 
 
-def _with_further_fixes(
-    findings: tuple[Finding, ...], run: Run, log: Log, config: Config
+def with_further_fixes(
+    findings: tuple[Finding, ...], launched: Settings, log: Log, config: Config
 ) -> tuple[Finding, ...]:
     """Adds the fixes of the checks and those that install, or failing these, inferred ones."""
     from ..checks.launch_checks import run_checks  # these are slow to load
@@ -109,12 +109,12 @@ def _with_further_fixes(
     from .package_fixes import with_package_fixes
 
     if findings[0].kind in _BEYOND_CHECKS:
-        return with_package_fixes(findings, run.settings)
+        return with_package_fixes(findings, launched)
     settings = replace(config.settings, script=None)  # the patches are made later
     is_local = backend_of(settings).is_local
     checked = run_checks(settings, "machine" if is_local else "options", is_local=is_local)
     findings = with_check_fixes(with_hydra_fixes(findings, config), checked.findings, config)
-    return with_inferred_fixes(with_package_fixes(findings, run.settings), log, config)
+    return with_inferred_fixes(with_package_fixes(findings, launched), log, config)
 
 
 def _completed(

@@ -34,7 +34,9 @@ Kind = Literal[
 Severity = Literal["error", "warning", "info"]
 Safety = Literal["safe", "changes-training", "needs-trust", "manual"]
 
-Source = Literal["check", "signature", "inference", "hub-list", "checkpoint", "run", "health"]
+Source = Literal[
+    "check", "signature", "inference", "hub-list", "checkpoint", "run", "health", "dry-run"
+]
 Value = str | int | float
 # From the newest checkpoint; from one before that which failed to load; from scratch.
 ResumeFrom = Literal["newest", "earlier", "never"]

@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, NoReturn
 
+from . import touched
+
 Area = Literal["options", "code", "environment", "model", "data", "reward"]
 
 _HERE = Path(__file__).parent
@@ -114,8 +116,6 @@ def crashed(
     error: BaseException, *, during: str = "", is_fatal: bool = False, is_certain: bool = True
 ) -> None:
     """Reports an exception for the app to diagnose. `during` is a sentence on what was tried."""
-    while isinstance(error, SystemExit) and isinstance(error.__context__, Exception):
-        error = error.__context__  # Hydra and argparse print their error, and then exit
     _flush()
     is_ours = _is_ours(error)
     send(
@@ -126,6 +126,8 @@ def crashed(
         is_ours=is_ours,
         is_certain=is_certain and _is_certain,
         is_fatal=is_fatal,
+        is_exit=isinstance(error, SystemExit) and isinstance(error.code, int),
+        is_refused_write=touched.is_refused_write(error),
     )
 
 
@@ -157,7 +159,7 @@ def finish() -> NoReturn:
 def _end(reason: str | None) -> NoReturn:
     # An exception could be caught, and the program's own clean-up may save or upload.
     _flush()
-    send("end", reason=reason)
+    send("end", reason=reason, files=touched.files_read())
     os._exit(0)
 
 

@@ -8,7 +8,7 @@ import runpy
 import sys
 from pathlib import Path
 
-from . import events, guards, writes
+from . import events, guards, touched, writes
 from .plan import Plan
 
 
@@ -21,6 +21,7 @@ def start(plan_file: Path) -> None:
     events.enter("environment", "Importing the program's packages")
     try:
         writes.redirect(plan.scratch)
+        touched.watch_reads()
         guards.install()
         importlib.import_module(f"{__package__}.drivers.{plan.driver}").prepare(plan)
     except Exception as error:

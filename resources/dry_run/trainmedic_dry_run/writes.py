@@ -5,7 +5,7 @@ Native code and other programs pass this by, and the kernel refuses their writes
 """
 
 # This replaces the very functions that pathlib calls.
-# ruff: noqa: PTH100, PTH103, PTH112, PTH113, PTH120, PTH202
+# ruff: noqa: PTH100, PTH103, PTH112, PTH113, PTH120, PTH202, PTH211
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .hooks import after_import, wrap
+from .touched import shadowed
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _LARGEST_COPY = 64 << 20
@@ -25,7 +26,6 @@ Function = Callable[..., Any]
 
 _untouched: tuple[str, ...] = ("/dev/", "/proc/")
 _root = ""
-_shadowed: set[str] = set()
 
 
 def redirect(scratch: str) -> None:
@@ -56,8 +56,8 @@ def _outside(path: Any) -> str | None:
 
 
 def _to_read(path: Any) -> Any:
-    absolute = _outside(path) if _shadowed else None
-    return f"{_root}{absolute}" if absolute in _shadowed else path
+    absolute = _outside(path) if shadowed else None
+    return f"{_root}{absolute}" if absolute in shadowed else path
 
 
 def _to_write(path: Any, *, keeps_content: bool = False) -> Any:
@@ -68,10 +68,10 @@ def _to_write(path: Any, *, keeps_content: bool = False) -> Any:
     if not os.path.isdir(parent):
         raise FileNotFoundError(2, os.strerror(2), os.fspath(path))
     os.makedirs(os.path.dirname(shadow), exist_ok=True)
-    needs_copy = keeps_content and absolute not in _shadowed and os.path.isfile(absolute)
+    needs_copy = keeps_content and absolute not in shadowed and os.path.isfile(absolute)
     if needs_copy and os.path.getsize(absolute) <= _LARGEST_COPY:
         shutil.copyfile(absolute, shadow)
-    _shadowed.add(absolute)
+    shadowed.add(absolute)
     return shadow
 
 
