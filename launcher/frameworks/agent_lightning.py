@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
+from ...triage.core.errors import UserError
 from ...triage.core.roles import Role
 from ..options.config import Config
 from ..settings import Settings
@@ -19,6 +20,10 @@ from .script import Script
 if TYPE_CHECKING:
     from ...triage.core.findings import Finding
 
+NO_DRY_RUN = (
+    "agent-lightning gets its rollouts and rewards from a server and its agents, which a dry run "
+    "does not start."
+)
 _SIGNS = re.compile(r"--(?:agl-|n-runners|llm-proxy)|agentlightning\.|(?:.*/)?train_\w+_agent\.py$")
 _ASYNC = "agentlightning.async_rollout.async_train_batch_size"
 
@@ -68,6 +73,9 @@ class AgentLightning(Script):
 
     def modules(self, config: Config) -> Sequence[str]:
         return ["agentlightning", "verl"]
+
+    def dry_run_plan(self, config: Config) -> NoReturn:
+        raise UserError(NO_DRY_RUN)
 
 
 FRAMEWORK = AgentLightning()

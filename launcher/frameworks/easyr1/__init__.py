@@ -14,6 +14,7 @@ from ..base import Changes, Command, Framework
 
 if TYPE_CHECKING:
     from ....triage.core.findings import Finding
+    from ..dry_run_plan import DryRunPlan
     from ..memory import Estimate
     from ..model_shapes import Model
     from ..points import ConsoleReader
@@ -91,6 +92,11 @@ class EasyR1(Framework):
         from ..verl.memory import estimate_fsdp_memory
 
         return estimate_fsdp_memory(config, model, capacity)
+
+    def dry_run_plan(self, config: Config) -> DryRunPlan:
+        from ..verl.dry_run import verl_plan
+
+        return verl_plan(config.settings)
 
     def console_reader(self) -> ConsoleReader:
         from .console import StepBlockReader

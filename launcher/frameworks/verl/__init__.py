@@ -27,6 +27,7 @@ from .sections import has_v1_trainer
 if TYPE_CHECKING:
     from ....triage.core.findings import Finding
     from ....triage.parsing.log import Log
+    from ..dry_run_plan import DryRunPlan
     from ..memory import Estimate
     from ..model_shapes import Model
     from ..points import ConsoleReader
@@ -148,6 +149,11 @@ class Verl(Framework):
         from .memory import estimate_fsdp_memory
 
         return estimate_fsdp_memory(config, model, capacity)
+
+    def dry_run_plan(self, config: Config) -> DryRunPlan:
+        from .dry_run import verl_plan
+
+        return verl_plan(config.settings)
 
     def console_reader(self) -> ConsoleReader:
         from .console import StepLineReader
