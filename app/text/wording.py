@@ -48,7 +48,7 @@ KINDS: dict[Kind, str] = {
     "interrupted": "Interrupted",
     "stall": "Stall",
     "training-health": "Training health",
-    "incomplete": "Incomplete log",
+    "incomplete": "Incomplete",
     "unknown": "Unknown cause",
 }
 RANKS: dict[Rank, str] = {

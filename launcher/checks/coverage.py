@@ -112,7 +112,7 @@ def _options(result: CheckResult) -> Judgement:
         return False, config.unread[0]
     if schema.is_complete and schema.version:
         return True, f"They fit {framework_of(config.settings).title} {schema.version}."
-    if schema.is_complete or schema.source.is_certain or config.spec.id == "demo":
+    if schema.is_complete or schema.source.is_certain:
         return True, "They fit the options that the program defines."
     return False, "Not all of the program's options are known."
 

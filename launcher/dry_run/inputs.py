@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -25,9 +25,12 @@ class Inputs:
     settings: Settings
     stamps: dict[Path, int | None]
 
+    def is_for(self, settings: Settings) -> bool:
+        return replace(settings, trusted=self.settings.trusted) == self.settings
+
     def why_stale(self, settings: Settings) -> str | None:
         """Returns a sentence on what has changed since the dry run began, or None."""
-        if settings != self.settings:
+        if not self.is_for(settings):
             return "The settings have changed."
         changed = (path for path, old in self.stamps.items() if stamp(path) != old)
         if path := next(changed, None):

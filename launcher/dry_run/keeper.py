@@ -30,7 +30,7 @@ def keep(scratch: Path) -> None:
     # Orphans become our children, so that a daemon that the program starts is found too.
     ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: sys.exit(1))
+        signal.signal(number, signal.default_int_handler)
     try:
         if line := sys.stdin.readline():
             _run(scratch, **json.loads(line))
@@ -70,5 +70,5 @@ def _end_descendants() -> None:
 
 
 if __name__ == "__main__":
-    with suppress(BrokenPipeError):
+    with suppress(BrokenPipeError, KeyboardInterrupt):
         keep(Path(sys.argv[1]))

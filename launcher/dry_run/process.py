@@ -130,9 +130,10 @@ def _follow(keeper_pid: int, answers: IO[bytes], folder: Path, control: Control)
                 "memory": outcome.peak_bytes > most_memory,
                 "disk": psutil.disk_usage(str(folder)).free < least_free,
             }
-            if reached := [name for name in limits if limits[name]]:
-                outcome.stop = reached[0]
-                return outcome
+            for name, is_reached in limits.items():
+                if is_reached:
+                    outcome.stop = name
+                    return outcome
 
 
 def _read_events(file: IO[bytes], outcome: Outcome, control: Control) -> None:

@@ -90,9 +90,9 @@ def fill_in(result: DryRun, outcome: Outcome) -> None:
     if result.ending == "cancelled":
         return
     measured: list[tuple[Area, Finding]] = []
-    measured += [(item.area, problem_finding(item)) for item in outcome.of_type(Problem)]
-    measured += [("data", item) for data in result.data for item in data_findings(data, config)]
-    measured += [("reward", item) for item in reward_findings(result.rewards)]
+    measured.extend((item.area, problem_finding(item)) for item in outcome.of_type(Problem))
+    measured.extend(("data", item) for data in result.data for item in data_findings(data, config))
+    measured.extend(("reward", item) for item in reward_findings(result.rewards))
     # Their fixes are completed beside the static errors, which have fixes of their own.
     beside = [replace(item, fixes=()) for item in errors_in(result.checks.findings)]
     findings = [*(finding for _, finding in measured), *beside]

@@ -15,6 +15,7 @@ from ..options.config import Config, Unknown
 from ..settings import Settings
 from ..settings.syntax import Flags, Syntax
 from .base import Command, Framework
+from .dry_run_plan import DryRunPlan, plan_for
 
 _SCRIPT = FOLDER / "demo" / "train.py"
 _GENERATED_FOLDER = re.compile(r"demo/\d{8}-\d{6}-\w{4}[\w-]*")
@@ -51,6 +52,9 @@ class Demo(Framework):
             if preset.options and given == preset.options:
                 return f"demo-{preset.id}"
         return "demo"
+
+    def dry_run_plan(self, config: Config) -> DryRunPlan | None:
+        return plan_for(config.settings.command, "script")
 
     def findings(self, config: Config) -> Iterable[Finding]:
         from ..options.divisibility import tensor_parallel_divides

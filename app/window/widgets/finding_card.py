@@ -44,13 +44,13 @@ class FindingCard(QFrame):
             what.addWidget(self._evidence(finding.evidence))
         if finding.follow_ups:
             title = count(len(finding.follow_ups), "follow-up error")
-            what.addLayout(_folded(title, column(*map(self._evidence, finding.follow_ups))))
+            what.addLayout(folded(title, column(*map(self._evidence, finding.follow_ups))))
         panels = [_fix_panel(fix, fix_buttons(finding, fix)) for fix in finding.fixes]
         if wide and panels:
             fixes = column(panels[0])
             if others := panels[1:]:
                 fixes.addLayout(
-                    _folded(count(len(others), "other fix", "other fixes"), column(*others))
+                    folded(count(len(others), "other fix", "other fixes"), column(*others))
                 )
             layout = row(column(what, None), column(fixes, None), spacing=18, margin=14)
             layout.setStretch(0, 1)
@@ -125,7 +125,7 @@ def _heading(text: str, variant: str, badge: Badge) -> QLayout:
     return layout
 
 
-def _folded(title: str, content: QVBoxLayout) -> QLayout:
+def folded(title: str, content: QVBoxLayout) -> QLayout:
     def toggle() -> None:
         body.setVisible(body.isHidden())
         switch.setText(f"{'▸' if body.isHidden() else '▾'} {title}")

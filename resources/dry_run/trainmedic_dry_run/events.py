@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import sysconfig
 import traceback
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -173,10 +174,17 @@ def _is_own_file(name: str) -> bool:
     return name.startswith(str(_HERE.parent))
 
 
+def _is_pythons_own(name: str) -> bool:
+    is_in_library = name.startswith((sysconfig.get_path("stdlib"), "<frozen "))
+    return is_in_library and "-packages" not in name
+
+
 def _is_ours(error: BaseException) -> bool:
     """Returns whether the dry run's own code raised the error, or the one that it wraps."""
     files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
     files = [name for name in files if name not in _TRANSPARENT]
+    if not isinstance(error, (ImportError, SystemExit)):  # those are about the user's side
+        files = [name for name in files if not _is_pythons_own(name)]
     if files and _is_own_file(files[-1]):
         return True
     return error.__cause__ is not None and _is_ours(error.__cause__)

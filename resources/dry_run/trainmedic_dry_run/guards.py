@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from . import events
 from .hooks import after_import, wrap
@@ -24,6 +24,7 @@ _SWITCHES = {
     "CLEARML_OFFLINE_MODE": "1",
     "NEPTUNE_MODE": "debug",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",  # or `datasets` reports even a local file
     "VLLM_NO_USAGE_STATS": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
@@ -59,8 +60,8 @@ def _refuse_ray_processes(event: str, details: tuple[Any, ...]) -> None:
     if event not in {"subprocess.Popen", "os.system"}:
         return
     command = details[0] if event == "os.system" else details[1]
-    words = [command] if isinstance(command, (str, bytes, os.PathLike)) else command
-    if _RAY_COMMAND.search(" ".join(map(os.fsdecode, words))):  # pyright: ignore[reportUnknownArgumentType]
+    words = cast("list[Any]", command) if isinstance(command, (list, tuple)) else [command]
+    if _RAY_COMMAND.search(" ".join(map(os.fsdecode, words))):
         events.give_up(_NO_RAY)
 
 

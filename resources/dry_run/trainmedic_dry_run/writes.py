@@ -66,7 +66,7 @@ def _to_write(path: Any, *, keeps_content: bool = False) -> Any:
         return path
     shadow, parent = f"{_root}{absolute}", os.path.dirname(absolute)
     if not os.path.isdir(parent):
-        raise FileNotFoundError(2, os.strerror(2), os.fspath(path))
+        raise FileNotFoundError(2, os.strerror(2), str(path))
     os.makedirs(os.path.dirname(shadow), exist_ok=True)
     needs_copy = keeps_content and absolute not in shadowed and os.path.isfile(absolute)
     if needs_copy and os.path.getsize(absolute) <= _LARGEST_COPY:
@@ -92,7 +92,7 @@ def _open_descriptor(original: Function, path: Any, flags: int, *args: Any, **kw
 def _make_folder(original: Function, path: Any, *args: Any, **kwargs: Any) -> Any:
     if kwargs.get("dir_fd") is None and _outside(path):
         if os.path.lexists(path):
-            raise FileExistsError(17, os.strerror(17), os.fspath(path))
+            raise FileExistsError(17, os.strerror(17), str(path))
         path = _to_write(path)
     return original(path, *args, **kwargs)
 

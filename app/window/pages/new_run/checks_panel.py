@@ -1,17 +1,19 @@
 """Shows the exact command, and what the checks say about it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPlainTextEdit, QPushButton, QWidget
 
 from .....launcher.actions.fix_all import has_something_to_fix
-from .....launcher.frameworks.memory import Estimate
 from .....launcher.host.environment import additions
 from .....launcher.settings import Settings
 from .....launcher.settings.variables import implied
-from .....triage.core.findings import Finding, Fix
+from .....triage.core.findings import Finding, Fix, errors_in
 from .....triage.core.numbers import count
 from ....text import wording
 from ...widgets.controls import (
@@ -28,7 +30,13 @@ from ...widgets.finding_card import cards
 from ...widgets.patch_view import PatchView
 from ...widgets.prose import masked
 from ...widgets.theme import monospace
+from .checked_list import checked_list
+from .dry_run_bar import DryRunBar
+from .form_check import FormCheck
 from .memory_bars import memory_card
+
+if TYPE_CHECKING:
+    from .....launcher.dry_run.result import DryRun
 
 _ABOUT_THE_COPY = (
     "The run gets an edited copy of your config file. The patch makes the same change in yours."
@@ -39,8 +47,9 @@ class ChecksPanel(QWidget):
     fix_chosen = Signal(object)
     fix_all_requested = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, dry_run: DryRunBar) -> None:
         super().__init__()
+        self._dry_run = dry_run
         self.command = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.command.setAccessibleName("The exact command")
         self.command.setFont(monospace())
@@ -57,6 +66,7 @@ class ChecksPanel(QWidget):
         layout.addLayout(
             row(label("Checks", "heading", wrap=False), self._tally, None, self._fix_all)
         )
+        layout.addWidget(dry_run)
         layout.addWidget(self._checks, 5)
         self.setLayout(layout)
 
@@ -79,30 +89,32 @@ class ChecksPanel(QWidget):
     def say_busy(self) -> None:
         self._tally.setText("reading the installed version's options…")
 
-    def show_findings(
-        self, findings: Sequence[Finding], memory: Estimate | None, patch: str
-    ) -> None:
-        """Takes the patch that makes the user's config files equal to the run's copies."""
+    def show_findings(self, static: Sequence[Finding], found: FormCheck) -> None:
+        """Shows these findings, and those of a dry run that is not stale."""
+        memory, patch, dry_run = found.checked.memory, found.patch, self._dry_run.current
+        findings = [*dry_run.own_findings, *static] if dry_run else static
+        areas = dry_run.over(found.areas) if dry_run else found.areas
         tally = {
             kind: sum(item.severity == kind for item in findings) for kind in ("error", "warning")
         }
         self._tally.setText(
             ", ".join(count(number, kind) for kind, number in tally.items() if number)
         )
-        self._fix_all.setVisible(has_something_to_fix(findings))
-        if self._shown == (findings, memory, patch):
+        self._fix_all.setVisible(has_something_to_fix(static))
+        if self._shown == (findings, memory, patch, areas, id(dry_run)):
             return
-        self._shown = findings, memory, patch
+        self._shown = findings, memory, patch, areas, id(dry_run)
         brief = [
             item
             for item in findings
             if item.severity == "info" and not item.fixes and "```" not in item.explanation
         ]
-        parts: list[QWidget] = (
-            [] if any(tally.values()) else [label("✓ None of the checks found a problem.", "muted")]
-        )
-        if full := [item for item in findings if item not in brief]:
-            parts.append(cards(full, self._fix_buttons))
+        errors = errors_in(findings)
+        parts: list[QWidget] = [cards(errors, self._fix_buttons)] if errors else []
+        parts.append(checked_list(areas))
+        if others := [item for item in findings if item not in brief and item not in errors]:
+            parts.append(cards(others, self._fix_buttons))
+        parts += _measured(dry_run) if dry_run else []
         parts += [label(_ABOUT_THE_COPY, "muted"), PatchView(patch)] if patch else []
         parts += [memory_card(memory)] if memory else []
         parts += [
@@ -116,3 +128,9 @@ class ChecksPanel(QWidget):
     def _fix_buttons(self, _: Finding, fix: Fix) -> list[QPushButton]:
         text = "Install…" if fix.packages else "Apply to the form"
         return [] if fix.safety == "manual" else [button(text, partial(self.fix_chosen.emit, fix))]
+
+
+def _measured(dry_run: DryRun) -> list[QWidget]:
+    from .dry_run_cards import dry_run_cards  # slow to load
+
+    return dry_run_cards(dry_run)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .....launcher.actions.check import check_launch
 from .....launcher.actions.request import Launch
+from .....launcher.checks.coverage import Checked, coverage
 from .....launcher.checks.launch_checks import CheckResult
 from .....launcher.frameworks.editing import with_changes
 from .....launcher.frameworks.own_options import FileOptions, file_options, own_options
@@ -36,6 +37,7 @@ class FormCheck(NamedTuple):
     file_options: FileOptions
     patch: str  # makes the user's config files equal to the copies that the run gets
     python: str | None
+    areas: list[Checked]
 
 
 def check_form(entered: Entered) -> FormCheck:
@@ -45,7 +47,8 @@ def check_form(entered: Entered) -> FormCheck:
     schema = with_file_defaults(config)
     own, in_files = own_options(config, schema), file_options(config, schema)
     patch = _patch_for_originals(config)
-    return FormCheck(request, checked, schema, own, in_files, patch, request.settings.python)
+    python = request.settings.python
+    return FormCheck(request, checked, schema, own, in_files, patch, python, coverage(checked))
 
 
 def _patch_for_originals(config: Config) -> str:

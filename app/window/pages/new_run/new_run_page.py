@@ -19,13 +19,14 @@ from .....launcher.frameworks.fixes import applied
 from .....launcher.host.presets import keep_draft, kept_draft
 from .....launcher.settings import Settings
 from .....triage.core.errors import UserError
-from .....triage.core.findings import Finding, Fix
+from .....triage.core.findings import Finding, Fix, has_error
 from ...widgets.background import Background
 from ...widgets.controls import Notice, button, column, label, row
 from ...widgets.prose import masked
 from ...widgets.starter import Starter
 from .checks_panel import ChecksPanel
 from .detection_bar import DetectionBar
+from .dry_run_bar import DryRunBar
 from .form_check import FormCheck, check_form
 from .form_stack import FormStack
 from .framework_picker import FrameworkPicker
@@ -61,7 +62,8 @@ class NewRunPage(QWidget):
         self.presets = PresetButton(
             lambda: self.form.framework, lambda: self.form.entered().completed().settings
         )
-        self.importer, self.panel, self.help = ImportPanel(), ChecksPanel(), HelpStrip()
+        self.dry_run = DryRunBar(lambda: self.form.entered().completed)
+        self.importer, self.panel, self.help = ImportPanel(), ChecksPanel(self.dry_run), HelpStrip()
         self.command = self.panel.command
         self.loaded, self.problem = Notice(), Notice()
         self.overlay = OverlayNotice()
@@ -96,6 +98,7 @@ class NewRunPage(QWidget):
         self.overlay.change_requested.connect(self._change)
         self.panel.fix_chosen.connect(self._apply)
         self.panel.fix_all_requested.connect(self._fix_all)
+        self.dry_run.changed.connect(self._show_findings)
         slow = QTimer(self, singleShot=True, interval=_SLOW_CHECK_MS)
         slow.timeout.connect(lambda: self._checker.is_busy and self.panel.say_busy())
         self._pause.timeout.connect(slow.start)
@@ -115,7 +118,7 @@ class NewRunPage(QWidget):
         left = column(row(self.search, self.presets))
         left.addWidget(self._forms, 1)
         left.addWidget(self.help)
-        launching = row(self._start, self.queue_button, self.launch_button)
+        launching = row(self._start, self.dry_run.buttons(), self.queue_button, self.launch_button)
         launching.setStretch(0, 1)
         right = column(self.panel, self.overlay, self.problem, launching)
         right.setStretch(0, 1)
@@ -146,6 +149,8 @@ class NewRunPage(QWidget):
         self.search.setPlaceholderText("Search the options")
         for widget in (self.help, self.loaded):
             widget.hide()
+        self._form_check = None
+        self.dry_run.reset()
         self.panel.show_note("")
         self.launch_button.setText("Launch")
         self._was_warned = False
@@ -286,18 +291,26 @@ class NewRunPage(QWidget):
         form.show_found_interpreter(found.python)
         if form.fields and form.fields.file_changes():
             self.panel.show_command(settings)  # it names a config file's copy only now
-        if settings.command:
-            listed = [item for item in checked.findings if item is not start or item.fixes]
-            self.panel.show_findings([*listed, *self._import_notes], checked.memory, found.patch)
-        else:
-            self.panel.show_note("Type a command on the left.")
+        self.dry_run.follow(settings)
+        self._show_findings()
         if form.fields:
             form.fields.show_findings(checked.findings)
-        self._label_buttons(found.request, checked.needs_force)
         is_new_risk = checked.needs_force and not self._was_warned
         waiting, self._if_clean, self._was_warned = self._if_clean, None, checked.needs_force
         if waiting and not is_new_risk and not checked.endangers_others:
             waiting()
+
+    def _show_findings(self) -> None:
+        if not (found := self._form_check):
+            return
+        checked, dry_run = found.checked, self.dry_run.current
+        if found.request.settings.command:
+            listed = [item for item in checked.findings if item is not checked.start or item.fixes]
+            self.panel.show_findings([*listed, *self._import_notes], found)
+        else:
+            self.panel.show_note("Type a command on the left.")
+        failed_dry_run = dry_run is not None and has_error(dry_run.own_findings)
+        self._label_buttons(found.request, checked.needs_force or failed_dry_run)
 
     def _offer_options(self, fields: FieldsEditor, found: FormCheck) -> None:
         schema = found.schema
