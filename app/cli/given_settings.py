@@ -4,6 +4,7 @@ import re
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...launcher.frameworks import frameworks
 from ...launcher.frameworks.base import working_folder
@@ -12,12 +13,38 @@ from ...launcher.frameworks.treat_as import kept_with, treated_as
 from ...launcher.host.presets import saved_presets
 from ...launcher.settings import Settings, parse_gpus, parse_variables, with_interpreter
 from ...launcher.settings.requirements import with_packages, without_packages
+from ...launcher.settings.script_inputs import ScriptInputs
+from ...launcher.settings.shell_words import split_words
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding
+
+if TYPE_CHECKING:
+    from ...launcher.scripts.imported import Imported
+
+_VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
+
+
+class Given(NamedTuple):
+    settings: Settings
+    notes: tuple[Finding, ...] = ()  # about importing them from a script
+    imported: "Imported | None" = None
+
+    def json(self) -> dict[str, Any]:
+        """Returns what a Report's JSON says about the script."""
+        if not self.imported:
+            return {"script": None}
+        from ...launcher.scripts.import_json import import_json  # slow to load
+
+        return {"script": import_json(self.imported)}
 
 
 def given_settings(arguments: Namespace) -> tuple[Settings, tuple[Finding, ...]]:
     """Returns the settings, and the findings of importing them from a script."""
+    settings, notes, _ = given(arguments)
+    return settings, notes
+
+
+def given(arguments: Namespace) -> Given:
     demo = getattr(arguments, "demo", None)
     sources = [
         demo,
@@ -32,11 +59,7 @@ def given_settings(arguments: Namespace) -> tuple[Settings, tuple[Finding, ...]]
         )
         raise UserError(f"Give one of {flags}, or a command after --.")
     if arguments.script is not None:
-        from ...launcher.scripts.importer import import_file  # slow to load
-
-        folder = arguments.folder or working_folder()
-        imported = import_file(Path(arguments.script), folder, parse_variables(arguments.env))
-        return _edited(imported.settings, arguments), imported.findings
+        return _from_script(arguments)
     if demo is not None:
         if demo not in frameworks()["demo"].presets:
             raise UserError(
@@ -53,10 +76,28 @@ def given_settings(arguments: Namespace) -> tuple[Settings, tuple[Finding, ...]]
         settings = _preset(arguments.preset)
     else:
         settings = Settings(arguments.command, working_folder())
-    return _edited(
-        replace(settings, folder=settings.folder if arguments.folder is None else arguments.folder),
-        arguments,
-    ), ()
+    folder = settings.folder if arguments.folder is None else arguments.folder
+    return Given(_edited(replace(settings, folder=folder), arguments))
+
+
+def _from_script(arguments: Namespace) -> Given:
+    from ...launcher.scripts.import_notes import still_apply  # these are slow to load
+    from ...launcher.scripts.importer import import_file
+
+    variables = parse_variables(arguments.env)
+    gpus = None if arguments.gpus is None else ",".join(map(str, parse_gpus(arguments.gpus) or ()))
+    chosen = {} if gpus is None else {_VISIBLE_GPUS: gpus}  # scripts count the GPUs by it
+    inputs = ScriptInputs(
+        arguments.folder or working_folder(),
+        split_words(getattr(arguments, "script_arguments", None) or ""),
+        variables | chosen,
+        getattr(arguments, "pick", None),
+        asks_for_unset=not getattr(arguments, "force", False),
+    )
+    imported = import_file(Path(arguments.script), inputs)
+    env = {name: text for name, text in imported.settings.env.items() if chosen.get(name) != text}
+    settings = _edited(replace(imported.settings, env=env), arguments)
+    return Given(settings, tuple(still_apply(imported, settings)), imported)
 
 
 def _preset(name: str) -> Settings:

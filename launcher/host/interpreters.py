@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,12 +12,10 @@ from typing import NamedTuple
 from .small_files import exists, read_small
 
 _SHOWN = ("verl", "ms_swift", "agentlightning", "ray", "vllm", "sglang", "torch")
+_CONDA_ROOTS = ("miniconda3", "anaconda3", "miniforge3", "mambaforge", "micromamba")
 _FOLDERS_OF_ENVIRONMENTS = (
     *(".conda/envs", ".virtualenvs", ".venvs", "venvs", "envs", ".pyenv/versions"),
-    *(
-        f"{name}/envs"
-        for name in ("miniconda3", "anaconda3", "miniforge3", "mambaforge", "micromamba")
-    ),
+    *(f"{name}/envs" for name in _CONDA_ROOTS),
     *(".local/share/mamba/envs", ".local/share/uv/tools", ".cache/pypoetry/virtualenvs"),
 )
 _ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT")
@@ -55,6 +54,43 @@ def find_interpreters(folder: str) -> list[Interpreter]:
         sys.executable,
     ]
     return [_described(path) for path in dict.fromkeys(paths) if path and os.access(path, os.X_OK)]
+
+
+def has_python(environment: Path) -> bool:
+    return exists(environment / "bin/python")
+
+
+def named_environment(name: str, parent: str) -> Path | None:
+    folder = Path(os.path.expanduser(parent), name)  # noqa: PTH111 (never raises)
+    return folder if name and has_python(folder) else None
+
+
+def conda_environment(name: str, env: Mapping[str, str], root: str | None = None) -> Path | None:
+    """Returns the environment that `conda activate` would take, if one is certain.
+
+    `root` is the installation in use. Without it, the variables say which that is.
+    """
+    if not root and (program := env.get("CONDA_EXE")):
+        root = str(Path(program).parent.parent)
+    root = root or env.get("MAMBA_ROOT_PREFIX")
+    home = Path.home()
+    roots = [Path(root)] if root else [home / folder for folder in _CONDA_ROOTS]
+    if name == "base":
+        return _only(roots)
+    listed = ":".join(env.get(variable, "") for variable in ("CONDA_ENVS_PATH", "CONDA_ENVS_DIRS"))
+    parents = [*filter(None, listed.split(":")), *([f"{root}/envs"] if root else [])]
+    for parent in parents:
+        if found := named_environment(name, parent):
+            return found
+    folders = [folder / "envs" / name for folder in (*roots, home / ".conda")]
+    folders.append(home / ".local/share/mamba/envs" / name)
+    recorded = map(Path, read_small(home / ".conda/environments.txt").splitlines())
+    return _only([*folders, *(folder for folder in recorded if folder.name == name)])
+
+
+def _only(folders: list[Path]) -> Path | None:
+    found = {os.path.realpath(folder): folder for folder in folders if has_python(folder)}
+    return next(iter(found.values())) if len(found) == 1 else None
 
 
 def _found(folder: Path, pattern: str) -> list[Path]:

@@ -3,11 +3,18 @@
 import operator
 import re
 from collections.abc import Callable
+from functools import partial
 
-from .shell_state import State, Undecidable, known
+from .shell_state import State
+from .unknowns import MARK, Undecidable, known
 
 _TOKEN = re.compile(r"\s*([\w#]+|\+\+|--|\*\*|&&|\|\||<<|>>|[-+*/%<>=!]=|\S)", re.ASCII)
 _DEEPEST = 40
+_STORED = re.compile(
+    r"([A-Za-z_]\w*)(?:\[[^\]]*\])?\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)"
+    r"|(?:\+\+|--)\s*([A-Za-z_]\w*)",
+    re.ASCII,
+)
 
 
 def _quotient(left: int, right: int) -> int:
@@ -48,8 +55,33 @@ _UNARY: dict[str, Callable[[int], int]] = {
 }
 
 
+def stored_names(text: str) -> list[str]:
+    """Returns the variables that an expression assigns."""
+    return [first or second for first, second in _STORED.findall(text)]
+
+
 def evaluate(text: str, state: State, depth: int = 0) -> int:
-    """Evaluates text whose `$` expansions are done. A wrong expression raises Undecidable too."""
+    """Evaluates text whose `$` expansions are done. A wrong expression raises Undecidable too.
+
+    What such an expression would assign is marked.
+    """
+    stored, since = stored_names(MARK.sub("0", text)), len(state.unknowns.reads)
+    for name in stored:  # a counter needs no first value
+        state.variables.setdefault(name, {})
+    try:
+        return _evaluated(text, state, depth)
+    except Undecidable:
+        # An unset variable later in the expression is asked for together with the first.
+        for name in re.findall(r"(?<![\w#])[A-Za-z_]\w*", MARK.sub("0", text), re.ASCII):
+            state.read(name)
+        mark = state.unknowns.mark(f"(({text}))", since)
+        state.unknowns.blame([mark], state.unknowns.causes_of([text]))
+        for name in stored:
+            state.put(name, {"0": state.unknowns.spread(mark) if "[" in text else mark})
+        raise
+
+
+def _evaluated(text: str, state: State, depth: int) -> int:
     tokens = _TOKEN.findall(known(text))[::-1]
     if not tokens:
         return 0
@@ -80,20 +112,33 @@ class _Expression:
     def _assignment(self) -> int:
         tokens = self._tokens
         if len(tokens) > 2 and tokens[-1].isidentifier() and re.fullmatch(r"[-+*/%]?=", tokens[-2]):
-            name, sign, value = tokens.pop(), tokens.pop()[:-1], self._assignment()
+            name, sign = tokens.pop(), tokens.pop()[:-1]
+            value = self._assignment()
             return self._store(name, _BINARY[sign][1](self._read(name), value) if sign else value)
         value = self._binary(0)
         if not self._takes("?"):
             return value
-        if_true, _, if_false = self.sequence(), self._takes(":"), self._assignment()
+        if_true = self._branch(self.sequence, is_taken=bool(value))
+        self._takes(":")
+        if_false = self._branch(self._assignment, is_taken=not value)
         return if_true if value else if_false
+
+    def _branch(self, parse: Callable[[], int], *, is_taken: bool) -> int:
+        """A branch that is not taken is parsed, and sets nothing."""
+        outer = self._state
+        self._state = outer if is_taken else outer.copy()
+        value = parse()
+        self._state = outer
+        return value
 
     def _binary(self, least: int) -> int:
         value = self._operand()
         while self._tokens and _BINARY.get(self._tokens[-1], (-1,))[0] >= least:
             sign = self._tokens.pop()
             level, function = _BINARY[sign]
-            right = self._binary(level if sign == "**" else level + 1)  # `**` groups from the right
+            tighter = level if sign == "**" else level + 1  # `**` groups from the right
+            is_skipped = sign == ("||" if value else "&&")
+            right = self._branch(partial(self._binary, tighter), is_taken=not is_skipped)
             value = _wrapped(function(value, right))
         return value
 
@@ -118,7 +163,18 @@ class _Expression:
         return _wrapped(int(digits, int(base) if base else unstated))
 
     def _read(self, name: str) -> int:
-        return evaluate(self._state.get(name) or "", self._state, self._depth + 1)
+        index = 0
+        if self._takes("["):
+            if self._state.has(name, "A"):
+                raise Undecidable(name)
+            index = self.sequence()
+            self._tokens.pop()
+            if index < 0 or self._tokens[-1:] in (["++"], ["--"]):
+                raise Undecidable(name)
+        value = self._state.read(name)
+        if self._state.unknowns.is_spread(value.values()):
+            raise Undecidable(name)
+        return evaluate(value.get(str(index), ""), self._state, self._depth + 1)
 
     def _store(self, name: str, value: int) -> int:
         self._state.set(name, str(_wrapped(value)))

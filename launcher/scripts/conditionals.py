@@ -2,12 +2,17 @@
 
 import operator
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
-from .expansion import calculate, expand_pattern, expand_text
+from .arithmetic import stored_names
+from .expansion import calculate, expand_pattern, expand_text, expand_word
 from .globs import matches
-from .shell_state import State, Undecidable, known
+from .grammar import words_of
+from .regex_match import searched
+from .shell_state import State
+from .unknowns import Undecidable, known
 
 _FILE_TESTS: dict[str, Callable[[Path], bool]] = {
     "-e": os.path.exists,
@@ -30,6 +35,27 @@ _TEXT_TESTS = {
     ">": operator.gt,
 }
 _BINARY = {*_NUMBER_TESTS, *_TEXT_TESTS, "=~"}
+_EMPTINESS = re.compile(
+    r"""(?:-[zn]\s+|(?:\[|&&|\|\||!)\s+(?=\S+\s+(?:\]|&&|\|\|)))"?\$\{?(\w+)"""
+    r"""|\$\{?(\w+)\}?x?"?\s+[!=]?=\s+(?:""|''|"?x"?)\s"""
+)
+
+
+def decided(source: str, state: State) -> bool | None:
+    """Returns whether `[ … ]`, `[[ … ]]` or `(( … ))` holds, or None if that cannot be known."""
+    try:
+        if source.startswith("((") and stored_names(source):
+            return bool(calculate(source[2:-2], state))
+        tested = [first or second for first, second in _EMPTINESS.findall(source)]
+        with state.unknowns.in_condition(tested):
+            if source.startswith("(("):
+                return bool(calculate(source[2:-2], state))
+            if source.startswith("[["):
+                return holds(words_of(source[2:-2], with_operators=True), state, is_double=True)
+            words = [value for word in words_of(source[1:-1]) for value in expand_word(word, state)]
+            return holds(words, state, is_double=False)
+    except Undecidable:
+        return None
 
 
 def holds(words: list[str], state: State, *, is_double: bool) -> bool:
@@ -45,6 +71,8 @@ def holds(words: list[str], state: State, *, is_double: bool) -> bool:
     if is_double and is_comparison and words[1] in {"=", "==", "!="}:
         is_match = matches(known(expand_text(words[0], state)), expand_pattern(words[2], state))
         return is_match != (words[1] == "!=")
+    if is_double and is_comparison and words[1] == "=~":
+        return searched(words[0], words[2], state)
     return _simple(
         [known(expand_text(word, state) if is_double else word) for word in words], state, is_double
     )
@@ -69,7 +97,9 @@ def _simple(words: list[str], state: State, is_double: bool) -> bool:
         case ["-z" | "-n" as sign, text]:
             return bool(text) == (sign == "-n")
         case ["-v", name]:
-            return name in state.variables
+            if not name.isidentifier():
+                raise Undecidable(name)
+            return bool(state.value(name))
         case [sign, path] if sign in _FILE_TESTS:
             return bool(path) and _FILE_TESTS[sign](Path(known(state.folder), path))
         case [left, sign, right] if sign in _TEXT_TESTS:
@@ -84,5 +114,5 @@ def _simple(words: list[str], state: State, is_double: bool) -> bool:
             return are_numbers and _NUMBER_TESTS[sign](int(left), int(right))
         case [sign, _] if sign in _BINARY and not is_double:
             return False  # an unquoted variable was empty, and `[` complains
-        case _:  # `=~` too: a stranger's regular expression could take for ever
+        case _:
             raise Undecidable(" ".join(words))

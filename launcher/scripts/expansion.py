@@ -4,16 +4,18 @@ import glob
 import os
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from ...triage.core.errors import UserError
-from ..settings import UNKNOWN_END, UNKNOWN_START
 from .arithmetic import evaluate
 from .escapes import unescaped
+from .field_splitting import separators
 from .globs import replaced, trimmed, with_braces_expanded
-from .grammar import ESCAPED_BLANK, end_of, find_outside, words_of
-from .shell_state import State, Undecidable, known, marked
+from .grammar import ESCAPED_BLANK, end_of, find_outside
+from .shell_state import State, next_index
+from .substitutions import output_of
+from .unknowns import MARK, Undecidable, known
 
 _NAME = re.compile(r"[A-Za-z_]\w*|[\d@*#?$!-]", re.ASCII)
 _PARAMETER = re.compile(
@@ -22,8 +24,6 @@ _PARAMETER = re.compile(
 )
 _TILDE = re.compile(r"~[\w.-]*(?=[/:]|$)")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=", re.ASCII)
-_BLANKS = re.compile(f"({UNKNOWN_START}.*?{UNKNOWN_END})|[ \t\n]+")
-_CHANGING = {"?", "$", "!", "-", "RANDOM", "SECONDS", "BASHPID", "PPID", "EPOCHSECONDS", "LINENO"}
 _LONGEST_VALUE = 1 << 18
 _MOST_WORDS = 5000
 
@@ -44,7 +44,8 @@ def expand_word(word: str, state: State) -> list[str]:
         name = _ASSIGNMENT.match(variant)  # bash expands `a=~/x`, but not `a.b=~/x`
         start = name.end() if name else 0
         pieces = [_Piece(variant[:start], False)] if start else []
-        for field in _fields([*pieces, *_pieces(variant[start:], state, is_assigned=bool(name))]):
+        pieces += _pieces(variant[start:], state, is_assigned=bool(name))
+        for field in _fields(pieces, state):
             words += _files(field, state) or ["".join(piece.text for piece in field)]
     return words
 
@@ -70,22 +71,35 @@ def _as_pattern(pieces: list[_Piece]) -> str:
     return "".join(glob.escape(piece.text) if piece.is_quoted else piece.text for piece in pieces)
 
 
-def _fields(pieces: list[_Piece]) -> Iterator[list[_Piece]]:
+def _fields(pieces: list[_Piece], state: State) -> Iterator[list[_Piece]]:
     field: list[_Piece] = []
     for piece in pieces:
-        text = (
-            _BLANKS.sub(lambda found: found[1] or "\0", piece.text)
-            if piece.is_split
-            else piece.text
-        )
-        for at, part in enumerate(text.split("\0")):
-            if at and field:
+        for text, is_ended, is_kept_empty in _parts(piece, state):
+            if text or (piece.is_quoted and piece is not _NEXT_WORD):
+                field.append(piece._replace(text=text))
+            if is_ended and (field or is_kept_empty):
                 yield field
                 field = []
-            if part or (piece.is_quoted and piece is not _NEXT_WORD):
-                field.append(piece._replace(text=part))
     if field:
         yield field
+
+
+def _parts(piece: _Piece, state: State) -> Iterator[tuple[str, bool, bool]]:
+    """Yields each text, whether a word ends after it, and whether it does so even if empty."""
+    if piece is _NEXT_WORD:
+        yield "", True, False
+        return
+    text, start = piece.text, 0
+    if piece.is_split and text:
+        since = len(state.unknowns.reads)
+        try:
+            for found in separators(text, state):
+                yield text[start : found.start], True, found.is_visible
+                start = found.end
+        except Undecidable:
+            text = state.unknowns.mark(f"{text}, split by IFS", since)
+        state.unknowns.spread(text)
+    yield text[start:], False, False
 
 
 def _files(field: list[_Piece], state: State) -> list[str]:
@@ -135,103 +149,131 @@ def _part(part: str, state: State, inside: str) -> list[_Piece]:
         return inner if inner or "@" in part else [_Piece("", True)]
     if part.startswith("${"):
         return _parameter(part[2:-1], part, state, inside)
+    since = len(state.unknowns.reads)
     try:
         if part.startswith("$((") and part.endswith("))"):
             text = str(calculate(part[3:-2], state))
         else:
-            text = _output_of(part[1:-1].removeprefix("("), state)
+            text = output_of(part[1:-1].removeprefix("("), state, expand_word)
     except Undecidable:
-        text = marked(part)
-    return [_Piece(text, is_quoted, not is_quoted)]
+        text = state.unknowns.mark(part, since)
+    return [_Piece(text, is_quoted, not is_quoted and not part.startswith("$(("))]
 
 
-def _output_of(source: str, state: State) -> str:
-    """Works out only the commands by which scripts find their own folder, which need only text."""
-    folder = state.folder
-    words = [
-        word
-        for word in words_of(source.replace(";", " && "))
-        if word != "--" and "/dev/null" not in word and word != "2>&1"
-    ]
-    if words[:1] == ["cd"] and words[2:3] == ["&&"]:
-        folder = os.path.normpath(os.path.join(folder, expand_text(words[1], state)))  # noqa: PTH118
-        words = words[3:]
-    if words == ["pwd"]:
-        return known(folder)
-    if len(words) != 2 or words[0] not in {"dirname", "basename"}:
-        raise Undecidable(source)
-    path = known(expand_text(words[1], state))
-    parent, name = os.path.split(path.rstrip("/") or path)
-    return (parent or ".") if words[0] == "dirname" else name or parent
-
-
-def _values(name: str, index: str | None, state: State) -> list[str] | None:
-    if name in {"@", "*"}:
-        return state.arguments or None
-    if name in _CHANGING and name not in state.variables:
+def _values(name: str, index: str | None, state: State, *, is_optional: bool) -> list[str] | None:
+    if name in {"?", "$", "!", "-"}:
         raise Undecidable(name)
-    if name == "#" or name.isdecimal():
-        return (
-            [str(len(state.arguments))]
-            if name == "#"
-            else [state.name, *state.arguments][int(name) :][:1] or None
-        )
-    value = state.variables.get(name, {})
+    if name in {"@", "*", "#"} or name.isdecimal():
+        return _arguments(name, state, is_optional=is_optional)
+    value = state.read(name, is_optional=is_optional or index in {"@", "*"})
     if index in {"@", "*"}:
         return list(value.values()) or None
+    if index and state.target(name) not in state.variables and any(value.values()):
+        raise Undecidable(name)
     key = subscript(name, index or "0", state)
+    _require_count([value[before] for before in takewhile(key.__ne__, value)], state)
     return [value[key]] if key in value else None
 
 
+def _arguments(name: str, state: State, *, is_optional: bool) -> list[str] | None:
+    unknowns, count = state.unknowns, len(state.arguments)
+    if name in {"@", "*"}:
+        return [unknowns.seen(name, text) for text in state.arguments] or None
+    if name == "#":
+        return [str(_require_count(state.arguments, state))]
+    position = int(name[:6])
+    if not position:
+        return [state.name]
+    _require_count(state.arguments[: position - 1], state)
+    text = state.arguments[position - 1] if position <= count else None
+    if text is None and not is_optional and state.argument_offset is not None:
+        text = unknowns.value_of_unset(str(position + state.argument_offset))
+    return None if text is None else [unknowns.seen(name, text)]
+
+
+def _require_count(items: list[str], state: State) -> int:
+    """Returns the number of items, unless a mark among them may stand for several or none."""
+    if state.unknowns.is_spread(items):
+        state.unknowns.reads += state.unknowns.causes_of(items)
+        raise Undecidable(" ".join(items))
+    return len(items)
+
+
 def subscript(name: str, index: str, state: State) -> str:
-    if name in state.associative:
+    if state.has(name, "A"):
         return known(expand_text(index, state))
-    number = calculate(index, state)
-    return str(number if number >= 0 else len(state.variables.get(name, {})) + number)
+    if (number := calculate(index, state)) >= 0:
+        return str(number)
+    _require_count(list(state.value(name).values()), state)
+    return str(next_index(state.value(name)) + number)
 
 
 def _parameter(body: str, source: str, state: State, inside: str) -> list[_Piece]:
-    is_quoted, parsed = bool(inside), _PARAMETER.fullmatch(body)
+    is_quoted, since = bool(inside), len(state.unknowns.reads)
     try:
-        if not parsed or (parsed[5] and not parsed[4]):
-            raise Undecidable(body)
-        prefix, name, index, sign, operand = parsed.groups()
-        values, every = _values(name, index, state), name if name in "@*" else index
-        if prefix == "!":
-            keys = list(state.variables.get(name, {}))
-            values = (
-                keys
-                if every in {"@", "*"}
-                else _values(known((values or [""])[0]) or "_", None, state)
-            )
-        if sign.endswith(("-", "=", "+", "?")):
-            is_unset = values is None or (sign[0] == ":" and not any(values))
-            if is_unset != (sign[-1] == "+") and sign[-1] != "?":
-                return _alternative(name, sign, operand, state, inside)
-            if is_unset and sign[-1] == "?":
-                state.complaints.append(f"{name} is not set")
-            values = None if sign[-1] == "+" else values
-        elif sign:
-            values = _edited(
-                values or [], sign, operand, state, is_list=every in {"@", "*"}, name=name
-            )
-        if prefix == "#":
-            values, every = (
-                [
-                    str(
-                        len(values or ())
-                        if every in {"@", "*"}
-                        else len(known((values or [""])[0]))
-                    )
-                ],
-                None,
-            )
+        return _expanded_parameter(body, state, inside)
     except Undecidable:
-        return [_Piece(marked(source), True)]
-    if every != "@" or not is_quoted:
-        separator = (state.get("IFS") or " ")[0] if is_quoted else " "
-        return [_Piece(separator.join(values or ()), is_quoted, not is_quoted)]
-    return [piece for value in values or () for piece in (_NEXT_WORD, _Piece(value, True))][1:]
+        mark = state.unknowns.mark(source, since)
+        if "@" in body and not body.startswith("#"):
+            state.unknowns.spread(mark)
+        return [_Piece(mark, is_quoted, not is_quoted and not body.startswith("#"))]
+
+
+def _expanded_parameter(body: str, state: State, inside: str) -> list[_Piece]:
+    parsed = _PARAMETER.fullmatch(body)
+    if not parsed or (parsed[5] and not parsed[4]):
+        raise Undecidable(body)
+    prefix, name, index, sign, operand = parsed.groups()
+    every = name if name in "@*" else index
+    is_list, has_alternative = every in {"@", "*"}, sign.endswith(("-", "=", "+"))
+    if prefix == "!" and not is_list:
+        name, index = _indirect(name, index, state), None
+    values = _values(name, index, state, is_optional=has_alternative)
+    if prefix == "!" and is_list:
+        _require_count(values or [], state)
+        values = list(state.value(name))
+    if has_alternative:
+        if _is_missing(values, sign, state) != (sign[-1] == "+"):
+            return _alternative(name, sign, operand, state, inside)
+        values = None if sign[-1] == "+" else values
+    elif sign.endswith("?"):
+        if values is None or (sign[0] == ":" and not state.unknowns.without_unset("".join(values))):
+            state.complaints.append("".join(values or ()) or name)
+    elif sign:
+        values = _edited(values or [], sign, operand, state, is_list=is_list, name=name)
+    if prefix == "#":
+        items = values or []
+        count = _require_count(items, state) if is_list else len(known("".join(items)))
+        values, every = [str(count)], None
+    if every != "@" or not inside:
+        separator = _first_separator(state) if is_list else ""
+        if inside or every == "*" or not is_list:
+            return [_Piece(separator.join(values or ()), bool(inside), not inside)]
+    items = [_Piece(value, bool(inside), not inside) for value in values or ()]
+    return [piece for item in items for piece in (_NEXT_WORD, item)][1:]
+
+
+def _first_separator(state: State) -> str:
+    characters = state.get("IFS")
+    return " " if characters is None else known(characters)[:1]
+
+
+def _indirect(name: str, index: str | None, state: State) -> str:
+    """Returns the name that `${!name}` reads."""
+    other = known("".join(_values(name, index, state, is_optional=False) or ()))
+    if not re.fullmatch(r"\w+", other, re.ASCII) or state.target(name) != name:
+        raise Undecidable(name)
+    return other
+
+
+def _is_missing(values: list[str] | None, sign: str, state: State) -> bool:
+    """Returns whether `${name:-…}` and its like take the variable as having no value."""
+    if values is None or sign[0] != ":":
+        return values is None
+    text = state.unknowns.without_unset("".join(values))
+    if sign[-1] == "+" and not MARK.sub("", text):
+        known(text)
+    return not text
 
 
 def _alternative(name: str, sign: str, operand: str, state: State, inside: str) -> list[_Piece]:
@@ -265,7 +307,10 @@ def _edited(
             items = [state.name, *values]
         else:
             items = values if is_list else list(known("".join(values)))
-        rest = items[calculate(start, state) :][: calculate(length, state) if length else None]
+        _require_count(items, state)
+        first = calculate(start, state)
+        rest = items[first:] if first >= -len(items) else []
+        rest = rest[: calculate(length, state) if length else None]
         return rest if is_list else ["".join(rest)]
     texts = list(map(known, values))
     if sign[0] in "#%":

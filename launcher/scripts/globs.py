@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from .grammar import end_of
 
-_RANGE = re.compile(r"(-?\d{1,4})\.\.(-?\d{1,4})")
+_RANGE = re.compile(r"(?:-?\d{1,9}\.\.-?\d{1,9}|[a-z]\.\.[a-z]|[A-Z]\.\.[A-Z])(?:\.\.-?\d{1,9})?")
 _LONGEST = 2000
 
 
@@ -70,9 +70,14 @@ def with_braces_expanded(word: str) -> Iterator[str]:
         yield word
         return
     items = [word[start + 1 : end] for start, end in pairwise(outermost)]
-    if len(items) == 1:
-        first, last = map(int, items[0].split(".."))
-        step = 1 if last >= first else -1
-        items = list(map(str, range(first, last + step, step)))
-    for item in items:
+    for item in items if items[1:] else _sequence(*items[0].split("..")):
         yield from with_braces_expanded(word[: outermost[0]] + item + word[outermost[-1] + 1 :])
+
+
+def _sequence(first: str, last: str, step: str = "1") -> Iterator[str]:
+    start, end = (ord(text) if text.isalpha() else int(text) for text in (first, last))
+    direction = 1 if end >= start else -1
+    is_padded = any(re.match(r"-?0\d", text) for text in (first, last))
+    width = max(len(first), len(last)) if is_padded else 1
+    for number in range(start, end + direction, direction * (abs(int(step)) or 1)):
+        yield chr(number) if first.isalpha() else f"{number:0{width}}"

@@ -1,18 +1,23 @@
 """Parses bash with tree-sitter, and finds the quotes and expansions inside a word."""
 
 import re
+import shlex
 from functools import cache
 from typing import NamedTuple
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from .unknowns import marked
+
 ESCAPED_BLANK = "\x01"  # stands in for one that the grammar would skip
+NO_PLACE = -1  # the start of a word that is not in the script's own text
 
 _CLOSERS = {"${": "}", "$(": ")", "(": ")", '"': '"', "`": "`"}
 _OPERATOR = re.compile(r"&&|\|\||[()]")
 _REDIRECTION = re.compile(r"(?:\d*|&)(?:>>|>&|<&|>\||<<<|<<-?|[<>])")
 _ARRAY = re.compile(r"\w+\+?=\(")
+_BLANK_AFTER_BACKSLASH = re.compile(r"(?m)(?<= )\\ (?=[ \t]*(?:#.*)?$)")
 _GAP = re.compile(r"(?:\s|\\\n|#[^\n]*)*")
 
 
@@ -29,6 +34,21 @@ def _language() -> Language:
 
 def parse(source: bytes) -> Node:
     return Parser(_language()).parse(source).root_node
+
+
+def parse_script(text: str) -> Node:
+    """Where bash ends a continued command, the grammar would read on. No byte changes its place."""
+    text = _BLANK_AFTER_BACKSLASH.sub(rf"\\{ESCAPED_BLANK}", text)
+    return parse(encoded(re.sub(r"(?<!\\)\\\n(?=[ \t]*(?:\n|#|\Z))", " \n", text)))
+
+
+def first_error(node: Node) -> int | None:
+    """Returns the first line that is not valid bash."""
+    while node.has_error and not node.is_error and not node.is_missing:
+        if not (child := next((child for child in node.children if child.has_error), None)):
+            break
+        node = child
+    return node.start_point.row + 1 if node.has_error else None
 
 
 def encoded(text: str) -> bytes:
@@ -83,15 +103,27 @@ def _past_gap(text: str, at: int) -> int:
 def written_words(text: str, offset: int = 0) -> list[Word]:
     """Returns the words of a command or array, without redirections.
 
-    An assigned array is one word.
+    An assigned array is one word. A negative offset stays as it is, for text of no known place.
     """
+    return words_and_input(text, offset)[0]
+
+
+def words_and_input(text: str, offset: int = 0) -> tuple[list[Word], str | None]:
+    """Returns the words, and the word after `<<<` if that is the command's input."""
     words: list[Word] = []
-    at = 0
+    at, here_string = 0, None
     while (at := _past_gap(text, at)) < len(text):
-        if text.startswith(("<(", ">("), at):  # as unknowable as `$(…)`
-            text = f"{text[:at]}${text[at + 1 :]}"
+        if text.startswith(("<(", ">("), at):
+            end = end_of(_without_process_substitution(text, at), at)
+            words.append(Word(shlex.quote(marked(text[at:end])), NO_PLACE))
+            at = end
+            continue
         if redirection := _REDIRECTION.match(text, at):
-            at = find_outside(text, " \t\n<>", _past_gap(text, redirection.end()))
+            start = _past_gap(text, redirection.end())
+            text = _without_process_substitution(text, start)
+            at = find_outside(text, " \t\n<>", start)
+            if "<" in redirection[0]:
+                here_string = text[start:at] if redirection[0] == "<<<" else None
             continue
         end = find_outside(text, " \t\n<>", at)
         if opened := _ARRAY.match(text, at):
@@ -99,9 +131,16 @@ def written_words(text: str, offset: int = 0) -> list[Word]:
             while (end := _past_gap(text, end)) < len(text) and text[end] != ")":
                 end = find_outside(text, " \t\n)", end)
             end += 1
-        words.append(Word(text[at:end], offset + len(encoded(text[:at]))))
+        words.append(Word(text[at:end], offset if offset < 0 else offset + len(encoded(text[:at]))))
         at = end
-    return words
+    return words, here_string
+
+
+def _without_process_substitution(text: str, at: int) -> str:
+    """`<(…)` ends where `$(…)` does, so it is read as that."""
+    if not text.startswith(("<(", ">("), at):
+        return text
+    return f"{text[:at]}${text[at + 1 :]}"
 
 
 def words_of(text: str, *, with_operators: bool = False) -> list[str]:

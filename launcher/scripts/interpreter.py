@@ -1,353 +1,344 @@
-"""Follows a script as bash would, and notes the commands instead of running them."""
+"""Follows a script's commands as bash would, and notes the programs instead of running them."""
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Generator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 from tree_sitter import Node
 
 from ...triage.core.errors import UserError
 from ..settings import UNKNOWN_START
-from .assignments import ASSIGNMENT, DECLARING, Assigner
-from .conditionals import holds
-from .expansion import calculate, expand_pattern, expand_text, expand_word
-from .globs import matches
-from .grammar import Word, encoded, parse, text_between, text_of, words_of, written_words
-from .shell_state import State, Undecidable, known, marked
+from . import activation
+from .assignments import ASSIGNMENT, DECLARING, restore, saved
+from .conditionals import decided
+from .control_flow import ControlFlow, Leave, Outcome
+from .expansion import expand_text, expand_word
+from .grammar import NO_PLACE, Word, parse_script, text_between, words_and_input
+from .own_variables import OWN_TO_EACH_SHELL, add_own_variables, set_source
+from .script_files import (
+    SHELLS,
+    cleaned,
+    is_plain_file,
+    is_shell_script,
+    read_script,
+    shell_operands,
+)
+from .shell_builtins import BUILTINS, Use
+from .shell_state import State
+from .trace import Call, Stop, Trace
+from .unknowns import Undecidable
 
-Outcome = bool | None  # whether a statement succeeds; None where that cannot be known
+DEEPEST_SCRIPT = 8
 
-_SILENT = {":", "true", "echo", "printf", "shopt", "wait"}
-_MOST_STEPS = 20_000
-_MOST_ROUNDS = 200
-
-
-@dataclass(frozen=True)
-class Call:
-    line: int
-    words: tuple[Word, ...]
-    env: dict[str, str]
-    folder: str
-    doubt: str | None  # the condition that it depends on, if that could not be decided
-
-    @property
-    def command(self) -> tuple[str, ...]:
-        return tuple(value for word in self.words for value in word.values)
-
-
-class _Leave(Exception):
-    """Carries out `exit`, `return`, `break` or `continue`."""
+_SILENT = {":", "true", "echo"}
+_WRAPPERS = {"exec", "nohup", "time", "command", "builtin", "env"}
+_UNFOLLOWED_OPTIONS = re.compile(
+    r"shopt -s .*(?:glob|nocase|lastpipe|aliases).*|set -[a-z]*f[a-z]*|set -o noglob"
+)
 
 
-class ScriptInterpreter:
-    def __init__(self, state: State, given: Mapping[str, str]) -> None:
-        self.state, self.assigner = state, Assigner(given)
-        self.calls: list[Call] = []
-        self.exits: list[tuple[int, str]] = []
-        self._functions: dict[str, Node] = {}
-        self._doubts: list[str] = []
-        self._steps = 0
+class _Origin(NamedTuple):
+    """Says whose text is being followed. No patch may touch any but the script's own."""
 
-    def script(self, root: Node) -> None:
-        """It goes on after an `exit`, since the form is worth having even then."""
-        for node in root.named_children:
-            with suppress(_Leave):
-                self._run(node)
+    is_own: bool = True
+    file: str | None = None
 
-    def _all(self, nodes: Sequence[Node]) -> Outcome:
-        outcome: Outcome = True
-        for node in nodes:
-            if node.is_named and node.type != "comment":
-                outcome = self._run(node)
-        return outcome
 
-    def _run(self, node: Node) -> Outcome:
-        self._steps += 1
-        if self._steps > _MOST_STEPS:
-            raise UserError("The script loops too long to be followed.")
-        parts = node.named_children
-        match node.type:
-            case "comment":
-                return True
-            case (
-                "command"
-                | "declaration_command"
-                | "unset_command"
-                | "variable_assignment"
-                | "variable_assignments"
-            ):
-                return self._simple(node, node.end_byte)
-            case "redirected_statement":
-                return self._redirected(node)
-            case "test_command" | "compound_statement" if text_of(node).startswith(("[", "((")):
-                return self._test(text_of(node))
-            case "negated_command":
-                return None if (outcome := self._all(parts)) is None else not outcome
-            case "list":
-                return self._list(node, lambda: self._run(parts[-1]))
-            case "if_statement" | "elif_clause":
-                return self._if(node.children, [])
-            case "case_statement":
-                return self._case(node)
-            case "for_statement" | "while_statement" | "c_style_for_statement":
-                return self._loop(node)
-            case "function_definition":
-                self._functions[text_of(parts[0])] = parts[1]
-                return True
-            case "subshell" | "pipeline":
-                for group in [parts] if node.type == "subshell" else ([part] for part in parts):
-                    outer, self.state = self.state, self.state.copy()
-                    with suppress(_Leave):
-                        self._all(group)
-                    self.state = outer
-                return None
-            case _:
-                return self._all(parts)
+class ScriptInterpreter(ControlFlow):
+    def __init__(self, state: State, given: Mapping[str, str], trace: Trace) -> None:
+        super().__init__(state, given, trace)
+        self._given, self._origin = given, _Origin()
+        self._functions: dict[str, tuple[Node, _Origin]] = {}
+        add_own_variables(state, given)
 
-    def _redirected(self, node: Node) -> Outcome:
-        """The grammar counts the words after a redirection as part of it; bash does not."""
-        body, *redirections = node.named_children
-        files = [item for item in redirections if item.type == "file_redirect"]
-
-        def with_the_rest(last: Node) -> Outcome:
-            if last.type == "list":
-                return self._list(last, lambda: with_the_rest(last.named_children[-1]))
-            return (
-                self._simple(last, files[-1].end_byte, node)
-                if files and last.type == "command"
-                else self._run(last)
-            )
-
-        return with_the_rest(body)
-
-    def _list(self, node: Node, second: Callable[[], Outcome]) -> Outcome:
-        first, is_and = node.named_children[0], any(child.type == "&&" for child in node.children)
-        outcome = self._run(first)
-        if outcome is None and not is_and:  # `step || give up`: the step is taken to work
-            return self._either(text_of(first), lambda: True, second)
-        if outcome is None:
-            is_test = first.type in {"test_command", "negated_command"} or re.match(
-                r"command|which|type|grep", text_of(first)
-            )
-            return (
-                self._either(text_of(first), second, lambda: False)
-                if is_test
-                else second() and None
-            )
-        return second() if outcome == is_and else outcome
-
-    def _either(self, why: str, one: Callable[[], Outcome], other: Callable[[], Outcome]) -> None:
-        """Takes both ways. One that exits is not the way to the training."""
-        why, before, ends = " ".join(why.split())[:80], self.state, list[State]()
-        self._doubts.append(why)
-        for way in (one, other):
-            self.state = before.copy()
-            with suppress(_Leave):
-                way()
-                ends.append(self.state)
-        self._doubts.pop()
-        self.state = ends[0] if ends else before
-        if len(ends) == 2:
-            self.state.join(ends[1], why)
-
-    def _if(self, children: Sequence[Node], later: Sequence[Node]) -> Outcome:
-        then = next(
-            (at for at, child in enumerate(children) if child.type == "then"), len(children)
-        )
-        clauses = [
-            child for child in children if child.type in {"elif_clause", "else_clause"}
-        ] or later
-        body = [child for child in children[then:] if child not in clauses]
-
-        def otherwise() -> Outcome:
-            if clauses and clauses[0].type == "elif_clause":
-                return self._if(clauses[0].children, clauses[1:])
-            return self._all(clauses)
-
-        outcome = self._all(children[:then])
-        if outcome is None:
-            why = " ".join(text_of(child) for child in children[:then] if child.is_named)
-            return self._either(why, lambda: self._all(body), otherwise)
-        return self._all(body) if outcome else otherwise()
-
-    def _case(self, node: Node) -> Outcome:
-        subject = text_of(node.named_children[0])
-        text = expand_text(subject, self.state)
-
-        def from_item(items: list[Node]) -> Outcome:
-            for at, item in enumerate(items):
-                close = next((n for n, child in enumerate(item.children) if child.type == ")"), 0)
-                patterns = [text_of(child) for child in item.children[:close] if child.is_named]
-                body = item.children[close:]
-                try:
-                    if "*" in patterns or any(
-                        matches(known(text), expand_pattern(p, self.state)) for p in patterns
-                    ):
-                        return self._all(body)
-                except Undecidable:
-                    return self._either(
-                        subject,
-                        lambda body=body: self._all(body),
-                        lambda at=at: from_item(items[at + 1 :]),
-                    )
-            return True
-
-        return from_item([child for child in node.named_children if child.type == "case_item"])
-
-    def _loop(self, node: Node) -> Outcome:
-        *head, body = node.named_children
-        header = text_between(node, node.start_byte, body.start_byte).strip().removesuffix(";")
-        start, test, step = (re.sub(r"^for\s*\(\(|\)\)$", "", header) + ";;").split(";")[:3]
-        values: list[str] = []
-        if node.type == "for_statement":
-            words = words_of(header)
-            values = (
-                [value for word in words[3:] for value in expand_word(word, self.state)]
-                if words[2:]
-                else list(self.state.arguments)
-            )
-        elif node.type == "c_style_for_statement":
-            self._test(f"(({start}))")
-
-        def goes_on(done: int) -> Outcome:
-            if node.type == "for_statement":
-                if done < len(values):
-                    self.state.set(text_of(head[0]), values[done])
-                return done < len(values)
-            if node.type == "c_style_for_statement":
-                return self._test(f"(({step or 0}, {test or 1}))" if done else f"(({test or 1}))")
-            return (
-                None
-                if (outcome := self._all(head)) is None
-                else outcome != header.startswith("until")
-            )
-
-        for done in range(_MOST_ROUNDS):
-            if (outcome := goes_on(done)) is None:
-                return self._either(header, lambda: self._run(body), lambda: True)
-            try:
-                if not outcome:
-                    break
-                self._run(body)
-            except _Leave as leave:
-                if leave.args[0] == "break":
-                    break
-                if leave.args[0] != "continue":
-                    raise
-        return True
-
-    def _test(self, source: str) -> Outcome:
-        try:
-            if source.startswith("(("):
-                return bool(calculate(source[2:-2], self.state))
-            if source.startswith("[["):
-                return holds(
-                    words_of(source[2:-2], with_operators=True), self.state, is_double=True
-                )
-            words = [
-                value for word in words_of(source[1:-1]) for value in expand_word(word, self.state)
-            ]
-            return holds(words, self.state, is_double=False)
-        except Undecidable:
-            return None
+    def _define(self, name: str, body: Node) -> None:
+        self._functions[name] = body, self._origin
 
     def _simple(self, node: Node, end: int, outer: Node | None = None) -> Outcome:
-        source = text_between(outer or node, node.start_byte, end)
-        line, written = node.start_point.row + 1, written_words(source, node.start_byte)
+        source, state = text_between(outer or node, node.start_byte, end), self.state
+        since, start = len(state.unknowns.reads), node.start_byte
+        written, here_string = words_and_input(source, start if self._origin.is_own else NO_PLACE)
+        for name in re.findall(r"(?:^|\s)\{(\w+)\}[<>](?!&-)", source):
+            self.assigner.store_unknown(name, source, state, since)
         assignments: list[Word] = []
         while written and ASSIGNMENT.fullmatch(written[0].source):
             assignments.append(written.pop(0))
         if written and written[0].source in DECLARING:
-            self.assigner.declare(written, self.state)
+            if not self.assigner.declare(written, state):
+                words = tuple(word._replace(values=(UNKNOWN_START,)) for word in written)
+                self._skip_change(self._call(node, words))
+            self._note_complaints(node)
             return True
-        words = tuple(
-            Word(word.source, word.start, tuple(expand_word(word.source, self.state)))
-            for word in written
-        )
-        command = [value for word in words for value in word.values]
-        outside = self.state
-        self.state = outside.copy() if command and assignments else outside
+        if written and written[0].source == "test":
+            return decided(f"[ {' '.join(word.source for word in written[1:])} ]", state)
+        words = tuple(w._replace(values=tuple(expand_word(w.source, state))) for w in written)
+        text = here_string and expand_text(here_string, state)
+        is_prefix = any(word.values for word in words)
+        names = (re.split(r"[\[+=]", word.source)[0] for word in assignments if is_prefix)
+        hidden = {name: saved(name, state) for name in names}
         for word in assignments:
-            name = self.assigner.assign(word, self.state)
-            self.state.exported |= {name} if command else set()
-        env = {
-            name: text for name in self.state.exported if (text := self.state.get(name)) is not None
-        }
-        self.state = outside
-        self.exits += [(line, why) for why in outside.complaints]
-        outside.complaints.clear()
-        call = Call(line, words, env, outside.folder, self._doubts[-1] if self._doubts else None)
-        return self._command(command, call) if command else True
+            self.assigner.assign(word, state)
+        state.exported.update(hidden)
+        self._note_complaints(node)
+        if not is_prefix:
+            return True
+        call = _unwrapped(self._call(node, words))
+        self.trace.sites.append(start)
+        try:
+            use = Use(list(call.command[1:]), text, source, since, state, self.assigner)
+            return self._command(call, use)
+        finally:
+            self.trace.sites.pop()
+            restore(hidden, self.state)
 
-    def _command(self, command: list[str], call: Call) -> Outcome:
-        state, (name, *rest) = self.state, command
+    def _place(self, node: Node) -> str:
+        line = node.start_point.row + 1
+        if self._origin.file:
+            return f"{line} of {self._origin.file}"
+        return str(line if self._origin.is_own else self.trace.line)
+
+    def _call(self, node: Node, words: tuple[Word, ...]) -> Call:
+        state, trace = self.state, self.trace
+        if self._origin.is_own:
+            trace.line, trace.own_words = node.start_point.row + 1, words
+        return Call(
+            words,
+            {
+                name: text
+                for name, text in state.environment().items()
+                if name not in OWN_TO_EACH_SHELL
+            },
+            state.folder,
+            trace.line,
+            trace.own_words,
+            self._place(node),
+            (*trace.sites, node.start_byte),
+            trace.steps,
+            tuple(trace.doubts),
+            state.environments[-1] if state.environments else None,
+        )
+
+    def _note_complaints(self, node: Node) -> None:
+        """Notes where `${NAME:?}` ends the script."""
+        for text in self.state.complaints:
+            causes = frozenset(self.state.unknowns.causes_of([text]))
+            if not self.trace.doubts:
+                stop = Stop(self.trace.steps, self._place(node), f"{text} is not set", causes)
+                self.trace.stops.append(stop)
+        self.state.complaints.clear()
+
+    def _skip_change(self, call: Call) -> None:
+        self.trace.calls.append(replace(call, changes_environment=True))
+
+    def _command(self, call: Call, use: Use) -> Outcome:
+        name, *rest = call.command
+        if _UNFOLLOWED_OPTIONS.fullmatch(text := " ".join(call.command)):
+            self.trace.shell_options.append(text)
         if name in self._functions:
-            return self._function(self._functions[name], rest)
+            return self._function(call)
         if name in {"exit", "return", "break", "continue"}:
-            if name == "exit" and not self._doubts and rest[:1] not in ([], ["0"]):
-                self.exits.append((call.line, "it exits"))
-            raise _Leave(name)
-        if name == "test":
+            raise self._leave(call)
+        if name in BUILTINS:
             try:
-                return holds(rest, state, is_double=False)
+                return BUILTINS[name](use)
             except Undecidable:
-                return None
-        if name in {"cd", "pushd"}:
-            target = next(
-                (word for word in rest if word not in {"--", "-P"}), state.get("HOME") or "/"
-            )
-            target = state.get("OLDPWD") or "." if target == "-" else target
-            state.set("OLDPWD", state.folder)
-            state.folder = os.path.normpath(os.path.join(state.folder, target))  # noqa: PTH118 (keeps a mark)
-            state.set("PWD", state.folder)
-        elif name == "popd":
-            state.folder = state.get("OLDPWD") or state.folder
-        elif name == "shift":
-            del state.arguments[: int(rest[0]) if rest and rest[0].isdecimal() else 1]
-        elif name == "set":
-            state.arguments = rest[rest.index("--") + 1 :] if "--" in rest else state.arguments
-            switch = next((word for word in rest if re.fullmatch(r"[-+][a-z]*a[a-z]*", word)), None)
-            if switch:
-                self.assigner.exports_all = switch[0] == "-"
-        elif name == "unset":
-            for variable in rest:
-                state.variables.pop(variable, None)
-        elif name == "let":
-            return self._test(f"(({','.join(rest)}))")
-        elif name == "eval":
-            return self._evaluated(" ".join(rest), call)
-        elif name not in {*_SILENT, "false"}:
-            for variable in rest if name in {"read", "mapfile", "readarray"} else ():
-                if variable.isidentifier():
-                    state.set(variable, marked(f"{name} {variable}"))
-            self.calls.append(call)
-            return None
-        return name != "false"
+                return self._skip_change(call)
+        if name in {*_SILENT, "false", "shopt"}:
+            return name != "false"
+        if activation.is_activation(call.command):
+            return self._activate(call)
+        if activation.is_deactivation(call.command) and self.state.environments:
+            activation.deactivate(self.state)
+            return True
+        if activation.is_hook(call.command):
+            activation.note_hook(call.command, self.state)
+            return self._skip_change(call)
+        if name == "eval" and UNKNOWN_START not in text:
+            with self._reading(_Origin(is_own=False)):
+                return self._run(parse_script(" ".join(rest)))
+        if name in {"source", "."} and rest:
+            return self._source(call)
+        if name in {"eval", "module"} or name in DECLARING:
+            return self._skip_change(call)
+        if self.state.time is not None:
+            call = activation.without_conda_run(call, self.state)
+        return self._start(call)
 
-    def _function(self, body: Node, arguments: list[str]) -> Outcome:
-        outer, self.state.arguments = self.state.arguments, arguments
+    def _leave(self, call: Call) -> Leave:
+        kind, *rest = call.command
+        number = int(rest[0]) if rest and re.fullmatch(r"[0-9]{1,3}", rest[0]) else None
+        if kind == "exit" and not call.doubts and rest and number != 0:
+            causes = self._branch_causes.intersection(self.state.unknowns.unset)
+            self.trace.stops.append(Stop(call.order, call.place, "it exits", causes))
+        return Leave(kind, number or 1, None if number is None else number == 0)
+
+    @contextmanager
+    def _reading(self, origin: _Origin, call: Call | None = None, skip: int = 0) -> Generator[None]:
+        """Follows another text. With a call, its words after `skip` are the arguments meanwhile."""
+        outer = self._origin, self.state.arguments, self.state.argument_offset
+        self._origin = origin
+        if call:
+            arguments = list(call.command[skip:])
+            self.state.argument_offset = self._offset(call, arguments)
+            self.state.arguments = arguments
+        try:
+            yield
+        finally:
+            self._origin = outer[0]
+            if call:
+                self.state.arguments, self.state.argument_offset = outer[1:]
+
+    def _offset(self, call: Call, arguments: list[str]) -> int | None:
+        """A callee that gets `"$@"` last finds the user's further arguments after its own."""
+        offset = self.state.argument_offset
+        if offset is None or not re.fullmatch(r'"?\$\{?[@*]\}?"?', call.words[-1].source):
+            return None
+        return offset + len(self.state.arguments) - len(arguments)
+
+    def _returning(self, body: Node) -> Outcome:
+        try:
+            with self._rejoining("return"):
+                count, outcome = len(self._departures), self._run(body)
+                return None if self._departures[count:] else outcome
+        except Leave as leave:
+            if leave.kind != "return":
+                raise
+            return leave.outcome
+
+    def _function(self, call: Call) -> Outcome:
+        body, origin = self._functions[call.command[0]]
         self.assigner.enter_function()
         try:
-            return self._run(body)
-        except _Leave as leave:
-            if leave.args[0] != "return":
-                raise
-            return None
+            with self._reading(origin, call, 1):
+                return self._returning(body)
         finally:
-            self.state.arguments = outer
             self.assigner.leave_function(self.state)
 
-    def _evaluated(self, source: str, call: Call) -> Outcome:
-        if UNKNOWN_START in source:
-            self.calls.append(call)
-            return None
-        # Its words have no place in the script's text, so no patch may touch them.
-        first, written = len(self.calls), len(self.assigner.written)
-        outcome = self._run(parse(encoded(source)))
-        del self.assigner.written[written:]
-        for at, inner in enumerate(self.calls[first:], first):
-            words = tuple(Word(word.source, -1, word.values) for word in inner.words)
-            self.calls[at] = Call(call.line, words, inner.env, inner.folder, inner.doubt)
+    def _activate(self, call: Call) -> Outcome:
+        folder = activation.activated_folder(call.command, self.state)
+        # For a script that has run by itself, nobody can say what its activation found then.
+        if not folder or call.doubts or self.state.time is None:
+            while self.state.environments:
+                activation.deactivate(self.state)
+            return self._skip_change(call)
+        activation.activate(folder, self.state)
+        return True
+
+    def _source(self, call: Call) -> Outcome:
+        name, state = call.command[1], self.state
+        if not (root := self._parsed(call, name)):
+            return self._skip_change(call)
+        identity = self._identity(call, name)
+        if refusal := self._refusal(identity, name):
+            return self._skip_change(replace(call, refusal=refusal))
+        before, own_path = state.copy(), state.get("BASH_SOURCE") or state.name
+        set_source(state, name)
+        self.trace.open_scripts.append(identity)
+        try:
+            with self._reading(_Origin(False, name), call if call.command[2:] else None, 2):
+                outcome = self._returning(root)
+        finally:
+            self.trace.open_scripts.pop()
+            set_source(self.state, own_path)
+        if self._drop_unknown_exports(before):
+            self._skip_change(call)
         return outcome
+
+    def _drop_unknown_exports(self, before: State) -> bool:
+        """Returns whether there were any. A set-up snippet can supply those, but not a mark."""
+        state, old = self.state, before.environment()
+        names = [
+            name
+            for name, text in state.environment().items()
+            if text != old.get(name) and UNKNOWN_START in state.unknowns.without_unset(text)
+        ]
+        for name in names:
+            if name in old:
+                state.set(name, old[name])
+            else:
+                state.exported.discard(name)
+        return bool(names)
+
+    def _start(self, call: Call) -> Outcome:
+        """Follows the call if it starts a shell script, and otherwise notes it."""
+        letters, operands, root = "", call.command, None
+        if Path(operands[0]).name in SHELLS:
+            letters, operands = shell_operands(operands[1:])
+            if "c" in letters and operands and UNKNOWN_START not in operands[0]:
+                root, operands = parse_script(operands[0]), operands[1:] or ("bash",)
+            elif operands and not set(letters) & set("cns"):
+                root = self._parsed(call, operands[0])
+        elif "/" in operands[0] and is_shell_script(Path(call.folder, operands[0])):
+            root = self._parsed(call, operands[0])
+        if not root:
+            self.trace.calls.append(call)
+        elif refusal := self._refusal(identity := self._identity(call, operands[0]), operands[0]):
+            self.trace.calls.append(replace(call, refusal=refusal))
+        else:
+            self.trace.followed.append(call)
+            self.trace.open_scripts.append(identity)
+            self._new_shell(call, operands, letters).script(root)
+            self.trace.open_scripts.pop()
+        return None
+
+    def _new_shell(
+        self, call: Call, operands: tuple[str, ...], letters: str
+    ) -> "ScriptInterpreter":
+        name, *arguments = operands
+        state = State(
+            name,
+            call.folder,
+            {key: {"0": text} for key, text in call.env.items()},
+            set(call.env),
+            arguments,
+            self._offset(call, arguments),
+            environments=(call.environment,) if call.environment else (),
+            time=self.state.time,
+            unknowns=self.state.unknowns,
+        )
+        shell = ScriptInterpreter(state, self._given, self.trace)
+        shell._origin = _Origin(False, None if "c" in letters else name)
+        shell.assigner.exports_all = "a" in letters
+        return shell
+
+    def _parsed(self, call: Call, name: str) -> Node | None:
+        """Returns another script's tree, or None if it cannot be read."""
+        path, texts = Path(call.folder, name), self.trace.texts
+        if path not in texts:
+            try:
+                if not is_plain_file(path):
+                    return None
+                text = cleaned(read_script(path))
+            except UserError:
+                return None
+            texts[path] = text, parse_script(text)
+        return texts[path][1]
+
+    @staticmethod
+    def _identity(call: Call, name: str) -> object:
+        """A script may start itself, but with the same arguments and variables it never ends."""
+        return os.path.realpath(Path(call.folder, name)), call.command, call.folder, call.env
+
+    def _refusal(self, identity: object, name: str) -> str | None:
+        if identity in self.trace.open_scripts:
+            return f"The script {name} starts itself again and again."
+        if len(self.trace.open_scripts) >= DEEPEST_SCRIPT:
+            return f"The script {name} is more than {DEEPEST_SCRIPT} scripts deep."
+        return None
+
+
+def _unwrapped(call: Call) -> Call:
+    words, env = list(call.words), dict(call.env)
+
+    def has_more() -> bool:
+        return any(word.values for word in words[1:])
+
+    while has_more() and words[0].source in _WRAPPERS and not words[1].source.startswith("-"):
+        is_env = words.pop(0).source == "env"
+        while is_env and has_more() and re.match(r"\w+=", "".join(words[0].values)):
+            name, _, env[name] = "".join(words.pop(0).values).partition("=")
+    return replace(call, words=tuple(words), env=env)

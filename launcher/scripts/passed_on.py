@@ -15,6 +15,7 @@ from ..frameworks.fixes import applied, as_manual
 from ..frameworks.resolver import resolve
 from ..host.storage import home
 from ..settings import Settings
+from ..settings.script_inputs import ScriptInputs
 from .importer import import_text
 from .patcher import Patcher
 from .unparsed_script import script_of
@@ -47,12 +48,25 @@ def for_script(fix: Fix, settings: Settings, patcher: Patcher) -> Fix:
     return replace(fix, detail=detail, command=command, script_command=command)
 
 
+def _inner(
+    text: str,
+    settings: Settings,
+    arguments: tuple[str, ...] | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> Settings:
+    """Returns what the settings' script would start if it had this text and these inputs."""
+    name, own_arguments = script_of(settings.command) or ("", ())
+    inputs = ScriptInputs.of_finished(
+        settings.folder, own_arguments if arguments is None else arguments
+    )
+    inputs = replace(inputs, variables=variables or {})
+    return import_text(text, inputs, Path(settings.folder, name)).settings
+
+
 def _overridden_variables(fix: Fix, settings: Settings, patcher: Patcher) -> dict[str, str]:
     """Returns those of the fix's variables to which the script gives another value."""
-    name, arguments = script_of(settings.command) or ("", ())
-    path, text = Path(settings.folder, name), patcher.imported.text
     with suppress(UserError):
-        env = import_text(text, settings.folder, path, arguments, fix.env).settings.env
+        env = _inner(patcher.imported.text, settings, variables=fix.env).env
         return {key: value for key, value in fix.env.items() if env.get(key, value) != value}
     return {}
 
@@ -61,13 +75,11 @@ def _with_arguments(
     settings: Settings, wanted: Settings, patcher: Patcher
 ) -> tuple[str, ...] | None:
     """Returns the command with options appended, if those reach the program and decide there."""
-    name, arguments = script_of(settings.command) or ("", ())
+    _, arguments = script_of(settings.command) or ("", ())
     inner = patcher.imported.settings
     new = framework_of(inner).syntax_of(inner).write(arguments, _differences(inner, wanted))
     with suppress(UserError):
-        path = Path(settings.folder, name)
-        passed = import_text(patcher.imported.text, settings.folder, path, new).settings
-        if _meaning(passed) == _meaning(wanted):
+        if _meaning(_inner(patcher.imported.text, settings, new)) == _meaning(wanted):
             return (*settings.command[: len(settings.command) - len(arguments)], *new)
     return None
 
@@ -102,9 +114,7 @@ def _with_positionals(text: str, settings: Settings, wanted: Settings, patcher: 
         return text
     for before, after in zip(old, new, strict=False):
         text = text.replace(before, after)
-    name, arguments = script_of(settings.command) or ("", ())
-    edited = import_text(text, settings.folder, Path(settings.folder, name), arguments).settings
-    if edited.command != wanted.command:
+    if _inner(text, settings).command != wanted.command:
         raise UserError("The script does not spell out the file's name.")
     return text
 

@@ -14,9 +14,12 @@ from ..frameworks import framework_of
 from ..frameworks.editing import with_changes
 from ..host.patches import patch
 from ..settings import Settings
+from ..settings.script_inputs import ScriptInputs
 from ..settings.syntax import Argument, Flags, Syntax
 from .grammar import Word, encoded
-from .importer import Imported, import_text, read_script
+from .imported import Imported
+from .importer import import_text
+from .script_files import read_script
 
 Edit = tuple[int, int, str]  # the bytes to replace, and their replacement
 
@@ -25,13 +28,20 @@ _NEEDS_NO_QUOTES = re.compile(r"[\w@%+=:,./\[\]-]+", re.ASCII)
 
 
 class Patcher:
-    def __init__(self, script: Path, folder: str, arguments: tuple[str, ...] = ()) -> None:
-        self._script, self._folder, self._arguments = script, folder, arguments
+    def __init__(
+        self,
+        script: Path,
+        folder: str,
+        arguments: tuple[str, ...] = (),
+        inputs: ScriptInputs | None = None,
+    ) -> None:
+        """Without the inputs of an earlier import, it reads the script as one that bash has run."""
+        self._script, self._inputs = script, inputs or ScriptInputs.of_finished(folder, arguments)
         self._original = read_script(script)
         self.imported = self._import(self._original)
 
     def _import(self, text: str) -> Imported:
-        return import_text(text, self._folder, self._script, self._arguments)
+        return import_text(text, self._inputs, self._script)
 
     def with_patches(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
         return tuple(
@@ -72,7 +82,7 @@ class Patcher:
             for start, end, new in sorted(edits, reverse=True):
                 data = data[:start] + encoded(new) + data[end:]
             patched = self._import(data.decode(errors="surrogateescape"))
-            if _meaning(patched.settings) == _meaning(wanted):
+            if _meaning(patched.settings) == _meaning(wanted) and _is_alike(patched, imported):
                 return patched
         raise UserError("The script cannot be patched.")
 
@@ -80,8 +90,14 @@ class Patcher:
 def patcher_for(settings: Settings) -> Patcher | None:
     """Returns none where the settings come from no script, or it can no longer be imported."""
     with suppress(UserError):
-        return Patcher(Path(settings.script), settings.folder) if settings.script else None
+        if settings.script:
+            return Patcher(Path(settings.script), settings.folder, inputs=settings.script_inputs)
     return None
+
+
+def _is_alike(patched: Imported, original: Imported) -> bool:
+    """Returns whether a patch keeps the script's loops, and does not put one value in for many."""
+    return (patched.grid, len(patched.choices)) == (original.grid, len(original.choices))
 
 
 def _arguments(settings: Settings) -> tuple[Syntax, list[Argument]]:
@@ -110,13 +126,10 @@ def _end(word: Word) -> int:
 
 def _places(imported: Imported, argument: Argument) -> Iterator[list[Word]]:
     """Yields the runs of written words that give exactly this argument, the last first."""
-    for words in (imported.call.words, imported.written):
+    for words in (imported.call.words, imported.call.own_words, imported.written):
         for at in reversed(range(len(words))):
             run = list(words[at : at + len(argument.words)])
-            if (
-                tuple(value for word in run for value in word.values) == argument.words
-                and run[0].start >= 0
-            ):
+            if tuple(value for word in run for value in word.values) == argument.words:
                 yield run
 
 
@@ -127,18 +140,19 @@ def _option_edits(imported: Imported, name: str, wanted: Settings) -> Iterator[l
     new = [item for item in _arguments(wanted)[1] if syntax.is_named(item, name)]
     if not new:
         runs = {run[0].start: run for item in old for run in _places(imported, item)}
-        yield [_removal(imported.text, run) for run in runs.values()]
+        yield [_removal(imported.text, run) for start, run in runs.items() if start >= 0]
         return
     spelled = " ".join(map(_quoted, new[-1].words))
     for run in _places(imported, old[-1]) if old else ():
         source = run[-1].source if isinstance(syntax, Flags) else run[-1].source.partition("=")[2]
         if variable := _VARIABLE.fullmatch(source):
             yield from _assignment_edits(imported, variable[1], new[-1].value or "")
-        yield [(run[0].start, _end(run[-1]), spelled)]
-    written = [word for word in imported.call.words if word.values and word.start >= 0]
+        if run[0].start >= 0:
+            yield [(run[0].start, _end(run[-1]), spelled)]
+    written = [word for word in imported.call.own_words if word.values and word.start >= 0]
     for last in reversed(written[-3:]):
         line = encoded(imported.text)[: last.start].rpartition(b"\n")[2].decode(errors="replace")
-        is_continued = last.start - len(encoded(line)) > imported.call.words[0].start
+        is_continued = last.start - len(encoded(line)) > written[0].start
         gap = " \\\n" + line[: len(line) - len(line.lstrip())] if is_continued else " "
         yield [(_end(last), _end(last), gap + spelled)]
 

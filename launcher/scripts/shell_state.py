@@ -3,49 +3,89 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 
 from ..settings import UNKNOWN_END, UNKNOWN_START
+from .unknowns import Undecidable, Unknowns, marked
 
-Value = dict[str, str]  # by index or key; a plain variable has only "0"
+Value = dict[str, str]  # by index or key; a plain variable has only "0", and an unset one nothing
 
-
-class Undecidable(Exception):
-    """Only running something could tell."""
-
-
-def marked(source: str) -> str:
-    text = " ".join(source.replace(UNKNOWN_START, "").replace(UNKNOWN_END, "").split())
-    return f"{UNKNOWN_START}{text[:200]}{UNKNOWN_END}"
-
-
-def known(text: str) -> str:
-    if UNKNOWN_START in text:
-        raise Undecidable(text)
-    return text
+# Programs take these as lists, and scripts add to them whether they are set or not.
+_SEARCH_PATH = re.compile(
+    r"(?:PYTHON|C|MAN|CLASS|(?:LD_|DYLD_)?LIBRARY_|(?:C|CPLUS)_INCLUDE_|PKG_CONFIG_)PATH|LD_PRELOAD"
+)
+_MOST_REFERENCES = 8
 
 
 def array(items: list[str]) -> Value:
     return {str(at): item for at, item in enumerate(items)}
 
 
+def next_index(value: Value) -> int:
+    return max((int(key) + 1 for key in value if key.isdecimal()), default=0)
+
+
 @dataclass
 class State:
     name: str  # $0
     folder: str
-    variables: dict[str, Value]
+    variables: dict[str, Value]  # one that is missing was never set, nor unset by the script
     exported: set[str]
     arguments: list[str] = field(default_factory=list[str])
-    associative: set[str] = field(default_factory=set[str])
-    complaints: list[str] = field(default_factory=list[str])  # of ${X:?}
+    # What turns a position in `arguments` into one of the user's. None if they do not end in those.
+    argument_offset: int | None = 0
+    attributes: dict[str, str] = field(default_factory=dict[str, str])  # `declare`'s letters
+    pushed_folders: tuple[str, ...] = ()
+    environments: tuple[str, ...] = ()  # the folders of the activated Python environments
+    time: float | None = None
+    complaints: list[str] = field(default_factory=list[str])  # the names of ${X:?}
+    unknowns: Unknowns = field(default_factory=Unknowns)
+
+    def has(self, name: str, attribute: str) -> bool:
+        return attribute in self.attributes.get(self.target(name), "")
+
+    def target(self, name: str) -> str:
+        """Returns the variable that a name stands for, which `declare -n` can make another."""
+        for _ in range(_MOST_REFERENCES):
+            if "n" in self.attributes.get(name, ""):
+                name = self.variables.get(name, {}).get("0", name)
+        return name
+
+    def value(self, name: str) -> Value:
+        return self.variables.get(self.target(name), {})
 
     def get(self, name: str) -> str | None:
-        return self.variables.get(name, {}).get("0")
+        return self.value(name).get("0")
+
+    def read(self, name: str, *, is_optional: bool = False) -> Value:
+        """Returns a value for the script's own use, in which an unset variable may be marked."""
+        target, unknowns = self.target(name), self.unknowns
+        if not target.isidentifier():
+            raise Undecidable(name)
+        value = self.variables.get(target)
+        if value is None and not is_optional and not _SEARCH_PATH.fullmatch(target):
+            value = {"0": mark} if (mark := unknowns.value_of_unset(target)) else {}
+        return {key: unknowns.seen(name, text) for key, text in (value or {}).items()}
+
+    def put(self, name: str, value: Value) -> None:
+        if not self.has(name, "r"):
+            self.variables[self.target(name)] = value
 
     def set(self, name: str, text: str, key: str = "0") -> None:
-        self.variables[name] = {**self.variables.get(name, {}), key: text}
+        if UNKNOWN_START not in text:
+            text = text.lower() if self.has(name, "l") else text
+            text = text.upper() if self.has(name, "u") else text
+            if self.has(name, "i") and not re.fullmatch(r"-?\d+", text):
+                text = marked(f"$(({text}))")
+        items = [*{**self.value(name), key: text}.items()]
+        if not self.has(name, "A"):
+            items.sort(key=lambda item: (len(item[0]), item[0]))
+        self.put(name, dict(items))
+
+    def environment(self) -> dict[str, str]:
+        return {name: text for name in self.exported if (text := self.get(name)) is not None}
 
     def copy(self) -> State:
         return replace(
@@ -53,24 +93,36 @@ class State:
             variables=dict(self.variables),
             exported=set(self.exported),
             arguments=list(self.arguments),
+            attributes=dict(self.attributes),
         )
 
-    def join(self, other: State, why: str) -> None:
+    def join(self, other: State, why: str, causes: Collection[str]) -> None:
         """Merges the two ways of an undecidable choice. What they disagree on becomes unknown."""
+
+        def merged(ours: Value, theirs: Value, *, is_keyed: bool) -> Value:
+            if is_keyed or {*ours, *theirs} == {"0"}:
+                keys = ours | theirs
+                new = {key: _either(ours.get(key, ""), theirs.get(key, ""), why) for key in keys}
+            else:
+                new = array(list(_either_list([*ours.values()], [*theirs.values()], why)))
+            old = [*ours.values(), *theirs.values()]
+            changed = [text for text in new.values() if text not in old]
+            self.unknowns.blame(changed, {*causes, *self.unknowns.causes_of(old)})
+            if len(ours) != len(theirs):
+                self.unknowns.spread(" ".join(changed))
+            return new
+
         for name in self.variables.keys() | other.variables.keys():
             ours, theirs = self.variables.get(name, {}), other.variables.get(name, {})
-            if ours != theirs and (name in self.associative or {*ours, *theirs} == {"0"}):
-                keys = ours | theirs
-                self.variables[name] = {
-                    key: _either(ours.get(key, ""), theirs.get(key, ""), why) for key in keys
-                }
-            elif ours != theirs:
-                self.variables[name] = array(
-                    list(_either_list([*ours.values()], [*theirs.values()], why))
-                )
-        self.exported |= other.exported
+            if ours != theirs:
+                self.variables[name] = merged(ours, theirs, is_keyed=self.has(name, "A"))
+        if self.arguments != other.arguments:
+            both = merged(array(self.arguments), array(other.arguments), is_keyed=False)
+            self.arguments = list(both.values())
         if self.folder != other.folder:
-            self.folder = _either(self.folder, other.folder, why)
+            self.folder = merged({"0": self.folder}, {"0": other.folder}, is_keyed=False)["0"]
+        self.exported |= other.exported
+        self.attributes = other.attributes | self.attributes
 
 
 def _either(one: str, other: str, why: str) -> str:

@@ -13,6 +13,7 @@ from typing import Any, Literal
 from ...triage.core.errors import UserError
 from .console_scripts import is_python as is_python
 from .console_scripts import script_interpreter
+from .script_inputs import ScriptInputs
 
 _VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL | re.ASCII)
 _ONE_LINE_WIDTH = 80
@@ -39,6 +40,8 @@ class Settings:
     framework: str | None = None  # the id of the one to treat it as; None detects it
     packages: tuple[str, ...] = ()  # requirements that a launch meets with overlays
     overlays: tuple[str, ...] = ()  # the folders that they are installed in, newest first
+    # How `script` was imported. It only serves patches, and does not change what runs.
+    script_inputs: ScriptInputs | None = field(default=None, compare=False)
 
     @property
     def python(self) -> str | None:
@@ -70,13 +73,13 @@ def unknown_parts(settings: Settings) -> list[str]:
 def require_known(settings: Settings) -> None:
     if parts := unknown_parts(settings):
         raise UserError(
-            f"Only running the script could give {', '.join(parts)}. Fill in what is marked "
+            f"The import could not know {', '.join(parts)}. Fill in what is marked "
             f"{UNKNOWN_START}…{UNKNOWN_END}, or run the script as it is, with bash."
         )
 
 
 def to_record(settings: Settings) -> dict[str, Any]:
-    unstored = {"trusted", "taken_outputs"}
+    unstored = {"trusted", "taken_outputs", *(() if settings.script_inputs else ["script_inputs"])}
     record = {name: value for name, value in asdict(settings).items() if name not in unstored}
     record["setup"] = record.pop("pre_command")
     return record
@@ -85,7 +88,7 @@ def to_record(settings: Settings) -> dict[str, Any]:
 def from_record(stored: Mapping[str, Any]) -> Settings:
     """Raises KeyError, TypeError or ValueError for a damaged record."""
     stored = dict(stored)
-    gpus, script = stored["gpus"], stored.get("script")
+    gpus, script, inputs = stored["gpus"], stored.get("script"), stored.get("script_inputs")
     return Settings(
         tuple(map(_text, stored["command"])),
         _text(stored["folder"]),
@@ -99,6 +102,7 @@ def from_record(stored: Mapping[str, Any]) -> Settings:
         framework=stored.get("framework") and _text(stored["framework"]),
         packages=tuple(map(_text, stored.get("packages", ()))),
         overlays=tuple(map(_text, stored.get("overlays", ()))),
+        script_inputs=ScriptInputs.from_record(inputs) if inputs else None,
     )
 
 
@@ -110,11 +114,22 @@ def _text(value: object) -> str:
 
 def with_interpreter(settings: Settings, interpreter: str) -> Settings:
     """A command that starts with an interpreter starts with the new one."""
-    command = settings.command
-    if command and (is_python(command[0]) or command[0] == settings.interpreter):
+    command, env = settings.command, dict(settings.env)
+    old_folder, new_folder = (
+        path.rpartition("/")[0] for path in (settings.interpreter or "", interpreter)
+    )
+    if old_folder and old_folder != new_folder:  # nothing may still lead to the old environment
+        if command and command[0].rpartition("/")[0] == old_folder:
+            command = (command[0].rpartition("/")[2], *command[1:])
+        if "PATH" in env:
+            folders = (
+                new_folder if item == old_folder else item for item in env["PATH"].split(":")
+            )
+            env["PATH"] = ":".join(filter(None, folders))
+    if command and (is_python(command[0]) or settings.command[0] == settings.interpreter):
         command = (interpreter, *command[1:])
     trusted = "all" if settings.trusted == "all" else "interpreter"
-    return replace(settings, interpreter=interpreter, command=command, trusted=trusted)
+    return replace(settings, interpreter=interpreter, command=command, env=env, trusted=trusted)
 
 
 def container_of(command: Sequence[str]) -> str | None:

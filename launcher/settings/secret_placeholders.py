@@ -44,7 +44,23 @@ def without_secrets(settings: Settings) -> Settings:
         elif _is_secret("", word):
             command[at] = _placeholder(f"argument_{at}")
     pre_command = _SETTING_IN_SCRIPT.sub(_withheld_from_script, settings.pre_command)
-    return replace(settings, command=tuple(command), env=env, pre_command=pre_command)
+    if inputs := settings.script_inputs:
+        hidden = without_secrets(Settings(inputs.arguments, env=inputs.variables))
+        # A script's argument has no name, so only its later use shows that it is a secret.
+        shown = "\0".join([*command, *env.values()])
+        used = "\0".join([*settings.command, *settings.env.values()])
+
+        def kept(name: str, text: str) -> str:
+            return _placeholder(name) if text in used and text not in shown else text
+
+        inputs = replace(
+            inputs,
+            arguments=tuple(kept("argument", text) for text in hidden.command),
+            variables={name: kept(name, text) for name, text in hidden.env.items()},
+        )
+    return replace(
+        settings, command=tuple(command), env=env, pre_command=pre_command, script_inputs=inputs
+    )
 
 
 def secrets_of(settings: Settings) -> dict[str, str]:

@@ -6,10 +6,13 @@ import sys
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.importing import import_text
 
 from trainmedic.launcher.scripts.arithmetic import evaluate
-from trainmedic.launcher.scripts.importer import import_file, import_text
-from trainmedic.launcher.scripts.shell_state import State, Undecidable
+from trainmedic.launcher.scripts.importer import import_file
+from trainmedic.launcher.scripts.shell_state import State
+from trainmedic.launcher.scripts.unknowns import Undecidable
+from trainmedic.launcher.settings.script_inputs import ScriptInputs
 from trainmedic.triage.core.errors import UserError
 
 SAME_AS_BASH = [
@@ -55,7 +58,7 @@ def test_the_arguments_variables_and_folder_are_those_that_bash_gives(text, tmp_
 
     for saved in (text, "\ufeff" + text.replace("\n", "\r\n")):
         script.write_bytes(saved.encode() + b"\n")
-        imported = import_file(script, str(tmp_path)).settings
+        imported = import_file(script, ScriptInputs(str(tmp_path), asks_for_unset=False)).settings
         assert (list(imported.command[1:]), imported.env, imported.folder) == (
             arguments,
             added,
@@ -116,7 +119,10 @@ def test_an_undecidable_branch_marks_only_what_it_changes():
 
 
 def test_a_value_for_a_computed_variable_settles_the_branch():
-    assert import_text(UNDECIDED, ".", given={"D": "gpu"}).settings.command[2:] == ("a=1", "b=4")
+    assert import_text(UNDECIDED, ".", variables={"D": "gpu"}).settings.command[2:] == (
+        "a=1",
+        "b=4",
+    )
 
 
 def test_the_training_is_told_from_the_other_commands():
@@ -127,7 +133,7 @@ def test_the_training_is_told_from_the_other_commands():
 
 
 def test_a_script_that_would_stop_first_says_so():
-    imported = import_text(': "${MODEL_TO_USE:?}"\ntorchrun t.py', ".")
+    imported = import_text(': "${MODEL_TO_USE:?}"\ntorchrun t.py', ".", asks_for_unset=False)
     assert [item.title for item in imported.findings] == ["The script would stop at line 1"]
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from support.checking import preset
 from support.command_line import trainmedic
+from support.importing import import_text
 from support.shell_runs import ended
 
 from trainmedic.launcher.actions.request import Launch
@@ -13,7 +14,6 @@ from trainmedic.launcher.diagnosis.of_run import diagnose_run
 from trainmedic.launcher.frameworks import frameworks
 from trainmedic.launcher.host.presets import save_preset, saved_presets
 from trainmedic.launcher.scripts.export import as_script
-from trainmedic.launcher.scripts.importer import import_text
 from trainmedic.launcher.scripts.patcher import Patcher
 from trainmedic.launcher.settings import Settings
 from trainmedic.triage.core.errors import UserError

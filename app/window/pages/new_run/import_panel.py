@@ -7,22 +7,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QFrame, QLineEdit, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QFrame
 
 from .....launcher.actions.request import Launch
 from .....launcher.frameworks.base import working_folder
 from .....launcher.settings import Settings
+from .....launcher.settings.script_inputs import ScriptInputs
+from .....triage.core.errors import UserError
 from .....triage.core.findings import Finding
 from ...widgets.background import Background
-from ...widgets.controls import button, column, frame, label, row
+from ...widgets.controls import button, column, label, row
 from ...widgets.pickers import text_box
+from .script_questions import ScriptQuestions
 
 if TYPE_CHECKING:
-    from .....launcher.scripts.importer import Imported
+    from .....launcher.scripts.imported import Imported
 
 Change = Callable[[Settings], Settings]
-
-_MOST_VARIABLES = 3
 
 
 class ImportPanel(QFrame):
@@ -43,10 +44,10 @@ class ImportPanel(QFrame):
         )
         self._source = button("Use its source lines as set-up", self._use_sourced)
         self._as_it_is = button("Run it as it is…", self._run_as_it_is)
-        self._variables: dict[str, QLineEdit] = {}
-        self._inputs = column()
+        self.questions = ScriptQuestions()
+        self.questions.answered.connect(self._import_again)
         buttons = row(self._trust, self._source, self._as_it_is, None)
-        self.setLayout(column(self._about, self._inputs, buttons, margin=10))
+        self.setLayout(column(self._about, self.questions, buttons, margin=10))
         self.hide()
 
     def choose_file(self) -> None:
@@ -67,52 +68,40 @@ class ImportPanel(QFrame):
         dialog.setLayout(
             column(hint, box, row(None, button("Cancel", dialog.reject), accept), margin=16)
         )
-        dialog.accepted.connect(lambda: self._import(box.toPlainText(), None, {}))
+        dialog.accepted.connect(lambda: self._import(box.toPlainText(), None))
         dialog.resize(720, 0)
         dialog.open()
 
     def open_file(self, path: Path) -> None:
-        self._import("", path, {})
+        self._import("", path)
 
-    def _import(self, text: str, path: Path | None, given: dict[str, str]) -> None:
+    def _import(self, text: str, path: Path | None, answers: ScriptInputs | None = None) -> None:
         def work() -> "Imported":
             from .....launcher.scripts.importer import import_file, import_text, usual_folder
 
-            return (
-                import_file(path, usual_folder(path), given)
-                if path
-                else import_text(text, working_folder(), given=given)
-            )
+            inputs = answers or ScriptInputs(usual_folder(path) if path else working_folder())
+            return import_file(path, inputs) if path else import_text(text, inputs)
 
         def show(imported: "Imported") -> None:
             self._imported, self._text, self._path = imported, text, path
-            if not given:
-                self._offer_variables(imported)
-            self.opened.emit(Launch(imported.settings))
+            if not answers:
+                self.questions.clear()
+            self.questions.ask(imported)
+            self.opened.emit(Launch(imported.settings, grid=imported.grid))
 
         self._background.run(work, show, self.failed.emit)
 
-    def _offer_variables(self, imported: "Imported") -> None:
-        while (item := self._inputs.takeAt(0)) and (old := item.widget()):
-            old.deleteLater()
-        self._variables = {}
-        widgets: list[QWidget] = []
-        for name, source in list(imported.computed.items())[:_MOST_VARIABLES]:
-            line = self._variables[name] = QLineEdit(placeholderText=source[:200])
-            line.setAccessibleName(name)
-            line.returnPressed.connect(self._import_again)
-            widgets += [label(name, "strong", wrap=False), line]
-        if widgets:
-            self._inputs.addWidget(
-                frame(row(*widgets, button("Import again with these", self._import_again)))
-            )
-
     def _import_again(self) -> None:
-        self._import(
-            self._text,
-            self._path,
-            {name: line.text() for name, line in self._variables.items() if line.text()},
-        )
+        if answers := self._answers():
+            self._import(self._text, self._path, answers)
+
+    def _answers(self) -> ScriptInputs | None:
+        """Returns the inputs as they are typed now, or says what is wrong with them."""
+        try:
+            return self._imported and self.questions.inputs(self._imported.inputs)
+        except UserError as error:
+            self.failed.emit(error)
+            return None
 
     def follow(self, settings: Settings) -> list[Finding]:
         """Shows what applies to the form's settings, and returns the import's own findings."""
@@ -137,14 +126,13 @@ class ImportPanel(QFrame):
         is_unsourced = bool(imported and imported.sourced and not settings.pre_command.strip())
         self._source.setVisible(is_unsourced)
         self._as_it_is.setVisible(bool(imported and settings.script))
-        if (item := self._inputs.itemAt(0)) and (inputs := item.widget()):
-            inputs.setVisible(imported is not None)
+        self.questions.setVisible(imported is not None)
         self.setVisible(bool(settings.script) or settings.trusted != "all")
-        return [
-            item
-            for item in (imported.findings if imported else ())
-            if is_unsourced or item.id != "skipped-source"
-        ]
+        if not imported:
+            return []
+        from .....launcher.scripts.import_notes import still_apply  # slow to load
+
+        return still_apply(imported, settings)
 
     def _use_sourced(self) -> None:
         if self._imported:
@@ -153,9 +141,6 @@ class ImportPanel(QFrame):
             )
 
     def _run_as_it_is(self) -> None:
-        from .....launcher.scripts.importer import usual_folder
-
-        if self._path:
-            self.opened.emit(
-                Launch(Settings(("bash", str(self._path.absolute())), usual_folder(self._path)))
-            )
+        if self._path and (answers := self._answers()):
+            command = ("bash", str(self._path.absolute()), *answers.arguments)
+            self.opened.emit(Launch(Settings(command, answers.folder, env=answers.variables)))
