@@ -17,6 +17,7 @@ from ...options.spec import framework_spec
 from ...settings import Settings
 from ...settings.syntax import Flags, Syntax
 from ..base import Command
+from ..dry_run_plan import DryRunPlan
 from ..launched import LaunchedFramework
 from .framework import TrainerFramework
 from .schema import program_of
@@ -137,6 +138,11 @@ class LaunchedTrainer(LaunchedFramework, TrainerFramework):
         from .processes import launched_processes
 
         return launched_processes(config)
+
+    def dry_run_plan(self, config: Config) -> DryRunPlan | None:
+        from .dry_run import script_plan
+
+        return script_plan(config)
 
     def has_eval_data(self, config: Config) -> bool | None:
         is_passed = program_of(config).passes_eval_data

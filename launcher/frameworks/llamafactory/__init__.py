@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ....triage.core.errors import UserError
 from ....triage.core.findings import Fix
 from ....triage.core.roles import Role
 from ...host.small_files import exists
@@ -16,6 +17,7 @@ from ...options.schema import Schema
 from ...settings import Settings
 from ...settings.syntax import Syntax
 from ..base import Changes, Command
+from ..dry_run_plan import DryRunPlan
 from ..hf_trainer.launched import LaunchedTrainer
 from ..hf_trainer.script_text import script_source
 from ..hf_trainer.traits import Need, Treatment, Weights
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from ....triage.core.findings import Finding
 
 _PACKAGE = "llamafactory"
+_OTHER_TRAINERS = ("USE_V1", "USE_MCA")
 _OVERRIDES = FileOverrides()
 # Advice may name these, but the shared rules must not judge them: its datasets are names and not
 # paths, and training starts no vLLM.
@@ -172,6 +175,16 @@ class LlamaFactory(LaunchedTrainer):
         ):
             raise Unknown(Role.MODEL)
         return Weights(config.size(Role.LORA_RANK) if method == "lora" else 0, 2)
+
+    def dry_run_plan(self, config: Config) -> DryRunPlan | None:
+        from ..hf_trainer.dry_run import command_plan
+
+        for name in _OTHER_TRAINERS:
+            if is_enabled(config, name):
+                raise UserError(f"With {name}, it trains in a way that a dry run does not know.")
+        if at := train_at(config.settings.command):
+            return command_plan(config, "llamafactory.cli:main", at)
+        return super().dry_run_plan(config)
 
     def findings(self, config: Config) -> Iterable[Finding]:
         from .rules import RULES, with_certain_choices

@@ -13,6 +13,7 @@ from ...options.schema import Schema
 from ...settings import Settings
 from ...settings.syntax import Flags, Syntax
 from ..base import Command, Framework
+from ..dry_run_plan import DryRunPlan, plan_for
 
 if TYPE_CHECKING:
     from ....triage.core.findings import Finding
@@ -45,6 +46,9 @@ class RLlib(Framework):
         from .options import discover
 
         return discover(self, settings)
+
+    def dry_run_plan(self, config: Config) -> DryRunPlan | None:
+        return plan_for(config.settings.command, "rllib")
 
     def findings(self, config: Config) -> Iterable[Finding]:
         from .rules import findings

@@ -12,6 +12,7 @@ from ...options.config_files import ENDINGS
 from ...options.schema import Schema
 from ...settings import Settings
 from ..base import Changes, Command
+from ..dry_run_plan import DryRunPlan
 from ..hf_trainer.framework import TrainerFramework
 from ..hf_trainer.traits import Treatment, Weights
 
@@ -78,6 +79,12 @@ class Swift(TrainerFramework):
         from .rules import RULES
 
         return [*super().findings(config), *RULES.findings(config)]
+
+    def dry_run_plan(self, config: Config) -> DryRunPlan | None:
+        from ..hf_trainer.dry_run import command_plan
+
+        start = self.options_start(config.settings.command)
+        return command_plan(config, "swift.cli.main:cli_main", start - 1) if start else None
 
     def modules(self, config: Config) -> Sequence[str]:
         is_grpo = config.maybe("rlhf_type") == "grpo" and config.schema.is_since(4, 6)

@@ -11,6 +11,7 @@ from ...options.schema import Schema
 from ...settings import Settings
 from ...settings.syntax import Syntax
 from ..base import Changes, Command
+from ..dry_run_plan import DryRunPlan
 from ..hf_trainer.launched import LaunchedTrainer
 from ..hf_trainer.schema import program_of
 from ..hf_trainer.script_text import script_text
@@ -126,6 +127,12 @@ class Trl(LaunchedTrainer):
             raise Unknown(Role.MODEL)
         rank = config.size(Role.LORA_RANK) if config.get("use_peft") else 0
         return Weights(rank, 4 if config.maybe("dtype") == "float32" else 2)
+
+    def dry_run_plan(self, config: Config) -> DryRunPlan | None:
+        from ..hf_trainer.dry_run import command_plan
+
+        at = subcommand_at(config.settings.command)
+        return command_plan(config, "trl.cli:main", at) if at else super().dry_run_plan(config)
 
     def findings(self, config: Config) -> Iterable[Finding]:
         from .rules import RULES

@@ -219,6 +219,8 @@ def _from_pretrained(
 
 
 def _lacks_weights(folder: Path) -> bool:
+    if "snapshots" in folder.parts:  # of the Hub's cache, into which a dry run fetches none
+        return False
     endings = (*WEIGHT_ENDINGS, ".distcp", ".msgpack")
     return folder.is_dir() and not any(path.name.endswith(endings) for path in folder.iterdir())
 
