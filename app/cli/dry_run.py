@@ -14,6 +14,7 @@ from ...launcher.dry_run.events import Data, Reward
 from ...launcher.dry_run.histogram import histogram
 from ...launcher.dry_run.process import DEFAULT_SECONDS, Control
 from ...launcher.dry_run.result import DryRun
+from ...launcher.frameworks.editing import with_changes
 from ...triage.core.findings import Finding, has_error
 from ..text import dry_run_wording as words
 from ..text import wording
@@ -56,7 +57,9 @@ def _made(request: Launch, arguments: Namespace, output: Output) -> DryRun:
         on_progress=lambda text: output.note(f"{text}…"),
     )
     is_queued = request.policy.is_queued or bool(request.grid)
-    return make_dry_run(request.settings, control, is_queued=is_queued)
+    first = {name: values[0] for name, values in request.grid.items()}
+    settings = with_changes(request.settings, first).settings if first else request.settings
+    return make_dry_run(settings, control, is_queued=is_queued)
 
 
 def _print(result: DryRun, notes: Sequence[Finding], output: Output) -> None:
@@ -100,5 +103,5 @@ def _data_text(data: Data) -> str:
 
 
 def _reward_text(reward: Reward) -> str:
-    heading = f"Reward {words.reward_title(reward)}\n  {words.reward_facts(reward)}"
+    heading = f"{words.reward_title(reward)}\n  {words.reward_facts(reward)}"
     return f"{heading}\n{aligned(words.score_rows(reward), 4)}"

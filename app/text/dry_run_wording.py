@@ -77,8 +77,8 @@ def bin_name(item: Bin) -> str:
 
 
 def reward_title(reward: Reward) -> str:
-    source = f" on {reward.source}" if reward.source else ""
-    return f"{reward.name}{source}"
+    source = f" for {reward.source}" if reward.source else ""
+    return f"Reward{source}: {reward.name}"
 
 
 def reward_facts(reward: Reward) -> str:

@@ -142,9 +142,10 @@ def _read_events(file: IO[bytes], outcome: Outcome, control: Control) -> None:
             file.seek(-len(line), 1)
             return
         with logged("read an event of a dry run", msgspec.DecodeError):
-            outcome.events.append(event := decode_event(line))
-            if isinstance(event, Progress):
+            event = decode_event(line)
+            if isinstance(event, Progress) and event not in outcome.events:
                 control.on_progress(event.text)
+            outcome.events.append(event)
 
 
 def _memory(keeper_pid: int) -> int:

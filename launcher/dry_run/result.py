@@ -68,8 +68,8 @@ class DryRun:
         reason = " ".join(dict.fromkeys(note.text for note in notes))
         if notes:
             is_whole = all(isinstance(note, Passed) for note in notes)
-        elif static.status == "passed":
-            is_whole, reason = True, static.reason
+        elif static.status == "passed" or area == "code":
+            is_whole, reason = static.status == "passed", static.reason
         elif self.ending == "complete":
             is_whole, reason = False, f"The dry run met no {area} that it could try."
         else:

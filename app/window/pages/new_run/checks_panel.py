@@ -50,6 +50,8 @@ class ChecksPanel(QWidget):
     def __init__(self, dry_run: DryRunBar) -> None:
         super().__init__()
         self._dry_run = dry_run
+        self._details: list[QWidget] = []
+        dry_run.details_requested.connect(self._scroll_to_details)
         self.command = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.command.setAccessibleName("The exact command")
         self.command.setFont(monospace())
@@ -81,7 +83,7 @@ class ChecksPanel(QWidget):
         self._added.setText("The run also gets " + ", ".join(shown))
 
     def show_note(self, text: str) -> None:
-        self._shown = None
+        self._shown, self._details = None, []
         self._tally.clear()
         self._fix_all.hide()
         replace_content(self._checks, frame(column(label(text, "muted"), None)))
@@ -114,7 +116,8 @@ class ChecksPanel(QWidget):
         parts.append(checked_list(areas))
         if others := [item for item in findings if item not in brief and item not in errors]:
             parts.append(cards(others, self._fix_buttons))
-        parts += _measured(dry_run) if dry_run else []
+        self._details = _measured(dry_run) if dry_run else []
+        parts += self._details
         parts += [label(_ABOUT_THE_COPY, "muted"), PatchView(patch)] if patch else []
         parts += [memory_card(memory)] if memory else []
         parts += [
@@ -124,6 +127,10 @@ class ChecksPanel(QWidget):
         position = self._checks.verticalScrollBar().value()
         replace_content(self._checks, frame(column(*parts, None)))
         self._checks.verticalScrollBar().setValue(position)
+
+    def _scroll_to_details(self) -> None:
+        if self._details:
+            self._checks.verticalScrollBar().setValue(self._details[0].y())
 
     def _fix_buttons(self, _: Finding, fix: Fix) -> list[QPushButton]:
         text = "Install…" if fix.packages else "Apply to the form"

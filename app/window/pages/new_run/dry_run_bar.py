@@ -28,6 +28,7 @@ class DryRunBar(Notice):
     """`result` is the form's last dry run, and `is_stale` says that it no longer counts."""
 
     changed = Signal()
+    details_requested = Signal()
 
     def __init__(self, request: Callable[[], Callable[[], Launch]]) -> None:
         """`request` reads the form, and returns the slow part of that."""
@@ -143,6 +144,8 @@ class DryRunBar(Notice):
         if why:
             self.say(f"The dry run is stale. {why}", "warning", ("Run it again", self.start))
         else:
-            self.say(ending_text(self.result), "neutral")
+            has_details = self.result.data or self.result.rewards
+            action = ("Show the data and scores", self.details_requested.emit)
+            self.say(ending_text(self.result), "neutral", action if has_details else None)
         if was_stale != self.is_stale:
             self.changed.emit()

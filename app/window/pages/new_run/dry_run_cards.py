@@ -58,7 +58,7 @@ def _reward_card(rewards: Sequence[Reward]) -> QFrame:
         for at, (answer, score) in enumerate(words.score_rows(reward)):
             cell = column(label(score, "strong"), label(answer, "muted"), spacing=0)
             grid.addLayout(cell, *divmod(at, _SCORES_PER_ROW))
-        layout.addWidget(label(masked(f"Reward {words.reward_title(reward)}"), "strong"))
+        layout.addWidget(label(masked(words.reward_title(reward)), "strong"))
         layout.addWidget(label(masked(words.reward_facts(reward)), "muted"))
         layout.addWidget(frame(column(grid, margin=8), "inset"))
     if more := len(rewards[_MOST_REWARDS:]):
