@@ -1,77 +1,60 @@
 """Checks a run's data files: that they exist, and their columns and rows."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding
 from ...triage.core.near_misses import closest
 from ...triage.core.numbers import count
 from ...triage.core.roles import Role
-from ..host.probes import Answer, read_files
 from ..host.small_files import exists
 from ..options.config import Config
+from ..options.data_files import (
+    MOST_FILES,
+    READABLE,
+    DataFile,
+    data_file,
+    file_findings,
+    folder_files,
+    split_files,
+)
 from ..options.missing_paths import missing_file, misspelt_folder
 from ..options.rules import Rules, finding, manual_fix, set_option
 
 RULES = Rules()
-_READABLE = {".parquet", ".jsonl", ".json", ".csv"}
 
 
-_MOST_FILES = 32
-
-
-def _data(config: Config, option: str) -> Iterator[tuple[Path, Answer] | Finding]:
-    for text in config.texts(option)[:_MOST_FILES]:
+def _data(config: Config, option: str) -> Iterator[DataFile | Finding]:
+    for text in config.texts(option)[:MOST_FILES]:
         name = re.sub(r"(?:@\w+|#\d+)$", "", text)  # a split, or a number of rows
-        path = config.home_path(name)
-        if (
-            "://" in name
-            or "*" in name
-            or (path.suffix not in _READABLE and (exists(path) or name[:1] not in "/.~"))
-        ):
-            title = f"The columns and rows of {name} could not be checked"
-            is_plain = "://" not in name and "*" not in name
+        path, is_plain = config.home_path(name), "://" not in name and "*" not in name
+        if is_plain and path.suffix in READABLE and exists(path) and not _is_folder(path):
+            yield data_file(path)
+        elif is_plain and not exists(path) and (path.suffix in READABLE or name[:1] in "/.~"):
+            yield missing_file(config, "data file", name, option)
+        elif is_plain and (files := _in_folder(config, path)):
+            yield from map(data_file, files)
+        else:
             yield (is_plain and misspelt_folder(config, "dataset", name, option)) or finding(
                 config,
                 "unchecked-data",
                 "data",
-                title,
+                f"The columns and rows of {name} could not be checked",
                 "It is not one local file.",
                 options=[option],
                 severity="info",
             )
-        elif not exists(path):
-            yield missing_file(config, "data file", name, option)
-        else:
-            try:
-                answer = (
-                    read_files("data_file", str(path))
-                    if path.is_file()
-                    else {"error": "It is not a plain file"}
-                )
-            except UserError as error:
-                answer = {"error": str(error)}
-            if "error" in answer:
-                fixes = [
-                    manual_fix(
-                        "Write it again",
-                        "It may be truncated, or in another format than its name says.",
-                    )
-                ]
-                yield finding(
-                    config,
-                    "unreadable-data",
-                    "data",
-                    f"{path.name} cannot be read",
-                    answer["error"],
-                    options=[option],
-                    fixes=fixes,
-                    severity="warning",
-                )
-            else:
-                yield path, answer
+
+
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (never raises)
+
+
+def _in_folder(config: Config, path: Path) -> list[Path]:
+    """LLaMA-Factory's option holds names, which its own rules look up."""
+    return [] if config.has("dataset_dir") or config.is_on("dataset_config") else folder_files(path)
 
 
 def _columns(config: Config, option: str, path: Path, columns: list[str]) -> Iterator[Finding]:
@@ -124,10 +107,15 @@ def _checked_data(config: Config, option: str) -> Iterator[Finding]:
             rows.append(None)
             yield item
         else:
-            rows.append(item[1]["rows"])
-            if item[1]["columns"]:
-                yield from _columns(config, option, item[0], item[1]["columns"])
-    if option == Role.TRAIN_FILES and 0 < len(rows) < _MOST_FILES and None not in rows:
+            rows.append(item.rows)
+            yield from file_findings(config, item, option)
+            if item.columns:
+                yield from _columns(config, option, item.path, item.columns)
+    # The files of a folder may belong to several splits.
+    are_files = not any(
+        _is_folder(config.home_path(text.partition("@")[0])) for text in config.texts(option)
+    )
+    if option == Role.TRAIN_FILES and are_files and 0 < len(rows) < MOST_FILES and None not in rows:
         yield from _enough_rows(config, sum(filter(None, rows)))
 
 
@@ -169,3 +157,23 @@ def training_data_is_usable(config: Config) -> Iterator[Finding]:
 @RULES.rule()
 def validation_data_is_usable(config: Config) -> Iterator[Finding]:
     yield from _checked_data(config, Role.VAL_FILES)
+
+
+@RULES.rule()
+def named_splits_exist(config: Config) -> Iterator[Finding]:
+    """EasyR1 takes `path@split`, and `datasets` calls all of a single file `train`."""
+    for option in (Role.TRAIN_FILES, Role.VAL_FILES) if config.has(Role.ANSWER_COLUMN) else ():
+        name, _, split = config.text(option).partition("@")
+        path = config.home_path(name)
+        splits = list(split_files(path)) if _is_folder(path) else ["train"]
+        if split.isidentifier() and exists(path) and splits and split not in splits:
+            effect = "See that this is the data that you meant." if splits[1:] else None
+            yield finding(
+                config,
+                "missing-split",
+                "data",
+                f"{path.name} has no split {split}",
+                f"Its rows are in {', '.join(splits)}.",
+                options=[option],
+                fixes=[set_option(config, option, f"{name}@{splits[0]}", effect)],
+            )

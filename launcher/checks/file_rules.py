@@ -9,6 +9,7 @@ from ..host.small_files import exists
 from ..options.config import Config
 from ..options.defined_names import OPEN_NAMES, defined_names
 from ..options.missing_paths import missing_file
+from ..options.reward_source import named_reward
 from ..options.rules import Rules, finding, manual_fix, set_option
 
 RULES = Rules()
@@ -16,32 +17,16 @@ RULES = Rules()
 
 @RULES.rule()
 def the_reward_function_exists(config: Config) -> Iterator[Finding]:
-    text, option = config.text(Role.REWARD_FILE), Role.REWARD_FILE
-    if not text or "://" in text:
-        return
+    file, name = named_reward(config)
+    path, option = config.home_path(file), Role.REWARD_FILE
     is_apart = Role.REWARD_NAME in config.roles
-    file, _, name = (text, "", config.text(Role.REWARD_NAME)) if is_apart else text.partition(":")
-    path, name = config.home_path(file), name or "main"
     if not exists(path):
         yield missing_file(config, "reward file", file, option)
         return
     try:
         defined, functions = defined_names(path)
-    except (SyntaxError, ValueError, RecursionError) as error:
-        fixes = [
-            manual_fix("Fix the file", "Unless it uses syntax of a newer Python than Trainmedic's.")
-        ]
-        yield finding(
-            config,
-            "reward-syntax",
-            "user-code",
-            f"{path.name} has a syntax error",
-            f"{error}.",
-            options=[option],
-            fixes=fixes,
-            severity="warning",
-        )
-        return
+    except (SyntaxError, ValueError, RecursionError):
+        return  # the checks of the code say so
     if name not in defined and not defined & OPEN_NAMES:
         fixes = list[Fix]()
         if meant := closest(name, functions, 0):

@@ -15,6 +15,7 @@ from ..host.gpus import GpuSnapshot, GpuState, visible_gpus
 from ..host.small_files import exists
 from ..options.config import Config, Unknown
 from ..options.rules import finding, manual_fix, set_option
+from .node_rules import is_on_ray, joins_a_cluster
 
 _ASKS_FOR_GPU = re.compile(r"gpu|cuda(?::\d+)?")
 _AMD_DEVICE = Path("/dev/kfd")
@@ -31,9 +32,16 @@ def gpus_wanted(config: Config) -> int | None:
             return math.ceil(
                 config.size_or(Role.LEARNERS, 1) * config.number(Role.GPUS_PER_LEARNER)
             )
-        return config.size(Role.GPU_COUNT)
+        return config.size(Role.GPU_COUNT) * _nodes_here(config)
     except Unknown:
         return None
+
+
+def _nodes_here(config: Config) -> int:
+    """A Ray of the run's own has to place all of its nodes on this machine."""
+    is_all_here = is_on_ray(config) and not joins_a_cluster(config)
+    nodes = config.maybe(Role.NODE_COUNT) if is_all_here else None
+    return nodes if type(nodes) is int and nodes > 0 else 1
 
 
 def chosen_gpus(config: Config, snapshot: GpuSnapshot) -> list[GpuState]:
@@ -45,8 +53,18 @@ def chosen_gpus(config: Config, snapshot: GpuSnapshot) -> list[GpuState]:
 
 def gpu_findings(config: Config, snapshot: GpuSnapshot) -> Iterator[Finding]:
     picked, wanted = config.settings.gpus, gpus_wanted(config)
+    if is_on_ray(config) and joins_a_cluster(config):
+        title, why = (
+            "The cluster's GPUs could not be checked",
+            "The run joins a Ray that is running.",
+        )
+        yield finding(config, "unchecked-gpus", "resources", title, why, severity="info")
+        return
+    if wanted and _nodes_here(config) > 1 and wanted > len(here := chosen_gpus(config, snapshot)):
+        yield _few_nodes(config, wanted, len(here))
+        return
     asks_for_gpu = _ASKS_FOR_GPU.fullmatch(str(config.maybe(Role.ACCELERATOR))) is not None
-    if asks_for_gpu and not picked and not chosen_gpus(config, snapshot) and not _has_other_gpus():
+    if asks_for_gpu and not picked and not chosen_gpus(config, snapshot) and not has_other_gpus():
         yield _no_gpu(config, snapshot)
         return
     if config.maybe(Role.ACCELERATOR) == "auto" and not chosen_gpus(config, snapshot):
@@ -104,7 +122,28 @@ def gpu_findings(config: Config, snapshot: GpuSnapshot) -> Iterator[Finding]:
         )
 
 
-def _has_other_gpus() -> bool:
+def _few_nodes(config: Config, wanted: int, present: int) -> Finding:
+    nodes = _nodes_here(config)
+    fixes = [
+        set_option(config, Role.NODE_COUNT, 1),
+        manual_fix("Run it on a cluster", "Give its Ray address, or set `RAY_ADDRESS`."),
+    ]
+    # A set-up snippet may start a cluster, and NVIDIA's driver lists no other maker's GPUs.
+    is_certain = not config.settings.pre_command.strip() and (present or not has_other_gpus())
+    return finding(
+        config,
+        "few-nodes",
+        "resources",
+        f"The run wants {wanted:,} GPUs on {nodes:,} nodes, and sees {present}",
+        f"That is {count(wanted // nodes, 'GPU')} per node. Without a Ray address, the run has "
+        "only this machine.",
+        options=[Role.NODE_COUNT, Role.GPU_COUNT],
+        fixes=fixes,
+        severity="error" if is_certain else "warning",
+    )
+
+
+def has_other_gpus() -> bool:
     """Returns whether torch may find a GPU of AMD or Apple, which NVIDIA's driver does not list."""
     return sys.platform == "darwin" or exists(_AMD_DEVICE)
 

@@ -4,19 +4,23 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ...triage.core.findings import Finding, has_error
+from ...triage.core.package_names import normalized, package_of
 from ..frameworks import framework_of
 from ..frameworks.memory import Estimate
 from ..options.config import Config
 from ..scripts.unparsed_script import KILLS_OTHERS, killer_findings
 from ..settings import Settings
 from . import machine_rules
+from .code.problems import code_findings
 from .fix_planner import complete_check_fixes
 from .logout_rules import container_findings, logout_findings
 from .output_rules import START, LiveOutput, output_findings
+from .package_rules import package_findings
 from .runner import RuleRunner, Scope
-from .software_rules import CANNOT_START, software_findings
+from .software_rules import CANNOT_START, pending_packages, software_findings
 
 _ORDER = ("error", "warning", "info")
+_EXPLAIN_UNREAD_OPTIONS = {CANNOT_START, "missing-module"}
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,10 @@ def run_checks(
     framework, software = framework_of(settings), list[Finding]()
     if is_local:
         software += software_findings(framework, config, with_versions=is_for_here)
+    if is_for_here and all(item.id != CANNOT_START for item in software):
+        software += _packages_and_code(config, runner)
     findings = runner.findings(config)
-    if any(item.id in {CANNOT_START, "missing-module"} for item in software):
+    if any(item.id in _EXPLAIN_UNREAD_OPTIONS for item in software):
         findings = [item for item in findings if item.id != "unchecked-options"]
     findings += killer_findings(settings)
     if settings.taken_outputs is not None:
@@ -74,3 +80,14 @@ def run_checks(
             completed = patcher.with_patches(completed)
     ordered = sorted(completed, key=lambda item: _ORDER.index(item.severity))
     return CheckResult(tuple(ordered), config, runner, memory)
+
+
+def _packages_and_code(config: Config, runner: RuleRunner) -> list[Finding]:
+    """Reports each missing package once, and none that the launch installs."""
+    settled = set(pending_packages(config.settings))
+    found = list(package_findings(config, settled))
+    settled |= {str(item.values["package"]) for item in found}
+    settled |= {
+        normalized(package_of(name)) for name in framework_of(config.settings).modules(config)
+    }
+    return found + code_findings(config, settled, has_gpu=runner.may_have_gpu(config))

@@ -28,8 +28,10 @@ def output_findings(
 ) -> Iterator[Finding]:
     yield start_finding(config)
     if source := resume_source(config):
+        from .other_model import other_model_findings  # slow to load
         from .resume_rules import check_resuming  # slow to load
 
+        yield from other_model_findings(config, source)
         yield from check_resuming(config, source)
     if output := output_folder(config):
         yield from disk_findings(config, output, memory)

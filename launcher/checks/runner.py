@@ -1,19 +1,22 @@
 """Applies every rule that is quick enough to be asked again and again, as a search does."""
 
+import importlib
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, Literal
 
 from ...triage.core.findings import Finding
 from ..frameworks import framework_of
+from ..frameworks.base import Framework
 from ..frameworks.hf_trainer.framework import TrainerFramework
 from ..frameworks.memory import Estimate
 from ..frameworks.resolver import Resolver
 from ..host.gpus import GpuSnapshot, recent_snapshot
 from ..options.config import Config
-from ..options.rules import finding, manual_fix
+from ..options.rules import Rules, finding, manual_fix
 from ..settings import unknown_parts
-from . import data_rules, file_rules, logger_rules, model_rules
-from .gpu_rules import chosen_gpus, gpu_findings
+from . import data_rules, file_rules, logger_rules, model_rules, node_rules, path_rules
+from .gpu_rules import chosen_gpus, gpu_findings, has_other_gpus
 from .memory_rules import estimate, memory_findings
 
 # The command alone; also the installed version's options; also files; also this machine's GPUs.
@@ -40,6 +43,9 @@ class RuleRunner:
             found += model_rules.RULES.findings(config)
             found += data_rules.RULES.findings(config)
             found += file_rules.RULES.findings(config)
+            found += path_rules.RULES.findings(config)
+            found += node_rules.RULES.findings(config)
+            found += _reward_rules(framework).findings(config)
             if isinstance(framework, TrainerFramework):
                 found += framework.local_findings(config)
         found += config.memoized(self._about_gpus)
@@ -56,9 +62,27 @@ class RuleRunner:
         capacity = min((state.gpu.memory_bytes or 0 for state in gpus), default=0)
         return estimate(config, capacity or None, reads_files=self.scope in {"files", "machine"})
 
+    def may_have_gpu(self, config: Config) -> bool:
+        """Returns False only where it is certain that the run sees none."""
+        if self.scope != "machine" or config.settings.pre_command.strip():
+            return True
+        return bool(chosen_gpus(config, self._gpus())) or has_other_gpus()
+
     def _gpus(self) -> GpuSnapshot:
         self._snapshot = self._snapshot or recent_snapshot()
         return self._snapshot
+
+
+@cache
+def _reward_rules(framework: Framework) -> Rules:
+    """Returns the rules in the adapter's module `reward_rules`, if it has one."""
+    name = f"{type(framework).__module__}.reward_rules"
+    try:
+        return importlib.import_module(name).RULES
+    except ModuleNotFoundError as error:
+        if error.name != name:
+            raise
+        return Rules()
 
 
 def _unchecked(config: Config) -> Iterator[Finding]:

@@ -28,7 +28,16 @@ from .storage import home, home_path, read_record, write_record
 _CACHE = "cache"
 _RETRY_SECONDS = 600
 # Asked for every time, so that one answer serves all checks.
-_MODULES = ("swift", "transfer_queue", "msgspec", "PIL", "gymnasium", "wandb")
+_MODULES = (
+    "swift",
+    "transfer_queue",
+    "msgspec",
+    "PIL",
+    "gymnasium",
+    "wandb",
+    "sglang",
+    "torch_npu",
+)
 
 Answer = dict[str, Any]
 Built = TypeVar("Built")
@@ -45,11 +54,14 @@ class Packages(NamedTuple):
     versions: Mapping[str, str]  # by distribution, and `python`
     folders: Mapping[str, str]  # by module, for those that can be imported
     requires: Mapping[str, list[str]]  # by distribution
+    importable: frozenset[str]  # also the modules that have no folder of their own
 
 
 def packages(settings: Settings, more: Iterable[str] = ()) -> Packages:
     answer = probe(settings, "packages", *dict.fromkeys([*PACKAGES, *_MODULES, *more]))
-    return Packages(answer["versions"], answer["folders"], answer["requires"])
+    return Packages(
+        answer["versions"], answer["folders"], answer["requires"], frozenset(answer["importable"])
+    )
 
 
 def package_folder(settings: Settings, module: str) -> Path | None:
@@ -71,6 +83,16 @@ def built_from(answer: Answer, build: Callable[[Answer], Built]) -> Built:
     if id(answer) not in _built:
         _built[id(answer)] = answer, build(answer)
     return _built[id(answer)][1]
+
+
+def remembered(asked: object, work: Callable[[], Answer]) -> Answer:
+    """Keeps the result of slow work in this process as it keeps a script's answer."""
+    key = _key(asked)
+    if record := _current(key):
+        return record["answer"]
+    answer = work()
+    _keep(key, answer.pop("watch"), answer=answer)
+    return answer
 
 
 def probe(settings: Settings, script: str, *arguments: str, seconds: int = 20) -> Answer:
@@ -113,14 +135,22 @@ def _key(*asked: object) -> str:
 def _current(key: str) -> dict[str, Any] | None:
     """Returns the kept record, unless a path that it watches has changed."""
     record = _remembered.get(key) or _stored(key)
-    if not record or any(stamp(Path(name)) != old for name, old in record["stamps"].items()):
+    if not record or any(_stamp(name) != old for name, old in record["stamps"].items()):
         return None
     _remembered[key] = record
     return record
 
 
+def _stamp(name: str) -> int | None:
+    """Takes no Path, since a record may watch hundreds, and making one costs more than its stat."""
+    try:
+        return os.stat(name or os.curdir).st_mtime_ns  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+
+
 def _keep(key: str, watched: Iterable[str], **fields: Any) -> None:
-    record = _remembered[key] = {"stamps": {name: stamp(Path(name)) for name in watched}, **fields}
+    record = _remembered[key] = {"stamps": {name: _stamp(name) for name in watched}, **fields}
     with logged("keep a probe's answer", OSError, UserError):  # without a cache it is only slower
         (home() / _CACHE).mkdir(exist_ok=True)
         write_record(home() / _CACHE / f"{key}.json", record)

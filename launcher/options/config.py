@@ -158,6 +158,13 @@ class Config:
             raise Unknown(option)
         return texts
 
+    def known_texts(self, option: str) -> list[str]:
+        """Returns nothing where `texts` would raise Unknown."""
+        try:
+            return self.texts(option)
+        except Unknown:
+            return []
+
     def written(self, option: str) -> str | None:
         """Returns the value as the user wrote it, or else as a form shows its default."""
         name = self.name(option)

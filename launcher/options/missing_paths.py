@@ -1,6 +1,6 @@
 """Reports a path that does not exist, and offers the existing one that was probably meant."""
 
-from ...triage.core.findings import Finding, Fix, Kind
+from ...triage.core.findings import Finding, Fix, Kind, Severity
 from ..host.near_paths import nearest_path
 from ..host.small_files import exists
 from .by_name import OptionsByName
@@ -9,7 +9,12 @@ from .rules import finding, manual_fix
 
 
 def missing_file(
-    config: Config, noun: str, text: str, option: str, kind: Kind = "access"
+    config: Config,
+    noun: str,
+    text: str,
+    option: str,
+    kind: Kind = "access",
+    severity: Severity = "error",
 ) -> Finding:
     """Reports a path that does not exist, which `text` gives as the option has it."""
     path = config.home_path(text)
@@ -24,6 +29,7 @@ def missing_file(
         f"There is no `{path}`.",
         options=[option],
         fixes=[fix],
+        severity=severity,
     )
 
 

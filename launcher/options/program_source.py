@@ -9,8 +9,11 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import Any
 
+from ...triage.core.findings import EVIDENCE_LIMIT, Evidence
+
 _LARGEST_FILE = 1 << 20
 _MOST_IMPORTS = 30
+_UNPARSED = ast.Module([], [])
 
 
 class Module:
@@ -25,7 +28,12 @@ class Module:
         errors = (SyntaxError, ValueError, RecursionError, MemoryError)
         with suppress(*errors), warnings.catch_warnings(action="ignore"):
             return ast.parse(self.text)
-        return ast.Module([], [])
+        return _UNPARSED
+
+    @property
+    def is_parsed(self) -> bool:
+        is_read = bool(self.text) or _size(self.path) == 0
+        return is_read and self.tree is not _UNPARSED
 
     @cached_property
     def calls(self) -> list[ast.Call]:
@@ -75,6 +83,18 @@ def read_module(path: Path) -> Module:
         if S_ISREG(stat.st_mode) and stat.st_size < _LARGEST_FILE:
             return _read(path, stat.st_mtime_ns, stat.st_size)
     return _absent(path)
+
+
+def evidence_at(path: Path, line: int) -> Evidence:
+    """Returns a line of a source file, for a finding about it."""
+    lines = read_module(path).text.split("\n", line)[line - 1 : line]
+    return Evidence(line, "".join(lines).strip()[:EVIDENCE_LIMIT], file=str(path))
+
+
+def _size(path: Path) -> int | None:
+    with suppress(OSError, ValueError):
+        return path.stat().st_size
+    return None
 
 
 @lru_cache(maxsize=256)

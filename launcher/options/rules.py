@@ -1,10 +1,18 @@
 """Provides what rules are written with."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from ...triage.core.findings import DELETES_CHECKPOINTS, Finding, Fix, Kind, Severity
+from ...triage.core.findings import (
+    DELETES_CHECKPOINTS,
+    Evidence,
+    Finding,
+    Fix,
+    Kind,
+    Severity,
+    Value,
+)
 from ...triage.core.roles import Role
 from .config import Config, Unknown
 from .schema import ApiVersion
@@ -73,10 +81,22 @@ def finding(
     options: Iterable[str] = (),
     fixes: Iterable[Fix] = (),
     severity: Severity = "error",
+    evidence: Evidence | None = None,
+    values: Mapping[str, Value] | None = None,
 ) -> Finding:
     """Builds a check's finding. Its `id` must be listed in resources/checks."""
     names = tuple(name for name in map(config.name, options) if name)
-    return Finding(id, kind, severity, title, explanation, fixes=tuple(fixes), options=names)
+    return Finding(
+        id,
+        kind,
+        severity,
+        title,
+        explanation,
+        evidence,
+        tuple(fixes),
+        options=names,
+        values=values or {},
+    )
 
 
 def set_option(config: Config, option: str, value: object, effect: str | None = None) -> Fix:

@@ -54,6 +54,18 @@ class MetricSpec(Table, frozen=True):
     names: dict[Quantity, tuple[str, ...]] = field(default_factory=dict[Quantity, tuple[str, ...]])
 
 
+class ImpliedPackage(Table, frozen=True):
+    """Names a package that the run imports where an option has a certain value."""
+
+    option: str
+    value: str  # a regular expression, for the value or for an item of its list
+    modules: tuple[str, ...]  # one of them is enough; the first names the package
+    instead: str | None = None  # the value that gives the same training without it
+    is_default: bool = False  # it is needed too where nothing sets the option
+    in_source: tuple[str, ...] = ()  # one of these files of the framework must name the value
+    is_certain: bool = True
+
+
 class FrameworkSpec(FrameworkFacts, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Holds a framework's entire file. docs/architecture.md explains the tables."""
 
@@ -67,6 +79,8 @@ class FrameworkSpec(FrameworkFacts, frozen=True, kw_only=True, forbid_unknown_fi
     outputs: OutputSpec = OutputSpec()
     metrics: MetricSpec = field(default_factory=MetricSpec)
     modules: tuple[str, ...] = ()  # that its interpreter must have
+    implied_packages: tuple[ImpliedPackage, ...] = field(name="implied_package", default=())
+    code_options: tuple[str, ...] = ()  # that name a Python file, or `module:Class`
     install_advice: str = ""
     pins: dict[str, list[str]] = field(default_factory=dict[str, list[str]])  # by its version
     own_pins: dict[str, dict[str, list[str]]] = field(

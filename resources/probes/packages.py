@@ -17,6 +17,7 @@ def main(names: list[str]) -> None:
     versions = {"python": platform.python_version()}
     requires: dict[str, list[str]] = {}
     folders: dict[str, str] = {}
+    importable: list[str] = []
     for name in names:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
@@ -25,10 +26,16 @@ def main(names: list[str]) -> None:
     for name in names:
         with suppress(ImportError, ValueError):
             spec = util.find_spec(name) if name.isidentifier() else None
+            importable += [name] if spec else []
             if spec and spec.origin:
                 folders[name] = str(Path(spec.origin).parent)
     local = (Path.cwd() / f"{name}{ending}" for name in names for ending in ("", ".py"))
-    answer = {"versions": versions, "requires": requires, "folders": folders}
+    answer = {
+        "versions": versions,
+        "requires": requires,
+        "folders": folders,
+        "importable": importable,
+    }
     print("\n" + json.dumps({"watch": [*sys.path[1:], *map(str, local)], **answer}))
 
 

@@ -17,7 +17,7 @@ VERL = """algorithm.adv_estimator=grpo data.train_batch_size=64 @model.path=org/
 _FILES = {
     "__init__.py": "raise SystemExit('imported')",
     "version/version": "0.9.1",
-    "trainer/main_ppo.py": "@hydra.main(config_path='config', config_name='ppo_trainer')\ndef main(): ...",
+    "trainer/main_ppo.py": "import hydra\n@hydra.main(config_path='config', config_name='ppo_trainer')\ndef main(): ...",
     "trainer/config/model_engine/dp.yaml": "# @package _global_\nmodel_engine: dp",
     "trainer/config/model_engine/megatron.yaml": "# @package _global_\nmodel_engine: megatron",
     "trainer/config/actor/common.yaml": """
@@ -179,7 +179,7 @@ def write_verl(top, api_version="0.9"):
     if api_version == "0.2":
         config = top / "verl/trainer/config/ppo_trainer.yaml"
         config.write_text(config.read_text().replace("lora_rank: 0, ", ""))
-    write_files(top, {"transfer_queue/__init__.py": ""})
+    write_files(top, {"transfer_queue/__init__.py": "", "vllm/__init__.py": ""})
     return top
 
 

@@ -9,6 +9,7 @@ import socket
 from dataclasses import replace
 from functools import partial
 
+from support import reward_callers
 from support.checking import MODEL, write_files
 from support.checkpoint_samples import samples
 from support.shell_runs import start_with_policy
@@ -81,12 +82,27 @@ def logind(settings, test):
     return settings
 
 
+def home_folder(settings, test):
+    test.monkeypatch.setenv("HOME", f"{settings.folder}/home")
+    return settings
+
+
+def reward_code(settings, test):
+    """Moves the example to a folder that has a miniature of its framework's reward code too."""
+    shutil.copytree(settings.folder, test.folder, dirs_exist_ok=True)
+    write_files(test.folder, getattr(reward_callers, framework_of(settings).id.upper()))
+    command = tuple(word for word in settings.command if not word.startswith("config="))
+    return replace(settings, folder=str(test.folder), command=command)
+
+
 def no_stop(settings, test):
     stops = (word[2:] for word in settings.command if word.startswith("--stop."))
     return edited(settings, dict.fromkeys(stops))
 
 
 SITUATIONS = {
+    "a home folder that has it": home_folder,
+    "the framework's reward code": reward_code,
     "no driver": with_gpus(GpuSnapshot([], "No NVIDIA driver is installed.")),
     "one busy GPU": with_gpus(GpuSnapshot([BUSY_GPU])),
     "GPU 5 chosen of one": with_gpus(GpuSnapshot([BUSY_GPU]), (5,)),

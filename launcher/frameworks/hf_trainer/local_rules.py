@@ -28,8 +28,11 @@ _NEEDS = (
     Need("use_liger_kernel", "liger_kernel", "liger-kernel", instead="false"),
     Need("deepspeed", "deepspeed", "deepspeed"),
     Need(Role.ATTENTION, "flash_attn", "flash-attn", "flash_attention_2", instead="sdpa"),
+    Need("attn_impl", "flash_attn", "flash-attn", "flash_attn", instead="sdpa"),
+    Need("quant_method", "bitsandbytes", "bitsandbytes", "bnb"),
 )
 _BITSANDBYTES_OPTIMIZER = re.compile(r"paged_.*|.*bnb.*|(?:adamw|lion|ademamix)_8bit|lion_32bit")
+_BITSANDBYTES = ("bnb", "bitsandbytes")  # as LLaMA-Factory has named that method
 # The modules that each logger can work with. The first names its package.
 _LOGGER_MODULES = {
     "tensorboard": ("tensorboard", "tensorboardX"),
@@ -98,7 +101,7 @@ def bf16_has_a_gpu(config: Config) -> Iterator[Finding]:
 @RULES.rule()
 def gpu_features_have_a_gpu(config: Config) -> Iterator[Finding]:
     values = {name: "false" for name in _GPU_SWITCHES if config.maybe(name) is True}
-    if str(config.maybe(Role.ATTENTION)).startswith("flash_attention"):
+    if str(config.maybe(Role.ATTENTION)).startswith(("flash_attention", "flash_attn")):
         values[config.name(Role.ATTENTION)] = "sdpa"
     if values and has_only_cpu(config, installed(config)):
         for name, off in values.items():
@@ -136,6 +139,8 @@ def _unmet_needs(config: Config) -> Iterator[Need]:
     needs = [need for need in (*_NEEDS, *trainer_of(config).needs) if _applies(config, need)]
     if _BITSANDBYTES_OPTIMIZER.fullmatch(str(config.maybe("optim"))):
         needs.append(Need("optim", "bitsandbytes", "bitsandbytes"))
+    if config.maybe("quantization_bit") and config.maybe("quantization_method") in _BITSANDBYTES:
+        needs.append(Need("quantization_bit", "bitsandbytes", "bitsandbytes"))
     for need in needs:
         present = installed(config).folders
         is_fetched = need.module == "flash_attn" and "kernels" in present  # from the Hub

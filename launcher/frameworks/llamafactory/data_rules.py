@@ -44,6 +44,19 @@ def _entries(config: Config, folder: str) -> Entries:
     }
 
 
+def local_entries(config: Config) -> Iterator[tuple[str, Path, Mapping[str, Any]]]:
+    """Yields the option, the file and the entry of each of the run's datasets on this disk."""
+    folder = _folder(config)
+    try:
+        entries = _entries(config, folder)
+    except UnreadableConfig:
+        return
+    for option in _OPTIONS:
+        for entry in filter(None, map(entries.get, names_in(config, option))):
+            if not _ELSEWHERE & entry.keys():
+                yield option, config.path(folder) / str(entry.get("file_name", "")), entry
+
+
 @RULES.rule()
 def datasets_are_listed_and_fit(config: Config) -> Iterator[Finding]:
     folder = _folder(config)

@@ -1,23 +1,33 @@
 """Holds a LLaMA-Factory run against this machine: the installed templates, and its GPUs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any, cast
 
 from ....triage.core.findings import Finding, Fix
 from ....triage.core.near_misses import closest
 from ....triage.core.roles import Role
+from ...host.small_files import exists
 from ...options.config import Config
-from ...options.rules import Rules, finding, set_option
+from ...options.data_files import READABLE, data_file, file_findings
+from ...options.rules import Rules, finding, manual_fix, set_option
 from ..hf_trainer.local_rules import installed, no_gpu
 from ..hf_trainer.processes import gpus_here, has_only_cpu
 from ..hf_trainer.script_text import script_source
 from .commands import train_at
+from .data_rules import local_entries
 from .options import template_of_model, templates
 from .reading import is_enabled
 
 RULES = Rules("LLaMA-Factory")
 
 _TEMPLATE, _FORCE = "template", "FORCE_TORCHRUN"
+# The columns that each format reads from every row, with their names where an entry maps none.
+_COLUMNS = {
+    "alpaca": {"prompt": "instruction", "query": "input", "response": "output"},
+    "sharegpt": {"messages": "conversations"},
+    "openai": {"messages": "conversations"},
+}
 
 
 @RULES.rule()
@@ -69,3 +79,31 @@ def pure_bf16_has_a_gpu(config: Config) -> Iterator[Finding]:
     if config.is_on("pure_bf16") and has_only_cpu(config, installed(config)):
         effect = "The CPU then trains in full precision."
         yield no_gpu(config, "pure_bf16", set_option(config, "pure_bf16", "false", effect))
+
+
+@RULES.rule()
+def listed_files_are_usable(config: Config) -> Iterator[Finding]:
+    for option, path, entry in local_entries(config):
+        if path.suffix not in READABLE or not exists(path):
+            continue
+        data = data_file(path)
+        yield from file_findings(config, data, option)
+        if data.columns and (absent := [n for n in _read_columns(entry) if n not in data.columns]):
+            advice = 'Give its entry in dataset_info.json `"columns": {"prompt": "yours", …}`.'
+            yield finding(
+                config,
+                "missing-column",
+                "data",
+                f"{path.name} has no column {absent[0]}",
+                f"It has {', '.join(data.columns[:20])}.",
+                options=[option],
+                fixes=[manual_fix("Map its columns", advice)],
+            )
+
+
+def _read_columns(entry: Mapping[str, Any]) -> list[str]:
+    usual = _COLUMNS.get(str(entry.get("formatting", "alpaca")), {})
+    given = entry.get("columns", usual)
+    names = cast(dict[str, object], given) if isinstance(given, dict) else {}
+    keys = (key for key in usual if key != "response" or not entry.get("ranking"))
+    return [str(names[key]) for key in keys if names.get(key)]

@@ -9,7 +9,7 @@ from pathlib import Path
 from ....triage.core.findings import Finding, Fix
 from ....triage.core.near_misses import closest
 from ....triage.core.roles import Role
-from ...host.small_files import read_small
+from ...host.small_files import exists, read_small
 from ...options.config import Config
 from ...options.defined_names import OPEN_NAMES, defined_names
 from ...options.rules import Rules, finding, manual_fix, set_option
@@ -18,7 +18,7 @@ from ..hf_trainer.rules import evaluates, missing_eval_data
 from ..hf_trainer.schema import program_of
 from .commands import own_script
 from .rules import batch_findings, generates_groups
-from .splits import local_columns, local_splits
+from .splits import local_splits, training_columns
 
 RULES = Rules("TRL")
 
@@ -26,6 +26,14 @@ _TRAIN_SPLIT, _TEST_SPLIT = "dataset_train_split", "dataset_test_split"
 _TEXT_FIELD = "dataset_text_field"
 # With one of these, SFT does not look for its text column.
 _SFT_COLUMNS = ("messages", "conversations", "prompt", "input_ids", "image", "images")
+# Each of TRL's other scripts needs all the columns of one group.
+_NEEDED_COLUMNS = {
+    "grpo": [("prompt",)],
+    "rloo": [("prompt",)],
+    "dpo": [("chosen", "rejected")],
+    "reward": [("chosen", "rejected"), ("chosen_ids",), ("chosen_input_ids",)],
+    "kto": [("completion", "label"), ("chosen", "rejected")],
+}
 _PATH_MARKS = re.compile(r"[:/]")
 _MOST_FILES = 100
 _USUAL_TEXTS = {"text", "content", "body", "document", "sentence"}
@@ -65,8 +73,7 @@ def the_data_has_a_column_to_train_on(config: Config) -> Iterator[Finding]:
     is_plain = not any(map(config.is_on, ("datasets", "dataset_config", "dataset_kwargs")))
     if own_script(config.settings.command) != "sft" or not is_plain:
         return
-    name, wanted = config.text(Role.TRAIN_FILES), config.text(_TEXT_FIELD)
-    columns = local_columns(config.path(name)) if name else []
+    wanted, columns = config.text(_TEXT_FIELD), training_columns(config)
     if not columns or {wanted, *_SFT_COLUMNS}.intersection(columns):
         return
     fixes = [manual_fix("Rename its columns", "SFT takes messages, or prompt and completion.")]
@@ -77,6 +84,52 @@ def the_data_has_a_column_to_train_on(config: Config) -> Iterator[Finding]:
     yield finding(
         config, "missing-column", "data", title, listed, options=[_TEXT_FIELD], fixes=fixes
     )
+
+
+@RULES.rule()
+def the_data_has_the_methods_columns(config: Config) -> Iterator[Finding]:
+    method = own_script(config.settings.command) or ""
+    groups = _NEEDED_COLUMNS.get(method)
+    columns = training_columns(config) if groups else []
+    if not groups or not columns or any(set(group) <= set(columns) for group in groups):
+        return
+    absent = next(name for name in groups[0] if name not in columns)
+    advice = f"`trl {method}` reads {' and '.join(groups[0])}, and has no option to map columns."
+    yield finding(
+        config,
+        "missing-column",
+        "data",
+        f"The data has no column {absent}",
+        f"It has {', '.join(columns[:20])}.",
+        options=[Role.TRAIN_FILES],
+        fixes=[manual_fix("Rename its columns", advice)],
+    )
+
+
+@RULES.rule()
+def conversations_have_a_template(config: Config) -> Iterator[Finding]:
+    is_plain = not any(map(config.is_on, ("chat_template_path", "dataset_kwargs")))
+    if own_script(config.settings.command) != "sft" or not is_plain:
+        return
+    columns = training_columns(config)
+    if "messages" not in columns or "input_ids" in columns:
+        return
+    folder = config.path(config.text(Role.MODEL))
+    tokenizer = read_small(folder / "tokenizer_config.json")
+    # A tokenizer with code of its own, or Mistral's, formats a conversation without a template.
+    has_own_way = '"auto_map"' in tokenizer or exists(folder / "tekken.json")
+    has_template = '"chat_template"' in tokenizer or any(folder.glob("*chat_template*"))
+    if tokenizer and not has_own_way and not has_template:
+        advice = "`--chat_template_path` takes a Jinja file, or a model that has one."
+        yield finding(
+            config,
+            "no-chat-template",
+            "data",
+            "The data holds conversations, and the model has no chat template",
+            f"There is none in `{folder}`. Base models often lack one.",
+            options=[Role.MODEL, "chat_template_path"],
+            fixes=[manual_fix("Give a chat template, or use an instruct model", advice)],
+        )
 
 
 @RULES.rule()

@@ -1,0 +1,1 @@
+"""Checks the Python code that a run starts, without running any of it."""
