@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator
-from contextlib import contextmanager
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from ..hooks import wrap
@@ -11,17 +11,18 @@ from ..hooks import wrap
 Function = Callable[..., Any]
 
 
-@contextmanager
-def _unchanged() -> Generator[None]:
-    yield
-
-
 def forwarded(function: Function) -> Function:
-    """Puts a frame of the standard library between the caller and the function.
+    """Puts a frame that is nobody's between the caller and the function.
 
     Python raises the error about a call's arguments in the caller's frame, which would be ours.
     """
-    return _unchanged()(function)
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    call.__code__ = call.__code__.replace(co_filename="<call>")  # pyright: ignore[reportAttributeAccessIssue]
+    return call
 
 
 def intercept(owner: Any, name: str, replacement: Function) -> None:

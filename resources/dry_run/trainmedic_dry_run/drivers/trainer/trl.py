@@ -110,7 +110,7 @@ def _require_prompt(row: Row, name: Name) -> None:
         explanation = f"The trainer cannot generate from `{row!r:.300}`."
     elif alike := [column for column in _QUESTION_COLUMNS if column in row]:
         explanation += f" Rename `{alike[0]}` to `prompt`."
-    events.problem("no-prompt", "data", title, explanation)
+    events.problem("missing-column", "data", title, explanation)
     events.finish()
 
 
