@@ -90,7 +90,9 @@ def fill_in(result: DryRun, outcome: Outcome) -> None:
     if result.ending == "cancelled":
         return
     measured: list[tuple[Area, Finding]] = []
-    measured.extend((item.area, problem_finding(item)) for item in outcome.of_type(Problem))
+    known = {item.id for item in errors_in(result.checks.findings)}
+    problems = (item for item in outcome.of_type(Problem) if item.id not in known)
+    measured.extend((item.area, problem_finding(item)) for item in problems)
     measured.extend(("data", item) for data in result.data for item in data_findings(data, config))
     measured.extend(("reward", item) for item in reward_findings(result.rewards))
     # Their fixes are completed beside the static errors, which have fixes of their own.

@@ -174,6 +174,10 @@ def _is_own_file(name: str) -> bool:
     return name.startswith(str(_HERE.parent))
 
 
+def _is_shown(name: str) -> bool:
+    return not _is_own_file(name) and name not in {"<call>", "<frozen runpy>"}
+
+
 def _is_pythons_own(name: str) -> bool:
     is_in_library = name.startswith((sysconfig.get_path("stdlib"), "<frozen "))
     return is_in_library and "-packages" not in name
@@ -194,6 +198,6 @@ def _formatted(error: BaseException, *, with_ours: bool) -> str:
     whole = traceback.TracebackException.from_exception(error)
     part: traceback.TracebackException | None = whole
     while part and not with_ours:
-        part.stack[:] = [frame for frame in part.stack if not _is_own_file(frame.filename)]
+        part.stack[:] = [frame for frame in part.stack if _is_shown(frame.filename)]
         part = part.__cause__ or part.__context__
     return "".join(whole.format())
