@@ -124,7 +124,7 @@ def test_sft_for_gpus_takes_a_step_on_a_sample_and_uploads_nothing(project_of):
     project = project_of("trl", "deepspeed", "flash_attn", "liger_kernel")
     project.write("zero.json", '{"zero_optimization": {"stage": 3}}')
     report = project.dry_run(
-        f"{SFT} chats --bf16 --tf32 true --deepspeed zero.json --use_liger_kernel --push_to_hub"
+        f"{SFT} chats --bf16 true --tf32 true --deepspeed zero.json --use_liger_kernel --push_to_hub"
         " --attn_implementation flash_attention_2 --optim adamw_torch_fused --packing"
         " --dataloader_num_workers 8 --dataset_num_proc 8 --per_device_train_batch_size 64"
     )
@@ -158,7 +158,7 @@ def test_dpo_measures_the_longer_response_and_takes_a_step(project_of):
 
 @pytest.mark.parametrize("method", ["grpo", "rloo"])
 def test_rewards_are_called_as_the_trainer_would_for_each_source(project_of, method):
-    report = project_of("trl", "vllm").dry_run(
+    report = project_of("trl").dry_run(
         f"python -m trl.scripts.{method} --model_name_or_path large --output_dir out"
         " --dataset_name prompts --reward_funcs rewards.exact rewards.waits --use_vllm"
         " --vllm_mode server --num_generations 8",
@@ -236,7 +236,7 @@ def test_code_that_needs_the_real_size_is_not_blamed(project_of):
     project.write("train.py", SCRIPT.format(change="model.model.layers[20].requires_grad_(False)"))
     report = project.dry_run("python train.py")
     assert (report.errors, report.ending) == ([], "failed")
-    assert report.checked["model"]["status"] == "not-checked"
+    assert report.checked["code"]["status"] == "not-checked"
 
 
 def test_a_model_folder_without_weights_fails_as_it_really_would(project_of):
@@ -263,7 +263,7 @@ def test_swift_sft_for_gpus_drops_long_rows_and_takes_a_step(project_of):
 
 
 def test_swift_grpo_calls_its_plugin_without_the_vllm_server(project_of):
-    project = project_of("swift", "vllm")
+    project = project_of("swift")
     project.env["NPROC_PER_NODE"] = "4"
     report = project.dry_run(
         f"swift rlhf --rlhf_type grpo {SWIFT} --dataset questions.jsonl --reward_funcs exact"
@@ -290,6 +290,14 @@ def test_swift_says_when_it_can_read_no_row(project_of):
     write_jsonl(project.folder / "odd.jsonl", [{"frage": "1+1", "antwort": "2"}] * 8)
     error = project.dry_run(f"swift sft {SWIFT} --dataset odd.jsonl").only_error()
     assert (error["kind"], "`frage`, `antwort`" in error["explanation"]) == ("data", True)
+
+
+@pytest.mark.parametrize(
+    ("targets", "errors"), [("--target_modules qq_proj", 1), ("--target_regex .*20.*q_proj", 0)]
+)
+def test_lora_targets_are_an_error_unless_they_name_a_layer(project_of, targets, errors):
+    report = project_of("swift").dry_run(f"swift sft {SWIFT} --dataset questions.jsonl {targets}")
+    assert (report.ending, len(report.errors)) == ("failed", errors), repr(report)
 
 
 def test_llamafactory_measures_rows_before_it_truncates_them(project_of):

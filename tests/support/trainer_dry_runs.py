@@ -24,7 +24,7 @@ class DryRunReport:
 
     def __repr__(self):
         titles = [f"{item['severity']}: {item['title']}" for item in self.findings]
-        return f"{self.ending} {titles} {self.checked['model']}\n{self.log[-2500:]}"
+        return f"{self.ending} {titles} {self.checked['model']}\n{self.log[-1500:]}"
 
     def assert_healthy(self):
         assert (self.ending, self.findings) == ("complete", []), repr(self)

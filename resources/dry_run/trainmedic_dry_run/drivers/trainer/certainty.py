@@ -22,7 +22,7 @@ def doubt() -> None:
 
 @contextmanager
 def step(area: events.Area, text: str, *, is_certain: bool = True) -> Generator[None]:
-    """Counts the block's errors towards the area. Within an uncertain step, all are uncertain."""
+    """Counts the block's errors towards the area. Within the model's, none is certain."""
     _steps.append((area, text, is_certain))
     _show()
     try:
@@ -38,7 +38,7 @@ def is_within(area: events.Area) -> bool:
 
 def _show() -> None:
     if _steps:
-        area, text, _ = _steps[-1]
-        events.enter(area, text, is_certain=all(is_certain for *_, is_certain in _steps))
+        area, text, is_certain = _steps[-1]
+        events.enter(area, text, is_certain=is_certain and not is_within("model"))
     else:
         events.enter("code", _RUNNING, is_certain=not _is_doubtful)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import re
 import sys
 from typing import Any
 
@@ -11,9 +12,12 @@ from ...hooks import after_import
 from ..calls import Function, intercept
 from . import certainty, packages
 
+_LAYER_NUMBER = re.compile(r"(?<!\w)\d")
+
 
 def install() -> None:
     after_import("transformers.modeling_utils", _keep_on_the_cpu)
+    after_import("peft.tuners.tuners_utils", _watch_adapters)
     sys.addaudithook(_refuse_unsloth)
 
 
@@ -39,6 +43,22 @@ def _keep_on_the_cpu(module: Any) -> None:
 
     intercept(module.PreTrainedModel, "to", move)
     intercept(module.PreTrainedModel, "cuda", stay)
+
+
+def _watch_adapters(module: Any) -> None:
+    """The shrunken model has the real one's modules, but few of its layers."""
+
+    def inject(original: Function, tuner: Any, *args: Any, **kwargs: Any) -> Any:
+        is_certain = not any(map(_names_layers, tuner.peft_config.values()))
+        with certainty.step("options", "Adding the adapter", is_certain=is_certain):
+            return original(tuner, *args, **kwargs)
+
+    intercept(module.BaseTuner, "inject_adapter", inject)
+
+
+def _names_layers(config: Any) -> bool:
+    chosen = (getattr(config, name, None) for name in ("layers_to_transform", "layer_replication"))
+    return any(chosen) or bool(_LAYER_NUMBER.search(str(getattr(config, "target_modules", ""))))
 
 
 def _refuse_unsloth(event: str, details: tuple[Any, ...]) -> None:

@@ -32,6 +32,7 @@ def install(plan: Plan) -> None:
     os.environ["MODELSCOPE_CACHE"] = str(Path(plan.scratch, "modelscope"))
     after_import("swift.hub.hub", partial(_skip_weights, cache))
     after_import("swift.trainers.arguments", _count_real_processes)
+    after_import("swift.trainers.trainer_factory", _watch_imports)
     hooks = {
         _PIPELINES: _watch_datasets,
         _RLHF_ARGUMENTS: _skip_vllm,
@@ -66,6 +67,12 @@ def _count_real_processes(module: Any) -> None:
         return rank, local_rank, arguments.processes(), local_processes
 
     intercept(module, "get_dist_setting", setting)
+
+
+def _watch_imports(module: Any) -> None:
+    """It imports the trainer only once the model is built."""
+    factory, step = module.TrainerFactory, certainty.step("environment", "Importing the trainer")
+    factory.get_trainer_cls = staticmethod(step(factory.get_trainer_cls))
 
 
 def _skip_vllm(module: Any) -> None:

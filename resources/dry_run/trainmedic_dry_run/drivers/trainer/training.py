@@ -17,6 +17,7 @@ from .measuring import rows_of, validation_set
 from .reward_calls import try_rewards
 from .sampled_datasets import PREPARING, is_table
 
+_LIBRARIES = {"transformers", "trl", "swift", "llamafactory"}
 _GENERATING_TRAINERS = {"GRPOTrainer", "RLOOTrainer"}
 # With one of these, the prompts or the rewards' arguments come from rollouts.
 _ROLLOUTS = ("rollout_func", "environment_factories", "environments", "multi_turn_scheduler")
@@ -49,7 +50,7 @@ def _build(plan: Plan, original: Function, trainer: Any, *args: Any, **kwargs: A
         if isinstance(value, options):
             arguments.prepare_for_the_trainer(value)
             arguments.report_passed(value)
-    with certainty.step("options", "Building the trainer"):
+    with certainty.step("options", "Building the trainer", is_certain=_is_a_librarys(original)):
         original(trainer, *args, **kwargs)
     arguments.prepare_for_the_trainer(trainer.args)  # it may have made them itself
     arguments.report_passed(trainer.args)
@@ -60,6 +61,11 @@ def _build(plan: Plan, original: Function, trainer: Any, *args: Any, **kwargs: A
     intercept(trainer, "_inner_training_loop", partial(_loop, plan, trainer))
 
 
+def _is_a_librarys(method: Function) -> bool:
+    """A method of the user's may count on the real model's size."""
+    return method.__module__.partition(".")[0] in _LIBRARIES
+
+
 def _skip_checkpoint(original: Function, checkpoint: Any, *args: Any, **kwargs: Any) -> None:
     if not Path(checkpoint).is_dir():
         original(checkpoint, *args, **kwargs)  # raises the real error
@@ -67,7 +73,7 @@ def _skip_checkpoint(original: Function, checkpoint: Any, *args: Any, **kwargs: 
 
 
 def _train(original: Function, *args: Any, **kwargs: Any) -> Any:
-    with certainty.step("options", "Starting to train"):
+    with certainty.step("options", "Starting to train", is_certain=_is_a_librarys(original)):
         return original(*args, **kwargs)
 
 
