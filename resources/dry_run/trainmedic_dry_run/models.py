@@ -71,7 +71,7 @@ def shrunken(config: Any) -> Any:
     real_width = getattr(text, "hidden_size", None)
     for part in _parts(small):
         is_tower = part is not text and part is not small
-        outputs = [name for name in _OUTPUT_WIDTHS if vars(part).get(name, 0) == real_width]
+        outputs = [name for name in _OUTPUT_WIDTHS if _values(part).get(name, 0) == real_width]
         own_width = _shrink(part, is_tower=is_tower)
         for name in outputs if is_tower and real_width else ():
             if name != own_width:
@@ -79,14 +79,19 @@ def shrunken(config: Any) -> Any:
     return small
 
 
+def _values(config: Any) -> dict[str, Any]:
+    """Returns what the config stores, without its properties and their other names."""
+    return config.__dict__
+
+
 def _parts(config: Any) -> list[Any]:
     """Returns the config, and all that are nested in it."""
-    nested = [value for value in vars(config).values() if hasattr(value, "to_diff_dict")]
+    nested = [value for value in _values(config).values() if hasattr(value, "to_diff_dict")]
     return [config, *(part for value in nested for part in _parts(value))]
 
 
 def _numbers(config: Any, names: Any) -> dict[str, int]:
-    return {name: vars(config)[name] for name in names if type(vars(config).get(name)) is int}
+    return {name: _values(config)[name] for name in names if type(_values(config).get(name)) is int}
 
 
 def _shrink(config: Any, *, is_tower: bool) -> str | None:
@@ -101,9 +106,9 @@ def _shrink(config: Any, *, is_tower: bool) -> str | None:
     name, real = next(iter(widths.items()))
     width = _small_width(config, is_tower=is_tower)
     setattr(config, name, width)
-    if vars(config).get("word_embed_proj_dim") == real:
+    if _values(config).get("word_embed_proj_dim") == real:
         config.word_embed_proj_dim = width
-    if width != real and not vars(config).get("head_dim"):
+    if width != real and not _values(config).get("head_dim"):
         _fit_rotations(config, width // next(iter(heads.values())))
     return name
 
@@ -112,8 +117,7 @@ def _drop_layers(config: Any, name: str, count: int) -> None:
     kinds: list[str] = list(getattr(config, "layer_types", None) or [])
     with_every_kind = max((kinds.index(kind) + 1 for kind in kinds), default=0)
     kept = min(count, _MOST_LAYERS, max(_LEAST_LAYERS, with_every_kind))
-    values: dict[str, Any] = dict(vars(config))
-    for key, value in values.items():
+    for key, value in list(_values(config).items()):
         if key in _LAYER_INDEXES and value:
             setattr(config, key, [index for index in value if index < kept] or [kept - 1])
         elif "layer" in key and type(value) in (list, tuple) and len(value) == count:
@@ -122,12 +126,12 @@ def _drop_layers(config: Any, name: str, count: int) -> None:
 
 
 def _rotation(config: Any) -> dict[str, Any]:
-    return vars(config).get("rope_parameters") or vars(config).get("rope_scaling") or {}
+    return _values(config).get("rope_parameters") or _values(config).get("rope_scaling") or {}
 
 
 def _rotated(config: Any, head_width: int) -> int:
     """Returns how many of a head's dimensions the rotary embedding turns."""
-    values = {**vars(config), **_rotation(config)}
+    values = {**_values(config), **_rotation(config)}
     return int(head_width * (values.get("partial_rotary_factor") or values.get("rotary_pct") or 1))
 
 
@@ -136,10 +140,10 @@ def _small_width(config: Any, *, is_tower: bool) -> int:
     heads = next(iter(_numbers(config, _HEAD_COUNTS).values()), 1)
     step = 4 if is_tower else 2  # images are rotated along two axes
     least_rotated = 2 * len(_rotation(config).get("mrope_section") or [1])
-    least_rotated = max(least_rotated, vars(config).get("rotary_dim") or 0)
+    least_rotated = max(least_rotated, _values(config).get("rotary_dim") or 0)
     for head_width in range(step, real // heads, step):
         rotated = _rotated(config, head_width)
-        is_rotatable = vars(config).get("head_dim") or (
+        is_rotatable = _values(config).get("head_dim") or (
             rotated >= least_rotated and rotated % 2 == 0
         )
         if is_rotatable and heads * head_width >= _LEAST_WIDTH:
@@ -248,9 +252,9 @@ def _build(cls: Any, config: Any, args: tuple[Any, ...], kwargs: dict[str, Any])
 
 def _make_plain(config: Any, dtype: Any) -> None:
     """Takes out what needs a GPU. Half precision is slow on a CPU."""
-    vars(config).pop("quantization_config", None)
+    _values(config).pop("quantization_config", None)
     config._attn_implementation = None
-    for name in {"dtype", "torch_dtype"} & set(vars(config)):
+    for name in {"dtype", "torch_dtype"} & set(_values(config)):
         setattr(config, name, dtype)
 
 

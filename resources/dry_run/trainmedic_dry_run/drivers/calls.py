@@ -17,12 +17,11 @@ def forwarded(function: Function) -> Function:
     Python raises the error about a call's arguments in the caller's frame, which would be ours.
     """
 
-    @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
 
-    call.__code__ = call.__code__.replace(co_filename="<call>")  # pyright: ignore[reportAttributeAccessIssue]
-    return call
+    call.__code__ = call.__code__.replace(co_filename="<call>")
+    return functools.wraps(function)(call)
 
 
 def intercept(owner: Any, name: str, replacement: Function) -> None:

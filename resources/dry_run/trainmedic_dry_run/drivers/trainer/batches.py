@@ -17,9 +17,9 @@ from .measuring import (
     Name,
     decoded,
     in_time,
-    is_reported,
     is_stream,
     processor_of,
+    reported,
     validation_set,
 )
 from .sampled_datasets import is_table, sampled, sampled_positions
@@ -57,12 +57,10 @@ def has_enough_rows(dataset: Any, needed: int) -> bool:
 
 def sample_of(dataset: Any) -> Any:
     """Returns a data set of the same sort with fewer rows, where that is possible."""
-    if is_table(dataset):
-        return sampled(dataset)
-    return dataset
+    return sampled(dataset) if is_table(dataset) else dataset
 
 
-def loader_of(trainer: Any, name: Name, dataset: Any) -> Any:
+def _loader_of(trainer: Any, name: Name, dataset: Any) -> Any:
     if name == "validation":
         return trainer.get_eval_dataloader(dataset)
     real, trainer.train_dataset = trainer.train_dataset, dataset
@@ -88,7 +86,7 @@ class _Pass:
         if hasattr(measured.dataset, "__len__"):
             measured.read = min(measured.read, len(measured.dataset))
         measured.kept = measured.read
-        if not is_reported(measured.name):
+        if not reported(measured.name):
             measured.report()
         return all([self._has_trained_tokens(), self._fits_embeddings(), self._fits_positions()])
 
@@ -100,12 +98,14 @@ class _Pass:
         is_training = name == "training"
         size = args.per_device_train_batch_size if is_training else args.per_device_eval_batch_size
         rows = len(sampled_positions(dataset)) if has_length else MOST_ROWS
-        for batch in islice(loader_of(self.trainer, name, sample_of(dataset)), -(-rows // size)):
+        for batch in islice(_loader_of(self.trainer, name, sample_of(dataset)), -(-rows // size)):
             self.measured.read = min(rows, self.measured.read + size)
             yield batch
 
     def _add(self, batch: Any) -> None:
-        ids = batch.get("input_ids") if hasattr(batch, "get") else None
+        if not hasattr(batch, "get"):
+            return
+        ids = batch.get("input_ids")
         if getattr(ids, "ndim", 0) != 2 or not ids.numel():
             return
         mask, labels = batch.get("attention_mask"), batch.get("labels")
@@ -123,10 +123,10 @@ class _Pass:
             self.labelled += int((labels != IGNORED_LABEL).sum())
 
     def _has_trained_tokens(self) -> bool:
-        measured = self.measured
+        measured = reported(self.measured.name) or self.measured  # it has the full lengths
         if self.labelled or not self.has_labels:
             return True
-        longest, option = max(measured.lengths), measured.limit_option
+        longest, option = max(measured.lengths, default=0), measured.limit_option
         title = f"No {measured.name} row has a token to learn from"
         explanation = f"All labels of the {measured.read:,} rows that were read are masked."
         if option and measured.limit and longest >= measured.limit:

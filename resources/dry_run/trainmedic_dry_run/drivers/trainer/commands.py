@@ -7,7 +7,7 @@ import runpy
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from ... import events
 from ...hooks import after_import, wrap
@@ -42,7 +42,7 @@ def run_entry() -> None:
 
 def _run_child(original: Function, *args: Any, **kwargs: Any) -> Any:
     command: Any = args[0] if args else kwargs["args"]
-    words = list(map(str, command)) if type(command) is list else []
+    words = list(map(str, cast("list[Any]", command))) if isinstance(command, list) else []
     scripts = [at for at, word in enumerate(words) if word.endswith(".py")]
     if scripts and words[0] == sys.executable and not _has_launched:
         _run_script(words[scripts[0] :])

@@ -11,7 +11,7 @@ from ...hooks import after_import
 from ...plan import Plan
 from ..calls import Function, intercept
 from . import certainty
-from .measuring import Measured, Name, decoded, is_reported
+from .measuring import Measured, Name, decoded, reported
 from .sampled_datasets import PREPARING, is_table, sampled
 
 
@@ -33,7 +33,7 @@ def _watch_datasets(module: Any) -> None:
 def _preprocess(original: Function, *args: Any, **kwargs: Any) -> Any:
     given = inspect.signature(original).bind(*args, **kwargs).arguments
     name: Name = "validation" if given.get("is_eval") else "training"
-    if is_table(given["dataset"]) and given["stage"] != "pt" and not is_reported(name):
+    if is_table(given["dataset"]) and given["stage"] != "pt" and not reported(name):
         _measure(original, name, given)
     return original(*args, **kwargs)
 

@@ -19,7 +19,7 @@ IGNORED_LABEL = -100
 
 _MOST_SECONDS = 15  # of the CPU, for rows that are slow to prepare, such as images
 
-_reported: set[Name] = set()
+_reported: dict[Name, Measured] = {}
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Measured:
 
     def report(self) -> None:
         """Sends it, and ends the dry run if no training row is left."""
-        _reported.add(self.name)
+        _reported[self.name] = self
         is_stream = not hasattr(self.dataset, "__len__")
         rows = self.read if is_stream else len(self.dataset)
         events.data(
@@ -62,8 +62,8 @@ class Measured:
         events.passed("data", f"{which} {self.name} rows were prepared as in the real run.")
 
 
-def is_reported(name: Name) -> bool:
-    return name in _reported
+def reported(name: Name) -> Measured | None:
+    return _reported.get(name)
 
 
 def rows_of(dataset: Any) -> Iterator[Any]:
@@ -95,7 +95,7 @@ def decoded(processor: Any, ids: Sequence[int]) -> str | None:
 
 
 def processor_of(trainer: Any) -> Any:
-    own = vars(trainer).get("processing_class") or vars(trainer).get("tokenizer")
+    own = trainer.__dict__.get("processing_class") or trainer.__dict__.get("tokenizer")
     return own or getattr(trainer.data_collator, "tokenizer", None)
 
 

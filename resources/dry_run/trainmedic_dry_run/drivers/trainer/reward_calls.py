@@ -45,7 +45,9 @@ def recorded_call(trainer: Any, score: Callable[[], object]) -> Call:
     raise RuntimeError("The trainer called no reward function.")
 
 
-def try_rewards(trainer: Any, rows: Sequence[Row], make_call: CallMaker) -> bool:
+def try_rewards(
+    trainer: Any, rows: Sequence[Row], make_call: CallMaker, *, is_certain: bool
+) -> bool:
     """Returns whether every function worked on every row that was tried."""
     functions = [item for item in trainer.reward_funcs if not hasattr(item, "state_dict")]
     if len(functions) < len(trainer.reward_funcs):
@@ -53,7 +55,7 @@ def try_rewards(trainer: Any, rows: Sequence[Row], make_call: CallMaker) -> bool
     have_worked = True
     for function in functions:
         name = _name(function)
-        events.enter("reward", f"Calling {name}")
+        events.enter("reward", f"Calling {name}", is_certain=is_certain)
         for row in _telling_rows(rows):
             score = partial(_score, trainer, function, make_call, row)
             source = None if row.get(SOURCE) is None else str(row[SOURCE])

@@ -18,6 +18,7 @@ from .reward_calls import try_rewards
 from .sampled_datasets import PREPARING, is_table
 
 _LIBRARIES = {"transformers", "trl", "swift", "llamafactory"}
+_GENERATING = ("_prepare_inputs", "_generate_and_score_completions", "_generate")
 _GENERATING_TRAINERS = {"GRPOTrainer", "RLOOTrainer"}
 # With one of these, the prompts or the rewards' arguments come from rollouts.
 _ROLLOUTS = ("rollout_func", "environment_factories", "environments", "multi_turn_scheduler")
@@ -108,7 +109,11 @@ def _check_rollouts(trainer: Any) -> bool:
             trl.measure_prompts(trainer, "validation", validation_set(trainer))
     prompts = (getattr(args, "generation_batch_size", None) or 0) // trainer.num_generations
     has_enough_rows = batches.has_enough_rows(dataset, prompts)
-    have_worked = try_rewards(trainer, rows, swift.reward_call if is_swift else trl.reward_call)
+    make_call = swift.reward_call if is_swift else trl.reward_call
+    # A subclass that generates in its own way may pass further arguments.
+    generating = (getattr(trainer, name) for name in _GENERATING if hasattr(trainer, name))
+    is_certain = all(map(_is_a_librarys, generating))
+    have_worked = try_rewards(trainer, rows, make_call, is_certain=is_certain)
     if is_table(dataset):
         shortest = min(range(len(rows)), key=lambda at: len(str(rows[at])))
         trainer.train_dataset = batches.sample_of(dataset).select([shortest] * step.BATCH)

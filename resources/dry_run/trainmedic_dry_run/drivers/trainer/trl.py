@@ -12,7 +12,7 @@ from ...hooks import after_import
 from ...plan import Plan
 from ..calls import Function, intercept
 from . import certainty, sampled_datasets
-from .measuring import Measured, Name, decoded, in_time, is_reported, rows_of
+from .measuring import Measured, Name, decoded, in_time, reported, rows_of
 from .reward_calls import Call, Row, recorded_call
 
 _PREPARING_TRAINERS = {
@@ -40,14 +40,13 @@ def _watch_preparation(name: str, module: Any) -> None:
 
 def _prepare(original: Function, *args: Any, **kwargs: Any) -> Any:
     given = inspect.signature(original).bind(*args, **kwargs).arguments
-    dataset, options = given.get("dataset"), given.get("args")
+    dataset, options = given["dataset"], given["args"]
     name: Name = "training" if given.get("dataset_name") == "train" else "validation"
     with certainty.step("data", sampled_datasets.PREPARING), sampled_datasets.results() as steps:
         prepared = original(*args, **kwargs)
-    if not sampled_datasets.is_table(dataset) or is_reported(name):
+    if not sampled_datasets.is_table(dataset) or reported(name):
         return prepared  # its batches are measured instead
-    option = "max_seq_length" if hasattr(options, "max_seq_length") else "max_length"
-    option = "max_length" if getattr(options, "max_length", None) else option
+    option = "max_length" if hasattr(options, "max_length") else "max_seq_length"
     measured = Measured(name, dataset, option, getattr(options, option, None), "truncated")
     measured.read = len(sampled_datasets.sampled_positions(dataset))
     if given.get("packing"):
@@ -55,7 +54,7 @@ def _prepare(original: Function, *args: Any, **kwargs: Any) -> Any:
         measured.overlong, measured.kept = "kept" if is_split else "truncated", measured.read
     else:
         measured.kept = round(measured.read * len(prepared) / max(1, len(dataset)))
-    if type(args[0]).__name__ == "RewardTrainer":
+    if original.__qualname__.startswith("RewardTrainer."):
         measured.overlong = "dropped"
     # The first table with tokens has them before any row is truncated or dropped.
     tokenized = [table for table in (dataset, *steps) if _has_tokens(table)]
