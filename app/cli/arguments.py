@@ -213,6 +213,12 @@ def build_parser() -> tuple[_Parser, set[str]]:
 def _add_settings(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--script", metavar="FILE", help="import this shell script, without running any of it")
+    add(
+        "--args", dest="script_arguments", metavar="'A B'", help="its arguments, quoted as for bash"
+    )
+    add(
+        "--pick", type=int, metavar="K", help="which of its commands to take, as `check` lists them"
+    )
     add("--preset", metavar="NAME", help="start from this preset")
     add("--from", dest="original", metavar="RUN", help="copy this run's settings")
     add("--as", dest="framework", metavar="FRAMEWORK", help="treat the command as this framework's")

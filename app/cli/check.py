@@ -17,14 +17,14 @@ from ...launcher.host.presets import save_preset, saved_presets
 from ...launcher.scripts.export import as_script
 from ..text import wording
 from .as_text import aligned, checked_text, findings_text, fix_text, left_text
-from .given_settings import given_settings
+from .given_settings import given, given_settings
 from .output import ALL_IS_WELL, Output, exit_status
 
 
 def check(arguments: Namespace, output: Output) -> int:
-    settings, notes = given_settings(arguments)
+    settings, notes, _ = source = given(arguments)
     found = check_settings(settings, machine=not arguments.settings_only)
-    findings, planner = (*found.findings, *notes), FixAll(found, arguments.lock)
+    findings, planner = source.with_notes(found.findings), FixAll(found, arguments.lock)
     plan = planner.plan() if planner.has_work else None
     fix_all = plan and planner.as_one_fix(plan)
     left = planner.why_left(plan) if plan else []
@@ -36,7 +36,7 @@ def check(arguments: Namespace, output: Output) -> int:
             "fix_all_leaves": [{"id": item.id, "why": why} for item, why in left],
             "memory": found.memory and estimate_json(found.memory),
         }
-        output.json(report_json(findings, settings) | more)
+        output.json(report_json(findings, settings) | more | source.json())
         return exit_status(findings)
     parts = [wording.command_text(settings)] if settings.script else []
     parts += [findings_text(findings)] if findings else []

@@ -2,11 +2,12 @@
 
 import re
 from argparse import Namespace
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ...launcher.frameworks import frameworks
+from ...launcher.frameworks import framework_of, frameworks
 from ...launcher.frameworks.base import working_folder
 from ...launcher.frameworks.editing import with_changes
 from ...launcher.frameworks.treat_as import kept_with, treated_as
@@ -28,6 +29,22 @@ class Given(NamedTuple):
     settings: Settings
     notes: tuple[Finding, ...] = ()  # about importing them from a script
     imported: "Imported | None" = None
+
+    def with_notes(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
+        """Returns the checks' findings together with those of the import."""
+        if not self.imported:
+            return tuple(findings)
+        from ...launcher.scripts.import_notes import without_repeats  # slow to load
+
+        return tuple(without_repeats(findings, self.notes))
+
+    def grid(self, decided: Iterable[str]) -> dict[str, tuple[str, ...]]:
+        """Returns the sweep of the script's loops, without the options that the user decides."""
+        if not self.imported:
+            return {}
+        key = framework_of(self.settings).syntax_of(self.settings).key
+        keys = set(map(key, decided))
+        return {name: texts for name, texts in self.imported.grid.items() if key(name) not in keys}
 
     def json(self) -> dict[str, Any]:
         """Returns what a Report's JSON says about the script."""
@@ -60,6 +77,8 @@ def given(arguments: Namespace) -> Given:
         raise UserError(f"Give one of {flags}, or a command after --.")
     if arguments.script is not None:
         return _from_script(arguments)
+    if arguments.script_arguments is not None or arguments.pick is not None:
+        raise UserError("--args and --pick go with --script FILE.")
     if demo is not None:
         if demo not in frameworks()["demo"].presets:
             raise UserError(
@@ -89,9 +108,9 @@ def _from_script(arguments: Namespace) -> Given:
     chosen = {} if gpus is None else {_VISIBLE_GPUS: gpus}  # scripts count the GPUs by it
     inputs = ScriptInputs(
         arguments.folder or working_folder(),
-        split_words(getattr(arguments, "script_arguments", None) or ""),
+        split_words(arguments.script_arguments or ""),
         variables | chosen,
-        getattr(arguments, "pick", None),
+        arguments.pick,
         asks_for_unset=not getattr(arguments, "force", False),
     )
     imported = import_file(Path(arguments.script), inputs)

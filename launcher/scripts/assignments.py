@@ -1,14 +1,14 @@
 """Follows a script's assignments and declarations, and where each value is written."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..settings import UNKNOWN_START
 from .arithmetic import evaluate
 from .expansion import expand_text, expand_word, subscript
 from .grammar import NO_PLACE, Word, encoded, written_words
-from .shell_state import State, Value, next_index
+from .shell_state import State, Value, array, next_index
 from .unknowns import Undecidable
 
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(?:\[([^\]]*)\])?(\+?)=(.*)", re.DOTALL | re.ASCII)
@@ -64,7 +64,11 @@ class Assigner:
         if self.exports_all:
             state.exported.add(name)
 
-    def store_list(self, name: str, items: Iterable[str], state: State) -> None:
+    def store_list(self, name: str, items: list[str], state: State) -> None:
+        state.unknowns.spend(len(items))
+        if not _is_converted(name, state):
+            state.put(name, array(items))
+            return
         state.put(name, {})
         for at, item in enumerate(items):
             self.store(name, item, state, str(at))
@@ -147,8 +151,7 @@ class Assigner:
             source = " ".join(item.source for item in items)
             self.store_unknown(name, f"({source})", state, since, is_list=True)
             return
-        is_converted = any(state.has(name, attribute) for attribute in "ilu")
-        if not is_converted and all(index is None for index, _ in entries):
+        if not _is_converted(name, state) and all(index is None for index, _ in entries):
             state.put(name, value)
             return
         state.put(name, {})
@@ -195,6 +198,10 @@ class Assigner:
             if value and value is not unchanged.get(name) and not state.variables.get(name):
                 state.variables[name] = value
         return is_known
+
+
+def _is_converted(name: str, state: State) -> bool:
+    return any(state.has(name, attribute) for attribute in "ilu")
 
 
 def _set_attributes(name: str, added: str, removed: str, state: State) -> None:

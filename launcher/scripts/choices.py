@@ -1,12 +1,17 @@
 """Lists the commands of a script that may be the training, and ranks them."""
 
+import os
 import re
+import shlex
+from collections import Counter
 from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
 from ..frameworks import framework_of
 from ..settings import Settings
+from ..settings.secret_placeholders import without_secrets
+from .imported import Choice
 from .trace import Call, Trace
 
 _TRAINERS = re.compile(
@@ -45,8 +50,7 @@ def candidates(trace: Trace) -> list[Candidate]:
     """Returns the likely commands in the script's order, or failing these the other ones."""
     rounds: dict[tuple[int, ...], dict[object, Call]] = {}
     for call in trace.calls:
-        meaning = call.command, call.folder, frozenset(call.env.items())
-        rounds.setdefault(call.site, {}).setdefault(meaning, call)
+        rounds.setdefault(call.site, {}).setdefault(call.identity, call)
     found = [
         Candidate(tuple(calls.values()), _likelihood(next(iter(calls.values()))))
         for calls in rounds.values()
@@ -69,3 +73,25 @@ def _likelihood(call: Call) -> Likelihood:
         return Likelihood.PYTHON if program.startswith("python") else Likelihood.LAUNCHER
     is_chore = _CHORES.fullmatch(program) and "submit" not in command
     return Likelihood.CHORE if is_chore else Likelihood.OTHER
+
+
+def as_choices(found: list[Candidate]) -> tuple[Choice, ...]:
+    """Labels each by its start, and by the words and variables that others with it lack."""
+    parts = list(map(_parts, (item.calls[0] for item in found)))
+    alike = Counter(start for start, _ in parts)
+    seen = Counter((start, part) for start, rest in parts for part in set(rest))
+    choices: list[Choice] = []
+    for candidate, (start, rest) in zip(found, parts, strict=True):
+        call = candidate.calls[0]
+        own = [part for part in rest if seen[start, part] < alike[start]]
+        label = " ".join([shlex.join(start), *(["…"] if call.command[3:] or own else []), *own])
+        choices.append(Choice(call.place, call.command, len(candidate.calls), label))
+    return tuple(choices)
+
+
+def _parts(call: Call) -> tuple[tuple[str, ...], list[str]]:
+    """A secret is taken out here, since nothing could tell it once its flag is left out."""
+    changed = {name: text for name, text in call.env.items() if os.environ.get(name) != text}
+    shown = without_secrets(Settings(call.command, env=changed))
+    variables = (f"{name}={text}" for name, text in sorted(shown.env.items()))
+    return shown.command[:3], [*shown.command[3:], *variables]

@@ -40,12 +40,15 @@ _NEXT_WORD = _Piece("\0", is_quoted=True)
 def expand_word(word: str, state: State) -> list[str]:
     """Returns the arguments that it becomes."""
     words: list[str] = []
-    for variant in islice(with_braces_expanded(word), _MOST_WORDS):
+    for count, variant in enumerate(with_braces_expanded(word)):
+        if count == _MOST_WORDS:
+            raise UserError(f"The script has a list in braces of more than {_MOST_WORDS:,} words.")
         name = _ASSIGNMENT.match(variant)  # bash expands `a=~/x`, but not `a.b=~/x`
         start = name.end() if name else 0
         pieces = [_Piece(variant[:start], False)] if start else []
         pieces += _pieces(variant[start:], state, is_assigned=bool(name))
         for field in _fields(pieces, state):
+            state.unknowns.spend(1)
             words += _files(field, state) or ["".join(piece.text for piece in field)]
     return words
 
@@ -233,6 +236,8 @@ def _expanded_parameter(body: str, state: State, inside: str) -> list[_Piece]:
         _require_count(values or [], state)
         values = list(state.value(name))
     if has_alternative:
+        if values is None and (sign[-1] == "+" or operand in {"", '""'}):
+            state.unknowns.optional.add(name)  # the script is ready for it to be empty
         if _is_missing(values, sign, state) != (sign[-1] == "+"):
             return _alternative(name, sign, operand, state, inside)
         values = None if sign[-1] == "+" else values

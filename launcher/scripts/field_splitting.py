@@ -42,7 +42,8 @@ def read_fields(line: str, state: State, most: int | None = None) -> list[str]:
     fields: list[str] = []
     for separator in found:
         if len(fields) + 1 == most and separator.end < end:
-            break
+            blanks = (item for item in state.get("IFS") or BLANKS if item in BLANKS)
+            return [*fields, line[start:end].rstrip("".join(blanks))]
         fields.append(line[start : separator.start])
         start = separator.end
     return [*fields, line[start:end]] if start < end else fields

@@ -11,6 +11,7 @@ from .unknowns import Undecidable
 
 _DATE_FIELD = re.compile(r"%(-?.?)", re.DOTALL)
 _NUMBERS = {*"YymdeHIMSjFTRDzZ%", "-m", "-d", "-H", "-j"}
+_LONGEST_OUTPUT = 1 << 16
 _NAMES = set("aAbBp")
 _PRINTF_FIELD = re.compile(r"%(?:%|\(([^)]*)\)T|([-0]?\d{0,3}(?:\.\d{1,2})?)([sd])|)")
 
@@ -66,4 +67,6 @@ def printed(form: str, values: list[str], state: State) -> str:
     text = _PRINTF_FIELD.sub(field, form)
     while 0 < len(left) < len(values):
         text += _PRINTF_FIELD.sub(field, form)
+        if len(text) > _LONGEST_OUTPUT:
+            raise Undecidable(form)
     return text

@@ -41,9 +41,9 @@ def about_unset(imported: Imported) -> Iterator[Finding]:
         f"The script uses {'them' if names[1:] else 'it'} without a default, and Trainmedic's "
         "environment has no value. What depends on that is marked, and is not checked."
     )
-    detail = f"On the command line, add `{' '.join(flags)}`."
+    detail = f"Fill in the fields above the form, or on the command line add `{' '.join(flags)}`."
     if variables:
-        detail += f" `--env {variables[0]}=` says that it is empty."
+        detail += f" For an empty one, write `--env {variables[0]}=`."
     yield Finding(
         UNSET_VARIABLES,
         "config",
@@ -79,7 +79,7 @@ def about_sweep(imported: Imported, renamed: Sequence[str]) -> Iterator[Finding]
     if not imported.grid:
         return
     run_count = imported.choices[imported.pick - 1].run_count
-    explanation = "The checks here are of the first run, and a launch checks each. "
+    explanation = "A check, a dry run and an export take only the first run. "
     if renamed:
         explanation += (
             f"Each run gets its own {', '.join(f'`{name}`' for name in renamed)}, with a number "

@@ -1,8 +1,6 @@
 """Turns a launch script into settings, without running any of it."""
 
 import os
-import shlex
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -14,9 +12,9 @@ from ..host.patches import checkout_top
 from ..settings import Settings
 from ..settings.script_inputs import ScriptInputs
 from . import activation, import_notes, unset_variables
-from .choices import Candidate, Likelihood, candidates
+from .choices import Candidate, Likelihood, as_choices, candidates
 from .grammar import first_error, parse_script
-from .imported import Choice, Imported
+from .imported import Imported
 from .interpreter import ScriptInterpreter
 from .script_files import cleaned, read_script
 from .shell_state import State
@@ -78,7 +76,8 @@ def import_text(text: str, inputs: ScriptInputs, path: Path | None = None) -> Im
     # The mark is what holds up a launch, so a variable that no option uses needs one too.
     unmarked = set(unset) - unset_variables.used(call, unknowns)
     env = {name: unknowns.unset[name] for name in unmarked if name.isidentifier()}
-    skipped = [other for other in trace.calls if other not in chosen.candidate.calls]
+    own = {item.identity for item in chosen.candidate.calls}
+    skipped = [other for other in trace.calls if other.identity not in own]
     if call.environment:
         skipped = [other for other in skipped if not activation.is_hook(other.command)]
     sourced = [item for item in skipped if item.changes_environment and item.order <= call.order]
@@ -98,7 +97,7 @@ def import_text(text: str, inputs: ScriptInputs, path: Path | None = None) -> Im
         tuple(filter(str.isidentifier, unset)),
         tuple(sorted(map(int, filter(str.isdecimal, unset)))),
         {name: source for name, source in unknowns.computed.items() if name in needed},
-        _choices(options),
+        as_choices([option.candidate for option in options]),
         number,
         sweep.grid if sweep else {},
     )
@@ -180,22 +179,3 @@ def _settings(call: Call) -> Settings:
     env = {name: text for name, text in sorted(call.env.items()) if os.environ.get(name) != text}
     settings = Settings(call.command, call.folder, env=env, trusted="none")
     return activation.with_environment(settings, call.environment) if call.environment else settings
-
-
-def _choices(options: list[_Option]) -> tuple[Choice, ...]:
-    def parts(call: Call) -> list[str]:
-        variables = (f"{name}={text}" for name, text in sorted(call.env.items()))
-        return [*call.command, *variables]
-
-    seen = Counter(
-        (item.call.command[:3], part) for item in options for part in {*parts(item.call)}
-    )
-    alike = Counter(item.call.command[:3] for item in options)
-    choices: list[Choice] = []
-    for option in options:
-        call, start = option.call, option.call.command[:3]
-        own = [part for part in parts(call)[len(start) :] if seen[start, part] < alike[start]]
-        label = shlex.join(start) + (" … " if call.command[3:] or own else "") + " ".join(own)
-        run_count = len(option.candidate.calls)
-        choices.append(Choice(call.place, call.command, run_count, label.strip()))
-    return tuple(choices)

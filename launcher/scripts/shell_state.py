@@ -67,6 +67,7 @@ class State:
         value = self.variables.get(target)
         if value is None and not is_optional and not _SEARCH_PATH.fullmatch(target):
             value = {"0": mark} if (mark := unknowns.value_of_unset(target)) else {}
+        unknowns.spend(len(value or ()))
         return {key: unknowns.seen(name, text) for key, text in (value or {}).items()}
 
     def put(self, name: str, value: Value) -> None:
@@ -79,10 +80,11 @@ class State:
             text = text.upper() if self.has(name, "u") else text
             if self.has(name, "i") and not re.fullmatch(r"-?\d+", text):
                 text = marked(f"$(({text}))")
-        items = [*{**self.value(name), key: text}.items()]
-        if not self.has(name, "A"):
-            items.sort(key=lambda item: (len(item[0]), item[0]))
-        self.put(name, dict(items))
+        value = {**self.value(name), key: text}
+        self.unknowns.spend(len(value))
+        if len(value) > 1 and not self.has(name, "A"):
+            value = dict(sorted(value.items(), key=lambda item: (len(item[0]), item[0])))
+        self.put(name, value)
 
     def environment(self) -> dict[str, str]:
         return {name: text for name in self.exported if (text := self.get(name)) is not None}

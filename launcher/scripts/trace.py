@@ -38,6 +38,11 @@ class Call:
         return tuple(value for word in self.words for value in word.values)
 
     @property
+    def identity(self) -> object:
+        """Returns what is equal for rounds of a loop that do just the same."""
+        return self.site, self.command, self.folder, frozenset(self.env.items())
+
+    @property
     def text(self) -> str:
         """Returns shell code for it, which is as written where a value is unknown."""
         return " ".join(

@@ -5,9 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Generator, Iterable
 from contextlib import contextmanager
 
+from ...triage.core.errors import UserError
 from ..settings import UNKNOWN_END, UNKNOWN_START
 
 MARK = re.compile(f"{UNKNOWN_START}.*?{UNKNOWN_END}", re.DOTALL)
+
+_MOST_ITEMS = 300_000
 
 
 class Undecidable(Exception):
@@ -44,6 +47,13 @@ class Unknowns:
         self._causes: defaultdict[str, set[str]] = defaultdict(set)
         self._spread: set[str] = set()
         self._tested_for_empty: Collection[str] | None = None  # None outside a condition
+        self._items = 0
+
+    def spend(self, items: int) -> None:
+        """Counts the values that are handled, since a few steps can handle very long lists."""
+        self._items += items
+        if self._items > _MOST_ITEMS:
+            raise UserError("The script handles too many values to be followed.")
 
     def value_of_unset(self, name: str) -> str | None:
         if not self.asks or name in self._empty:

@@ -145,6 +145,8 @@ def test_a_script_that_would_stop_first_says_so():
         "\0",
         "f() { f; }; f",
         "A=xx; for i in {1..60}; do A=$A$A; done; t $A",
+        "torchrun {1..999999999}",
+        "for k in {1..50}; do declare -ia A=({1..4000}); done; torchrun a",
         "while :; do while :; do while :; do :; done; done; done",
     ],
 )

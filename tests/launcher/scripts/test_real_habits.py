@@ -67,6 +67,7 @@ def test_what_the_command_needs_is_asked_for(text, unset, missing):
         'if [ "$DEBUG" = 1 ]; then A=1; else A=2; fi; [ $E != x ] && A=3; torchrun t.py a=$A',
         'export PYTHONPATH=$PYTHONPATH:src MY_DIRS=x:$MY_DIRS; F="$F -x"; torchrun t.py $F p=$LD_PRELOAD',
         "torchrun t.py --lr 1 $EXTRA a=2 ${MORE} $1",
+        "torchrun t.py name=exp${TAG:+-}$TAG",
         "[ a = b ] && SUFFIX=_x; torchrun t.py name=exp$SUFFIX",
         "n=$((n + 1)); ((k++)); unset U; f() { local L; torchrun t.py n=$n k=$k u=$U l=$L a=$1; }; f",
         'torchrun t.py; [ -z "$LATER" ] && exit 1',
@@ -235,6 +236,11 @@ def test_any_of_several_commands_can_be_picked():
     for pick in (0, 4):
         with pytest.raises(UserError, match="3 commands"):
             import_text(text, pick=pick)
+
+
+def test_a_secret_does_not_tell_two_commands_apart():
+    imported = import_text("swift sft --x 1 --api_key first-word\nswift sft --x 1 --api_key other")
+    assert [choice.label for choice in imported.choices] == ["swift sft --x …"] * 2
 
 
 def stored_patch(folder, text, changes, **inputs):

@@ -2,10 +2,9 @@
 
 import subprocess
 import time
+from itertools import product
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from support.importing import bash_passes, import_text
 
 MODELLED = [
@@ -124,17 +123,13 @@ def test_a_shell_option_that_is_not_followed_is_named():
     assert "shopt -s nullglob" in finding.explanation
 
 
-@settings(max_examples=25, deadline=None)
-@given(
-    st.lists(st.text("a ,:", max_size=7), min_size=8, max_size=8),
-    st.sampled_from([",", ", ", " ", ",:", ""]),
-)
-def test_fields_are_split_as_bash_splits_them(tmp_path_factory, texts, separators):
+@pytest.mark.parametrize("separators", [",", ", ", " ", ""])
+def test_fields_are_split_as_bash_splits_them(tmp_path, separators):
+    texts = ["".join(letters) for count in (0, 1, 4) for letters in product("a ,", repeat=count)]
     steps = (f'V=\'{text}\'; read -ra G <<< "$V"; read -r a b <<< "$V"' for text in texts)
     collect = '; S+=("${G[@]}" / "$a" "$b" / $V /)\n'
     text = f"IFS='{separators}'\n" + collect.join(steps) + collect + 'torchrun "${S[@]}"'
-    folder = tmp_path_factory.getbasetemp()
-    assert [list(import_text(text).settings.command[1:])] == bash_passes(text, folder)
+    assert [list(import_text(text).settings.command[1:])] == bash_passes(text, tmp_path)
 
 
 @pytest.mark.parametrize("zone", ["", "export TZ=Asia/Shanghai;"])

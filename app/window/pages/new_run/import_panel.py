@@ -37,6 +37,7 @@ class ImportPanel(QFrame):
         self._background = Background(self)
         self._imported: Imported | None = None
         self._text, self._path = "", None
+        self._notes: list[Finding] = []
         self._about = label()
         self._trust = button(
             "Trust its environment",
@@ -103,8 +104,8 @@ class ImportPanel(QFrame):
             self.failed.emit(error)
             return None
 
-    def follow(self, settings: Settings) -> list[Finding]:
-        """Shows what applies to the form's settings, and returns the import's own findings."""
+    def follow(self, settings: Settings) -> None:
+        """Shows what applies to the form's settings."""
         imported = self._imported
         is_ours = (
             imported
@@ -128,11 +129,19 @@ class ImportPanel(QFrame):
         self._as_it_is.setVisible(bool(imported and settings.script))
         self.questions.setVisible(imported is not None)
         self.setVisible(bool(settings.script) or settings.trusted != "all")
-        if not imported:
-            return []
-        from .....launcher.scripts.import_notes import still_apply  # slow to load
+        self._notes = []
+        if imported:
+            from .....launcher.scripts.import_notes import still_apply  # slow to load
 
-        return still_apply(imported, settings)
+            self._notes = still_apply(imported, settings)
+
+    def with_notes(self, findings: list[Finding]) -> list[Finding]:
+        """Returns the checks' findings together with those of the import."""
+        if not self._notes:
+            return findings
+        from .....launcher.scripts.import_notes import without_repeats  # slow to load
+
+        return without_repeats(findings, self._notes)
 
     def _use_sourced(self) -> None:
         if self._imported:

@@ -19,7 +19,7 @@ from .....launcher.frameworks.fixes import applied
 from .....launcher.host.presets import keep_draft, kept_draft
 from .....launcher.settings import Settings
 from .....triage.core.errors import UserError
-from .....triage.core.findings import Finding, Fix, has_error
+from .....triage.core.findings import Fix, has_error
 from ...widgets.background import Background
 from ...widgets.controls import Notice, button, column, label, row
 from ...widgets.prose import masked
@@ -32,7 +32,7 @@ from .form_stack import FormStack
 from .framework_picker import FrameworkPicker
 from .help_strip import HelpStrip
 from .import_panel import Change, ImportPanel
-from .option_editors import FieldsEditor
+from .option_editors import FieldsEditor, Typed
 from .overlay_notice import OverlayNotice
 from .preset_menu import PresetButton
 from .settings_form import SettingsForm
@@ -50,7 +50,6 @@ class NewRunPage(QWidget):
         self._form_check: FormCheck | None = None
         self._if_clean: Callable[[], object] | None = None  # a click that came before the checks
         self._was_warned = False  # the buttons said "anyway" when that click came
-        self._import_notes: list[Finding] = []
         self._checker, self._fixer = Background(self), Background(self)
         self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         self._pause.timeout.connect(self._check)
@@ -172,6 +171,7 @@ class NewRunPage(QWidget):
         self.search.clear()
         undo = self.form.snapshot()
         self.form.load(launch)
+        self._show_sweep(launch)
 
         def restore() -> None:
             undo()
@@ -180,6 +180,18 @@ class NewRunPage(QWidget):
 
         text = "Loaded the settings. Nothing runs until you launch."
         self.loaded.say(text, "accent", ("Undo", restore))
+
+    def _show_sweep(self, launch: Launch) -> None:
+        """Writes each swept option's values into its field, as the user would type them."""
+        if fields := self.form.fields:
+            syntax = self.form.framework.syntax_of(launch.settings)
+            rows = {syntax.key(name): name for name in fields.rows}
+            texts = {
+                rows.get(syntax.key(name), name): " | ".join(map(syntax.unquote, values))
+                for name, values in launch.grid.items()
+            }
+            if texts:
+                fields.take_typed(Typed(texts, [], None, 0))
 
     def _treat_as(self, framework_id: str | None) -> None:
         """Copies the form's settings to the form of the framework that they now count as."""
@@ -246,7 +258,7 @@ class NewRunPage(QWidget):
             self._refuse(error)
             return
         settings = request.settings
-        self._import_notes = self.importer.follow(settings)
+        self.importer.follow(settings)
         self.panel.show_command(settings)
         self.overlay.follow(settings)
         self.detection.setEnabled(True)
@@ -306,7 +318,7 @@ class NewRunPage(QWidget):
         checked, dry_run = found.checked, self.dry_run.current
         if found.request.settings.command:
             listed = [item for item in checked.findings if item is not checked.start or item.fixes]
-            self.panel.show_findings([*listed, *self._import_notes], found)
+            self.panel.show_findings(self.importer.with_notes(listed), found)
         else:
             self.panel.show_note("Type a command on the left.")
         failed_dry_run = dry_run is not None and has_error(dry_run.own_findings)

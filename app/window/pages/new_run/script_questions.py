@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _COLUMNS = 2
 _VISIBLE_ROWS = 3
 _SPACING = 6
+_COLUMN_GAP = 20
 _WIDEST_NAME = 240
 _LONGEST_CHOICE = 200
 
@@ -83,6 +84,8 @@ class ScriptQuestions(QWidget):
         self._grid.setSpacing(_SPACING)
         content.setLayout(self._grid)
         replace_content(self._area, content)
+        for widget in (content, self._area.viewport()):
+            widget.setAutoFillBackground(False)  # the card's own colour shows through
         self.fields, self._pick = {}, None
         self.arguments.clear()
         self.others.clear()
@@ -104,6 +107,7 @@ class ScriptQuestions(QWidget):
         line, place = divmod(len(self.fields), _COLUMNS)
         last = next(reversed(self.fields.values()), None)
         field = self.fields[name] = VariableField(name, hint)
+        field.caption.setIndent(place * _COLUMN_GAP)
         field.line.returnPressed.connect(self.answered)
         for at, widget in enumerate((field.caption, field.line, field.empty), 3 * place):
             self._grid.addWidget(widget, line, at)
