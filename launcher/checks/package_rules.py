@@ -37,6 +37,8 @@ def package_findings(config: Config, settled: Collection[str]) -> Iterator[Findi
 
 
 def _applies(config: Config, item: ImpliedPackage) -> bool:
+    if item.except_in == config.variant:
+        return False
     if item.in_source and not _source_has(config, item.in_source, item.value):
         return False
     if item.is_default and not config.is_set(item.option):

@@ -58,6 +58,8 @@ def split_files(folder: Path) -> dict[str, list[Path]]:
 
     It is empty if there is no such folder, or if the folder's own files define the splits.
     """
+    if not exists(folder):
+        return {}
     has_own_rules = exists(folder / "dataset_dict.json") or exists(folder / f"{folder.name}.py")
     if has_own_rules or "configs:" in read_small(folder / "README.md"):
         return {}

@@ -18,6 +18,7 @@ class Call(NamedTuple):
     positional: int
     keywords: tuple[str, ...]  # that are always given
     possible: Collection[str] | None = ()  # further ones that may be; None stands for any
+    has_columns: bool = False  # the data's columns are among the keywords
 
 
 def named_reward(config: Config) -> tuple[str, str]:
@@ -81,6 +82,8 @@ def signature_findings(
     advice = (
         "Name its parameters as the call does, and let `**kwargs` take those that it does not use."
     )
+    if call.has_columns:
+        advice += " Any other parameter needs a column of that name in the data."
     yield finding(
         config,
         "reward-signature",
@@ -88,7 +91,9 @@ def signature_findings(
         f"The reward {name} does not take the arguments that it gets",
         f"The trainer calls `{name}({arguments})`, which fails: {problems[0]}.",
         options=[option],
-        fixes=[manual_fix("Fix its parameters", advice)],
+        fixes=[
+            manual_fix(f"Fix its parameters{', or the data' if call.has_columns else ''}", advice)
+        ],
         severity=severity,
         evidence=evidence_at(module.path, function.lineno),
     )

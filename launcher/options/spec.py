@@ -63,6 +63,7 @@ class ImpliedPackage(Table, frozen=True):
     instead: str | None = None  # the value that gives the same training without it
     is_default: bool = False  # it is needed too where nothing sets the option
     in_source: tuple[str, ...] = ()  # one of these files of the framework must name the value
+    except_in: str = ""  # a variant that does without it
     is_certain: bool = True
 
 

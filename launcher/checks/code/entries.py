@@ -30,8 +30,10 @@ def entries_of(config: Config, settings: Settings) -> Iterator[Entry]:
     if program and (entry := _program_entry(program, folder, roots)):
         yield entry
         roots = entry.roots
+    with suppress(Unknown):
+        yield from _plugins(config, roots)
     roots = tuple(dict.fromkeys([*roots, str(folder)]))
-    for source in (_reward_file, _reward_modules, _plugins, _imported_classes):
+    for source in (_reward_file, _reward_modules, _imported_classes):
         with suppress(Unknown):
             yield from source(config, roots)
 
@@ -79,7 +81,7 @@ def _reward_modules(config: Config, roots: tuple[str, ...]) -> Iterator[Entry]:
 
 
 def _plugins(config: Config, roots: tuple[str, ...]) -> Iterator[Entry]:
-    """ms-swift puts a plugin's folder first on the search path."""
+    """ms-swift puts a plugin's folder first on the search path, and not the working folder."""
     for text in config.texts(Role.PLUGINS):
         from ...frameworks.swift.reward_rules import used_reward_classes  # slow to load
 
@@ -104,7 +106,8 @@ def _imported_classes(config: Config, roots: tuple[str, ...]) -> Iterator[Entry]
         if text.endswith(".py") and _is_file(config.path(text)):
             yield Entry(str(config.path(text)), roots, option=option)
         elif name and _DOTTED_NAME.fullmatch(module) and not name.startswith("//"):
-            yield Entry(module, roots, functions=(f"{name}.__init__",), option=option)
+            taken = name if name.isidentifier() else ""  # anything else is a registered id
+            yield Entry(module, roots, functions=(f"{name}.__init__",), taken=taken, option=option)
 
 
 def _is_file(path: Path) -> bool:

@@ -138,7 +138,7 @@ class _Report:
         """A checkout of the framework has much code that a run never gets to."""
         folder = self.config.schema.folder
         is_inside = bool(folder) and Path(spot.file).is_relative_to(folder or "")
-        return is_inside and not self.entry.option
+        return is_inside and spot.file != self.entry.target
 
     def _broken_imports(self) -> Iterator[Finding]:
         for spot in _first_of_each(self.scan.broken_imports)[:_MOST_NAMES]:

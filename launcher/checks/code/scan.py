@@ -14,6 +14,7 @@ class Entry(NamedTuple):
     roots: tuple[str, ...]  # the project's folders in which imports are looked for, in order
     is_script: bool = False
     functions: tuple[str, ...] = ()  # which the framework calls
+    taken: str = ""  # a name that the framework takes out of the module
     option: str = ""  # which names it
     is_reward: bool = False
 

@@ -2,10 +2,13 @@
 
 import ast
 import os
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from ....triage.core.package_names import is_known_package, package_of
 from ...host.small_files import exists
 from ...options.program_source import read_module
 from .file_facts import FileFacts, Import, facts_of
@@ -13,6 +16,8 @@ from .reachability import AS_SCRIPT, ON_IMPORT, Place, Reach
 from .scan import MOST_FILES, Entry, Scan, Spot
 
 _INIT = "__init__.py"
+_COMPILED = {".so", ".pyd", ".pyx", ".pyc"}
+_UNKNOWN = Path(os.devnull)  # stands for a module that exists, but whose file is not known
 
 
 class Walk:
@@ -49,6 +54,8 @@ class Walk:
             self.scan.foreign_imports.append(spot)
         elif self._is_broken(chain):
             self.scan.broken_imports.append(spot)
+        elif entry.taken and self._lacks(chain, entry.taken):
+            self.scan.broken_imports.append(Spot(f"{entry.target}.{entry.taken}", "", 0, True))
         for path in _files(chain):
             self._reach(path, ON_IMPORT)
         return next(_files(chain[-1:]), None)
@@ -82,6 +89,8 @@ class Walk:
             top = parts.pop(0) if parts else ""
             found = [path for root in self._roots if top and (path := self._locate(root / top))]
             first = next(_files(found), None) or next(iter(found), None)
+            if first and _may_be_hidden(top, first):
+                return [_UNKNOWN]
         chain: list[Path | None] = [first] if first else []
         for part in parts:
             if chain and (parent := chain[-1]):
@@ -204,10 +213,20 @@ class Walk:
         return bool(facts and not facts.may_have(name) and not is_compiled)
 
 
+def _may_be_hidden(name: str, found: Path) -> bool:
+    """Built-in modules come before the project's, and installed packages before a bare folder."""
+    is_bare_folder = found.suffix != ".py"
+    return name in sys.stdlib_module_names or (
+        is_bare_folder and is_known_package(package_of(name))
+    )
+
+
 def _files(chain: Iterable[Path | None]) -> Iterator[Path]:
     return (path for path in chain if path and path.suffix == ".py")
 
 
 def _has_compiled_modules(package: Path | None) -> bool:
     folder = package.parent if package and package.suffix == ".py" else package
-    return bool(folder) and any(any(folder.glob(f"*.{end}")) for end in ("so", "pyd", "pyx", "pyc"))
+    with suppress(OSError):
+        return bool(folder) and any(path.suffix in _COMPILED for path in folder.iterdir())
+    return False

@@ -115,7 +115,7 @@ def rewards_take_what_they_get(config: Config) -> Iterator[Finding]:
         for module in (own, *_plugins(config))
         for name, owner in _registered(module).items()
     }
-    call = Call(1, ("messages",), _possible_keywords(config))
+    call = Call(1, ("messages",), _possible_keywords(config), has_columns=True)
     for module, owner in (classes[name] for name in names if name in classes):
         for node in module.tree.body:
             body = node.body if isinstance(node, ast.ClassDef) and node.name == owner else []

@@ -115,11 +115,12 @@ def conversations_have_a_template(config: Config) -> Iterator[Finding]:
     if "messages" not in columns or "input_ids" in columns:
         return
     folder = config.path(config.text(Role.MODEL))
-    tokenizer = read_small(folder / "tokenizer_config.json")
+    if not (tokenizer := read_small(folder / "tokenizer_config.json")):
+        return
     # A tokenizer with code of its own, or Mistral's, formats a conversation without a template.
     has_own_way = '"auto_map"' in tokenizer or exists(folder / "tekken.json")
     has_template = '"chat_template"' in tokenizer or any(folder.glob("*chat_template*"))
-    if tokenizer and not has_own_way and not has_template:
+    if not has_own_way and not has_template:
         advice = "`--chat_template_path` takes a Jinja file, or a model that has one."
         yield finding(
             config,

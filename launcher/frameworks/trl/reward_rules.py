@@ -38,7 +38,8 @@ def _call(config: Config, method: str, columns: list[str]) -> Call:
         *(name for name in columns if name not in _NOT_PASSED_ON),
         *(name for indent, name in added if indent == _METHOD_BODY),
     ]
-    return Call(0, tuple(dict.fromkeys(always)), [name for _, name in added] if columns else None)
+    possible = [name for _, name in added] if columns else None
+    return Call(0, tuple(dict.fromkeys(always)), possible, has_columns=True)
 
 
 def _modules_with(config: Config, name: str) -> Iterator[Module]:

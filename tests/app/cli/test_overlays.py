@@ -35,7 +35,7 @@ def train(cli, environment, tmp_path):
     def run(code, *flags):
         (tmp_path / "train.py").write_text(code)
         command = [environment.python, "-B", "train.py"]
-        return cli("run", "--json", "--wait", *flags, "--", *command).json
+        return cli("run", "--json", "--wait", "--force", *flags, "--", *command).json
 
     return run
 

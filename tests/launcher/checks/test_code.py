@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support.checking import write_files
+from support.checking import preset, write_files
 
 from trainmedic.launcher.checks.code import walk
 from trainmedic.launcher.checks.code.problems import code_findings
@@ -16,6 +16,8 @@ from trainmedic.launcher.settings import Settings
 
 HELPERS = {
     "helpers.py": "def broken(): return typo\ndef sound(): ...\nif __name__ == '__main__': other",
+    "time.py": "",
+    "psutil/_common.py": "",
     "package/__init__.py": "",
     "package/part.py": "from . import inner\ndef start(): inner.run()",
     "package/inner.py": "def run(): typo",
@@ -50,6 +52,8 @@ POSSIBLE = [
     "import builtins\nbuiltins.made = 1\nmade",
 ]
 SOUND = [
+    "from time import sleep",
+    "from psutil._common import bytes2human",
     "from os.path import *\njoin('a')",
     "from __future__ import annotations\ndef f(x: Later) -> Absent: ...",
     "def f(x: 'Absent'):\n    y: Absent = 1\nf(1)",
@@ -78,7 +82,7 @@ def certainties(folder, source):
     write_files(folder, HELPERS | {"train.py": source})
     scan = walk.Walk(Entry(str(folder / "train.py"), (str(folder),), is_script=True)).scan
     absent = [spot for spot in scan.foreign_imports if spot.subject == "absent"]
-    ran = subprocess.run([sys.executable, "-SB", "train.py"], cwd=folder, capture_output=True)
+    ran = subprocess.run([sys.executable, "-B", "train.py"], cwd=folder, capture_output=True)
     spots = (*scan.undefined, *scan.broken_imports, *absent)
     return {spot.is_certain for spot in spots}, ran.returncode != 0
 
@@ -197,3 +201,12 @@ def test_limits_are_stated(tmp_path, monkeypatch):
     write_files(tmp_path, files | {"deep.py": "x = " + "1 + " * 2000 + "1"})
     for script in ("train.py", "big.py", "deep.py"):
         assert summary(settings_for(tmp_path, f"python {script}")) == [("unchecked-code", "info")]
+
+
+def test_rllibs_environment_class_is_checked(tmp_path):
+    write_files(tmp_path, {"maze.py": "class Maze:\n    def __init__(self): ..."})
+    for name, expected in (("Maze", []), ("Mase", [("broken-import", "error")]), ("Maze-v0", [])):
+        assert (
+            summary(preset("rllib", None, {"env": f"maze:{name}"}, folder=str(tmp_path)))
+            == expected
+        )

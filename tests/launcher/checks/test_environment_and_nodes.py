@@ -13,6 +13,7 @@ from trainmedic.launcher.checks import runner
 from trainmedic.launcher.checks.gpu_rules import gpus_wanted
 from trainmedic.launcher.checks.node_rules import RULES
 from trainmedic.launcher.checks.other_model import other_model_findings
+from trainmedic.launcher.checks.package_rules import package_findings
 from trainmedic.launcher.checks.version_rules import version_findings
 from trainmedic.launcher.frameworks.fixes import applied
 from trainmedic.launcher.frameworks.resolver import resolve
@@ -83,6 +84,19 @@ def test_options_imply_packages(fork):
     assert (without.changes, install.packages) == ({"trainer.logger": "[console]"}, ("wandb",))
     assert list(needed(replace(settings, packages=install.packages))) == ["vllm"]
     assert needed(verl(fork, pre_command="conda activate rl")) == {}
+
+
+def test_flash_attention_is_needed_where_the_checkout_asks_for_it(checkout, tmp_path):
+    def needed(more):
+        config = resolve(verl(folder, more))
+        return [item.values["package"] for item in package_findings(config, ())]
+
+    folder = shutil.copytree(checkout, tmp_path / "checkout")
+    assert needed("") == []
+    write_files(folder, {"verl/workers/fsdp_workers.py": "attention = 'flash_attention_2'"})
+    assert needed("") == ["flash-attn"]
+    assert needed("+@model.override_config.attn_implementation=sdpa") == []
+    assert needed("model_engine=megatron") == ["megatron-core"]
 
 
 @pytest.fixture
