@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ..host.process_ids import ProcessId, family
+from ..host.process_ids import ProcessId, family, stat_fields
 from ..runs.members import recorded_members
 
 # Later releases must go on recognising these names.
@@ -19,6 +19,8 @@ TASK_MODULE = "trainmedic.launcher.actions.tasks"
 _ESCALATION = ((signal.SIGINT, 10.0), (signal.SIGTERM, 5.0), (getattr(signal, "SIGKILL", 9), 4.0))
 _AFTER_THE_TRAINER_SECONDS = 2.0
 _POLL_SECONDS = 0.1
+_IDLE_SECONDS = 3
+_LONGEST_WINDING_DOWN_SECONDS = 30
 
 
 def is_supervisor(process: ProcessId) -> bool:
@@ -72,6 +74,28 @@ def end_processes(folder: Path, supervisor: ProcessId, trainer: ProcessId | None
             signalled |= targets
             time.sleep(_POLL_SECONDS)
     return sorted(member.pid for member in members(folder, supervisor, known))
+
+
+def wait_for_winding_down(folder: Path, supervisor: ProcessId) -> set[ProcessId]:
+    """Returns the processes that stay after the trainer has ended.
+
+    Ray's workers outlast their driver while they unload torch, which is slow on a busy machine.
+    So the wait goes on for as long as one of them is at work, up to a limit.
+    """
+    started = last_busy = time.monotonic()
+    while left := members(folder, supervisor):
+        now = time.monotonic()
+        if any(map(_is_busy, left)):
+            last_busy = now
+        if now - last_busy > _IDLE_SECONDS or now - started > _LONGEST_WINDING_DOWN_SECONDS:
+            break
+        time.sleep(_POLL_SECONDS)
+    return left
+
+
+def _is_busy(process: ProcessId) -> bool:
+    """Returns whether it runs, or waits for a CPU or a disk."""
+    return stat_fields(process.pid)[:1] in ([b"R"], [b"D"])
 
 
 def _group(process: ProcessId) -> int | None:

@@ -31,7 +31,7 @@ from ..runs.record import Run
 from ..runs.state import STOP_FILE, SUPERVISOR_LOG, Ending
 from ..runs.store import RunStore
 from . import queue
-from .processes import end_processes, members
+from .processes import end_processes, wait_for_winding_down
 from .sampler import Sampler
 from .spawn import spawn
 from .task_client import REFUSED, is_disk_full, is_notified, start_task
@@ -41,7 +41,6 @@ _WAKERS = {signal.SIGCHLD, signal.SIGUSR1}
 _TICK_SECONDS = 1.0
 _RETRY_SECONDS = 5
 _LAST_SAMPLE_SECONDS = 0.5
-_WINDING_DOWN_SECONDS = 3  # Ray's workers outlast their driver by a moment
 _RESERVE_FILE = "reserve"  # given up at the end, so that a full disk has room for the ending
 _RESERVE_BYTES = 1 << 14
 _FAILED_TRIAL = b"Trials did not complete"
@@ -163,11 +162,7 @@ class Supervisor:
             start_task(task, self._folder)
 
     def _end(self, ending: Ending) -> None:
-        deadline = time.monotonic() + _WINDING_DOWN_SECONDS
-        while (
-            left := members(self._folder, self._state.supervisor)
-        ) and time.monotonic() < deadline:
-            time.sleep(0.1)
+        left = wait_for_winding_down(self._folder, self._state.supervisor)
         # Before the ending is on record, since a resumed run may empty these files.
         keep_metrics(replace(self._run, state=self._state))
         (self._folder / _RESERVE_FILE).unlink(missing_ok=True)

@@ -92,6 +92,11 @@ def test_stop_kills_what_is_detached_untagged_and_deaf(tmp_path):
     assert (stop(run).status, deaf.is_alive()) == ("stopped", False)
 
 
+def test_a_worker_that_is_slow_to_exit_is_not_left_behind(tmp_path):
+    run = ended(start_script("setsid -f bash -c 'while ((SECONDS < 6)); do :; done'", tmp_path))
+    assert "leftovers" not in finding_ids(run)
+
+
 def test_what_a_crash_leaves_behind_is_found_and_ended(tmp_path):
     run = ended(start_script("setsid -f env -i sleep 600; exit 1", tmp_path))
     assert "leftovers" in finding_ids(run)
