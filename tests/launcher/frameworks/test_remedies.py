@@ -1,6 +1,7 @@
 """Tests every remedy that changes settings, applied through every real adapter."""
 
 import json
+import os
 import re
 import shlex
 from dataclasses import dataclass, replace
@@ -33,6 +34,7 @@ FLASH_COMMANDS = [
     f"trl sft --attn_implementation flash_attention_2 --padding_free {switch}"
     for switch in ("true", "false")
 ]
+TILDE_COMMAND = "python -m verl.trainer.main_ppo data.train_files='~/data/train.parquet'"
 DEEPSPEED_FILE = {"zero_optimization": {"stage": 3}}
 
 
@@ -67,7 +69,8 @@ def form_configs():
         for settings in fresh_settings().values()
         for values in ((2,), (4,), (16,), (16, True, 1))
     ]
-    configs += [resolve(Settings(tuple(text.split())), "command") for text in FLASH_COMMANDS]
+    commands = (*FLASH_COMMANDS, TILDE_COMMAND)
+    configs += [resolve(Settings(tuple(text.split())), "command") for text in commands]
     return [(config, known_options(config)) for config in configs]
 
 
@@ -132,7 +135,8 @@ def test_a_remedy_applies_somewhere_and_its_values_arrive(name, tmp_path):
                 assert not (option and option.is_set)
             else:
                 assert option.is_set
-                assert words_of(option.value) == words_of(text), option_name
+                expected = text.replace("${oc.env:HOME}", os.environ["HOME"])
+                assert words_of(option.value) == words_of(expected), option_name
         assert after.settings.env == {**config.settings.env, **fix.env}
         assert (after.spec, after.problems) == (config.spec, config.problems)
 
