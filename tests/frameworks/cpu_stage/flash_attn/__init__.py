@@ -1,0 +1,1 @@
+"""Stands in for flash-attn. Without its kernels, the trainers use their own plain torch."""

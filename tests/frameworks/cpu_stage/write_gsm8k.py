@@ -1,0 +1,27 @@
+"""Writes `train.parquet` and `test.parquet` to a folder, with the columns of verl and of EasyR1."""
+
+import sys
+from pathlib import Path
+
+import pyarrow
+import pyarrow.parquet
+
+
+def row(number):
+    question = f"What is {number + 1} - {number}?"
+    return {
+        "data_source": "openai/gsm8k",
+        "prompt": [{"role": "user", "content": question}],
+        "ability": "math",
+        "reward_model": {"style": "rule", "ground_truth": "1"},
+        "extra_info": {"index": number},
+        "problem": question,
+        "answer": "1",
+    }
+
+
+folder = Path(sys.argv[1])
+folder.mkdir(parents=True)
+for split, count in (("train", 16), ("test", 2)):
+    table = pyarrow.Table.from_pylist([row(number) for number in range(count)])
+    pyarrow.parquet.write_table(table, folder / f"{split}.parquet")
