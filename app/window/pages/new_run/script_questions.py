@@ -23,6 +23,7 @@ _SPACING = 6
 _COLUMN_GAP = 20
 _WIDEST_NAME = 240
 _LONGEST_CHOICE = 200
+_CARD_SHOWS_THROUGH = "QScrollArea, QScrollArea > QWidget > .QWidget { background: transparent; }"
 
 
 class VariableField:
@@ -51,6 +52,7 @@ class ScriptQuestions(QWidget):
         super().__init__()
         self.fields: dict[str, VariableField] = {}
         self._area = scrolling()
+        self._area.setStyleSheet(_CARD_SHOWS_THROUGH)
         self._area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._grid = QGridLayout()
         self.arguments, self.others = QLineEdit(), QLineEdit(placeholderText="NAME=value …")
@@ -84,8 +86,6 @@ class ScriptQuestions(QWidget):
         self._grid.setSpacing(_SPACING)
         content.setLayout(self._grid)
         replace_content(self._area, content)
-        for widget in (content, self._area.viewport()):
-            widget.setAutoFillBackground(False)  # the card's own colour shows through
         self.fields, self._pick = {}, None
         self.arguments.clear()
         self.others.clear()
