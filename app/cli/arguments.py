@@ -95,6 +95,9 @@ def build_parser() -> tuple[_Parser, set[str]]:
         "run the program on the CPU, as far as it goes without weights",
     )
     dry_run.add_argument("--log", action="store_true", help="print what the program printed")
+    dry_run.add_argument(
+        "--force", action="store_true", help="go on without what a script's import asks for"
+    )
     _add_dry_run(dry_run)
     _add_trust(dry_run, "install the known packages of --install unasked")
     _add_settings(dry_run)

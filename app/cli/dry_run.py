@@ -19,8 +19,9 @@ from ...triage.core.findings import Finding, has_error
 from ..text import dry_run_wording as words
 from ..text import wording
 from .as_text import aligned, checked_text, findings_text
-from .given_settings import given_settings
-from .output import Output, exit_status
+from .executable import can_execute
+from .given_settings import Given, given
+from .output import FOUND_A_PROBLEM, Output, exit_status
 from .packages import installed
 
 _BAR_WIDTH = 40
@@ -29,20 +30,22 @@ _MOST_REWARDS = 12
 
 
 def dry_run(arguments: Namespace, output: Output) -> int:
-    settings, notes = given_settings(arguments)
-    request = installed(Launch(settings), arguments, output)
+    source = given(arguments)
+    if not can_execute(source, arguments, output):
+        return FOUND_A_PROBLEM
+    request = installed(Launch(source.settings), arguments, output)
     result = _made(request, arguments, output)
     if arguments.log:
         output.note(result.log)
-    _print(result, notes, output)
-    return exit_status((*result.findings, *notes))
+    _print(result, source, output)
+    return exit_status(result.findings)
 
 
 def passes_dry_run(request: Launch, arguments: Namespace, output: Output) -> bool:
     """Returns whether the launch may go on. If not, the dry run's Report has been printed."""
     result = _made(request, arguments, output)
     if has_error(result.findings) and not request.policy.is_forced:
-        _print(result, (), output)
+        _print(result, Given(request.settings), output)
         output.note("\nNot started. Add --force to start it anyway.")
         return False
     parts = [findings_text(result.own_findings), _summary(result, ())]
@@ -62,12 +65,13 @@ def _made(request: Launch, arguments: Namespace, output: Output) -> DryRun:
     return make_dry_run(settings, control, is_queued=is_queued)
 
 
-def _print(result: DryRun, notes: Sequence[Finding], output: Output) -> None:
-    settings, findings = result.checks.config.settings, (*result.findings, *notes)
+def _print(result: DryRun, source: Given, output: Output) -> None:
+    settings, notes = result.checks.config.settings, source.notes
+    findings = source.with_notes(result.findings)
     if output.as_json:
         checked = checked_json(result.over(coverage(result.checks, notes)))
         more = {"checked": checked, "dry_run": dry_run_json(result)}
-        output.json(report_json(findings, settings) | more)
+        output.json(report_json(findings, settings) | more | source.json())
         return
     parts = [*map(_data_text, result.data), *map(_reward_text, result.rewards[:_MOST_REWARDS])]
     if more := len(result.rewards[_MOST_REWARDS:]):

@@ -18,16 +18,17 @@ from ...launcher.actions.resume import resume_launch
 from ...launcher.checks.output_rules import START
 from ...launcher.diagnosis.of_log import Report
 from ...launcher.runs.record import Run, RunPolicy
-from ...launcher.settings import Settings, require_known
+from ...launcher.settings import Settings
 from ...launcher.settings.requirements import with_packages
 from ...launcher.settings.secret_placeholders import MissingSecret
 from ...triage.core.errors import UserError
-from ...triage.core.findings import Finding, Fix, errors_in
+from ...triage.core.findings import Fix, errors_in
 from ..text import wording
 from .as_text import findings_text, fix_text, left_text
 from .diagnose import print_report
+from .executable import can_execute
 from .follow import follow_with_retries
-from .given_settings import Given, given
+from .given_settings import given
 from .output import ALL_IS_WELL, FOUND_A_PROBLEM, Output
 from .packages import installed, needs_install, show_plan
 from .run_views import print_run, table_text
@@ -35,18 +36,8 @@ from .run_views import print_run, table_text
 
 def run(arguments: Namespace, output: Output) -> int:
     settings, notes, _ = source = given(arguments)
-    if questions := errors_in(notes):
-        return _refuse_script(source, questions, output)
-    require_known(settings)
-    is_provided_for = arguments.setup or arguments.interpreter or arguments.force
-    if (sourced := [item for item in notes if item.id == "skipped-source"]) and not is_provided_for:
-        raise UserError(
-            "The script changes its environment on line "
-            f"{sourced[0].evidence and sourced[0].evidence.line}, which an import skips "
-            f"(`{sourced[0].evidence and sourced[0].evidence.text}`). Give --setup or "
-            "--interpreter in its place, or run it as it is: "
-            f"trainmedic run -- bash {arguments.script}"
-        )
+    if not can_execute(source, arguments, output):
+        return FOUND_A_PROBLEM
     if notes:
         output.note(findings_text(notes) + "\n")
     settings = replace(settings, trusted="all")  # the user is about to run it
@@ -62,15 +53,6 @@ def run(arguments: Namespace, output: Output) -> int:
     looped = source.grid([*swept, *(text.partition("=")[0] for text in arguments.set)])
     request = Launch(settings, arguments.name, policy=policy, grid={**looped, **swept})
     return _launch(request, arguments, output)
-
-
-def _refuse_script(source: Given, questions: list[Finding], output: Output) -> int:
-    if output.as_json:
-        output.json(report_json(questions, source.settings) | source.json())
-    else:
-        output.text(findings_text(questions))
-    output.note("\nNot started. Add --force to start it with these empty, as bash would.")
-    return FOUND_A_PROBLEM
 
 
 def _grid(texts: list[str]) -> Grid:

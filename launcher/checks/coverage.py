@@ -161,7 +161,7 @@ def _memory(result: CheckResult) -> Judgement:
 def _model(result: CheckResult) -> Judgement:
     name = result.config.maybe(Role.MODEL)
     if not name:
-        return False, "The settings name no model."
+        return False, "The model is not known from the settings."
     if model_on_disk(result.config, str(name)):
         return True, "Its config was read. Its weights were not."
     return False, "Its config is not on this disk."
@@ -170,7 +170,7 @@ def _model(result: CheckResult) -> Judgement:
 def _data(result: CheckResult) -> Judgement:
     if result.config.maybe(Role.TRAIN_FILES):
         return False, "Only the files were looked at. A dry run prepares their rows."
-    return False, "The settings name no data. A dry run may find it."
+    return False, "The data is not known from the settings. A dry run may find it."
 
 
 def _reward(result: CheckResult) -> Judgement:

@@ -212,3 +212,15 @@ def test_a_command_that_is_not_python_is_not_run_and_nothing_is_green(project):
     result = trainmedic("dry-run", "--json", "--", "touch", "started", cwd=project)
     assert (result.json["dry_run"]["ending"], list(project.iterdir())) == ("not-run", [])
     assert {item["status"] for item in result.json["checked"]} == {"not-checked"}
+
+
+def test_a_script_is_not_run_before_its_unset_variables_are_given(project):
+    (project / "train.py").write_text("import sys; print(sys.argv[1:])")
+    (project / "go.sh").write_text(f"{sys.executable} train.py --tag $TAG_OF_THE_RUN/x\n")
+    words = ("dry-run", "--json", "--script", "go.sh")
+
+    asked = trainmedic(*words, cwd=project)
+    assert (asked.status, "dry_run" in asked.json) == (1, False)
+    assert "TAG_OF_THE_RUN" in asked.json["findings"][0]["title"]
+    given = trainmedic(*words, "--env", "TAG_OF_THE_RUN=a", cwd=project)
+    assert given.json["dry_run"]["log"] == "['--tag', 'a/x']\n"

@@ -127,7 +127,7 @@ class OptionRow(QWidget):
             tone = "bad"
         text = masked(finding.title) if finding else self.field.caveat
         if UNKNOWN_START in self.line.text():
-            tone, text = "warning", "Only running the script could give this. Fill it in."
+            tone, text = "warning", "The import could not know this. Fill it in."
         self._note.setText(text.replace(".", f".{_ZERO_WIDTH_SPACE}") if finding else text)
         self._note.setVisible(bool(text))
         for widget in (self._note, self._editor):
