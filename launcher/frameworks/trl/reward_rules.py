@@ -3,11 +3,11 @@
 import ast
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from ....triage.core.findings import Finding
 from ....triage.core.roles import Role
-from ...host.small_files import read_small
 from ...options.config import Config, Unknown
 from ...options.program_source import Module, keywords, module_path, read_module
 from ...options.reward_source import Call, plain_function, signature_findings
@@ -26,20 +26,26 @@ _ADDED = re.compile(r'(?m)^( +)reward_kwargs\["(\w+)"\] = ')
 _METHOD_BODY = " " * 8
 
 
+@lru_cache(maxsize=4)
+def _keywords_in(trainer: Module) -> tuple[list[str], list[str]]:
+    """Returns the keywords that the trainer always gives a reward, and those that it may give."""
+    call = _CALL.search(trainer.text)
+    added: list[tuple[str, str]] = _ADDED.findall(trainer.text)
+    always = [name for indent, name in added if indent == _METHOD_BODY]
+    named: list[str] = re.findall(r"(\w+)=", call[1]) if call else []
+    return (named + always if named else []), [name for _, name in added]
+
+
 def _call(config: Config, method: str, columns: list[str]) -> Call:
     """Returns how the installed trainer calls a reward. Without columns, it may pass any."""
-    folder = config.schema.folder
-    source = read_small(Path(folder, f"trainer/{method}_trainer.py")) if folder else ""
-    if not (call := _CALL.search(source)):
+    if not config.schema.folder:
         raise Unknown(_OPTION)
-    added: list[tuple[str, str]] = _ADDED.findall(source)
-    always = [
-        *re.findall(r"(\w+)=", call[1]),
-        *(name for name in columns if name not in _NOT_PASSED_ON),
-        *(name for indent, name in added if indent == _METHOD_BODY),
-    ]
-    possible = [name for _, name in added] if columns else None
-    return Call(0, tuple(dict.fromkeys(always)), possible, has_columns=True)
+    trainer = read_module(Path(config.schema.folder, f"trainer/{method}_trainer.py"))
+    always, possible = _keywords_in(trainer)
+    if not always:
+        raise Unknown(_OPTION)
+    names = dict.fromkeys([*always, *(name for name in columns if name not in _NOT_PASSED_ON)])
+    return Call(0, tuple(names), possible if columns else None, has_columns=True)
 
 
 def _modules_with(config: Config, name: str) -> Iterator[Module]:
