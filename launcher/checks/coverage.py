@@ -11,11 +11,13 @@ from ...triage.core.numbers import count, size
 from ...triage.core.roles import Role
 from ..frameworks import framework_of
 from ..frameworks.model_shapes import model_on_disk
-from ..host.small_files import exists
 from ..options.config import Config
 from ..outputs.checkpoints import output_folder
-from ..settings.launchers import started
+from .code.problems import checked_files
 from .gpu_rules import gpus_wanted
+from .interpreter import is_direct
+from .output_rules import UNWRITABLE
+from .software_rules import CANNOT_START
 
 if TYPE_CHECKING:
     from .launch_checks import CheckResult
@@ -68,6 +70,8 @@ class Checked(NamedTuple):
 def area_of(finding: Finding, config: Config) -> Area:
     if "reward" in finding.id:
         return "reward"
+    if finding.id == UNWRITABLE:
+        return "outputs"
     by_kind = _BY_KIND.get(finding.kind, "options")
     if finding.kind in {"access", "data", "user-code"}:
         for role, area in _BY_ROLE.items():
@@ -118,11 +122,12 @@ def _options(result: CheckResult) -> Judgement:
 
 
 def _code(result: CheckResult) -> Judgement:
-    settings = result.config.settings
-    program = started(settings.command)
-    if program and exists(source := program.source(settings.folder)):
-        return True, f"{source.name} has no syntax error and no undefined name. It was not run."
-    return False, "The command names no Python file of yours."
+    if any(item.id == CANNOT_START for item in result.findings):
+        return False, "The run cannot start."
+    if not (files := checked_files(result.config)):
+        return False, "The command names no Python file of yours."
+    where = count(len(files), "file") if len(files) > 1 else Path(files.pop()).name
+    return True, f"The syntax, names and imports of {where} were checked."
 
 
 def _environment(result: CheckResult) -> Judgement:
@@ -131,9 +136,10 @@ def _environment(result: CheckResult) -> Judgement:
         return False, "The set-up snippet may change it, and only a dry run runs that."
     if settings.trusted != "all":
         return False, "The imported environment is not trusted yet."
-    is_python = started(settings.command) or framework_of(settings).modules(result.config)
-    if not settings.python or not is_python:
-        return False, "The command's Python program is not known."
+    if not settings.python or not is_direct(settings):
+        return False, "The interpreter that the run gets is not known."
+    if not checked_files(result.config) and not framework_of(settings).modules(result.config):
+        return False, "The packages that the program needs are not known."
     return True, f"The packages were looked up in {Path(settings.python)}."
 
 

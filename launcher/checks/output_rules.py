@@ -1,18 +1,23 @@
 """Says how a run starts, and checks its output folder against the disk and other runs."""
 
+import os
 import secrets
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from ...triage.core.findings import Finding, Fix
 from ...triage.core.roles import Role
 from ..frameworks.memory import Estimate
+from ..host.small_files import exists
 from ..options.config import Config
-from ..options.rules import finding
+from ..options.rules import finding, manual_fix
 from ..outputs.checkpoints import is_output_shared, output_folder, resume_source, will_resume
+from .interpreter import is_direct
 from .machine_rules import disk_findings
 
 START = "start"
+UNWRITABLE = "unwritable-output"
 
 
 class LiveOutput(NamedTuple):
@@ -34,6 +39,7 @@ def output_findings(
         yield from other_model_findings(config, source)
         yield from check_resuming(config, source)
     if output := output_folder(config):
+        yield from _unwritable(config, output)
         yield from disk_findings(config, output, memory)
         other = next((run for run in live if run.folder == str(output)), None)
         if other and not is_output_shared(config):
@@ -63,6 +69,26 @@ def start_finding(config: Config) -> Finding:
         title = "Starts fresh, as far as its options show"
         explanation = "They name no checkpoint that exists. The program may look for one by itself."
     return finding(config, START, "checkpoint", title, explanation, fixes=fixes, severity="info")
+
+
+def _unwritable(config: Config, output: Path) -> Iterator[Finding]:
+    nearest = next(path for path in (output, *output.parents) if exists(path))
+    if nearest.is_dir():
+        why = None if os.access(nearest, os.W_OK | os.X_OK) else "is not writable for you"
+    else:  # a script's `--output` may well be a file
+        why = None if nearest == output else "is a file"
+    if why:
+        is_certain = config.spec.checkpoints and is_direct(config.settings)
+        yield finding(
+            config,
+            UNWRITABLE,
+            "access",
+            "The run cannot write to its output folder",
+            f"It is `{output}`, and `{nearest}` {why}.",
+            options=[Role.OUTPUT_FOLDER],
+            fixes=[manual_fix("Choose another output folder", "Or change its permissions.")],
+            severity="error" if is_certain else "warning",
+        )
 
 
 def _in_use(config: Config, other: LiveOutput) -> Finding:

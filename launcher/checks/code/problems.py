@@ -48,6 +48,12 @@ def code_findings(config: Config, settled: Collection[str], *, has_gpu: bool) ->
     return list(found.values())
 
 
+def checked_files(config: Config) -> set[str]:
+    """Returns the files that `code_findings` reads."""
+    entries = entries_of(config, without_env_program(config.settings))
+    return {name for entry in entries for name in _scan_of(entry).files}
+
+
 def _scan_of(entry: Entry) -> Scan:
     """Reads the entry's files again only once one of them has changed."""
 

@@ -85,7 +85,7 @@ def test_a_live_check_offers_a_fix_for_the_form(window):
 
     click(window, "Apply to the form")
 
-    wait_until(lambda: "The run writes to" in shown_text(page))
+    wait_until(lambda: page.checked and not shown_kinds(window))
     assert form.options.lines["tensor-parallel-size"].text() == "1"
     assert (form.name.text(), form.options.lines["workers"].text()) == ("mine", "3")
     assert page.launch_button.text() == "Launch"
