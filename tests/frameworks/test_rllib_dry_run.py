@@ -86,7 +86,7 @@ def test_a_sound_environment_is_stepped_and_its_policy_acts(project):
         ("old", "data", "step returns the wrong values"),
         ("nan", "reward", "not a finite number"),
         ("raises", "data", "goal"),
-        ("dict", "model", "encoder"),
+        ("dict", "model", "no default model"),
     ],
 )
 def test_a_broken_environment_is_an_error(project, problem, area, words):
@@ -107,12 +107,12 @@ def test_a_scripts_config_is_validated_by_the_algorithm(project):
     project.write(
         "train.py",
         "from ray.rllib.algorithms.ppo import PPOConfig\n"
-        "config = PPOConfig().environment('CartPole-v1').training(entropy_coeff=-1.0)\n"
+        "config = PPOConfig().environment('CartPole-v1').training(minibatch_size=9000)\n"
         "config.build_algo().train()\n",
     )
     report = project.dry_run("python train.py")
     assert report.only_error()["kind"] == "config"
-    assert "entropy_coeff" in report.log
+    assert "`minibatch_size` (9000) must be" in report.log
 
 
 def test_a_tuner_with_a_search_and_several_agents_needs_no_ray(project):

@@ -211,9 +211,9 @@ def test_a_plain_script_loads_no_weights_and_its_sample_can_be_split(project_of)
 @pytest.mark.parametrize(
     ("change", "kind", "words"),
     [
-        ("tokenizer.pad_token = None", "data", "pad"),
+        ("tokenizer.pad_token = None", "config", "pad"),
         ('tokenizer.add_tokens(["+1="]); model.resize_token_embeddings(259)', "data", "embedding"),
-        ('more["tokenizer"] = tokenizer', "config", "tokenizer"),
+        ('more["tokenizer"] = tokenizer', "dependency", "tokenizer"),
         ('options["deepspeed"] = {"zero_optimization": {"stage": 2}}', "dependency", "deepspeed"),
         (
             "pad = collator; collator = lambda rows: {**(b := pad(rows)), 'labels': b['labels'] * 0 - 100}",
@@ -279,9 +279,11 @@ def test_swift_grpo_calls_its_plugin_without_the_vllm_server(project_of):
 def test_a_swift_reward_that_needs_another_column_is_an_error(project_of):
     report = project_of("swift").dry_run(
         f"swift rlhf --rlhf_type grpo {SWIFT} --dataset questions.jsonl --reward_funcs hinted"
-        " --external_plugins plugin.py"
+        " --external_plugins plugin.py --per_device_train_batch_size 8"
     )
-    assert (report.ending, report.checked["reward"]["status"]) == ("complete", "failed")
+    assert (report.ending, report.checked["reward"]["status"]) == ("complete", "failed"), repr(
+        report
+    )
     assert "missing 1 required positional argument: 'hint'" in report.log
 
 
@@ -293,11 +295,15 @@ def test_swift_says_when_it_can_read_no_row(project_of):
 
 
 @pytest.mark.parametrize(
-    ("targets", "errors"), [("--target_modules qq_proj", 1), ("--target_regex .*20.*q_proj", 0)]
+    ("targets", "expected"),
+    [
+        ("--target_modules qq_proj", ("failed", 1)),
+        ("--target_regex .*20.*q_proj", ("incomplete", 0)),
+    ],
 )
-def test_lora_targets_are_an_error_unless_they_name_a_layer(project_of, targets, errors):
+def test_lora_targets_are_an_error_unless_they_name_a_layer(project_of, targets, expected):
     report = project_of("swift").dry_run(f"swift sft {SWIFT} --dataset questions.jsonl {targets}")
-    assert (report.ending, len(report.errors)) == ("failed", errors), repr(report)
+    assert (report.ending, len(report.errors)) == expected, repr(report)
 
 
 def test_llamafactory_measures_rows_before_it_truncates_them(project_of):

@@ -49,9 +49,13 @@ def _watch_adapters(module: Any) -> None:
     """The shrunken model has the real one's modules, but few of its layers."""
 
     def inject(original: Function, tuner: Any, *args: Any, **kwargs: Any) -> Any:
-        is_certain = not any(map(_names_layers, tuner.peft_config.values()))
-        with certainty.step("options", "Adding the adapter", is_certain=is_certain):
-            return original(tuner, *args, **kwargs)
+        try:
+            with certainty.step("options", "Adding the adapter"):
+                return original(tuner, *args, **kwargs)
+        except (ValueError, IndexError):
+            if any(map(_names_layers, tuner.peft_config.values())):
+                events.give_up("The adapter names layers that the shrunken model may not have.")
+            raise
 
     intercept(module.BaseTuner, "inject_adapter", inject)
 

@@ -76,6 +76,11 @@ def _watch_imports(module: Any) -> None:
 
 
 def _skip_vllm(module: Any) -> None:
+    def validate(original: Function, args: Any) -> None:
+        original(args)
+        arguments.assign(args.training_args, {"vllm_mode": None, "vllm_tensor_parallel_size": 1})
+
+    intercept(module.RLHFArguments, "__post_init__", validate)
     intercept(module, "set_default_ddp_config", do_nothing)
     for name in ("_init_external_vllm", "_init_teacher_deepspeed"):
         intercept(module.RLHFArguments, name, do_nothing)
