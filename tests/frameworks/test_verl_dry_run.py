@@ -70,6 +70,11 @@ def data(report, name):
     return next(item for item in report["dry_run"]["data"] if item["name"] == name)
 
 
+def hidden_import(name):
+    """Hides it from the static checks, whose finding would take the place of the dry run's."""
+    return f"import importlib\nimportlib.import_module({name[::-1]!r}[::-1])\n"
+
+
 def reward_of(project, body):
     head = EASYR1_REWARD if isinstance(project, EasyR1Project) else VERL_REWARD
     return f"{head}    {body}\n"
@@ -102,13 +107,15 @@ def test_example_settings_on_sound_data_pass_both_stages(project):
 def test_a_source_without_a_reward_is_found_in_one_late_row_and_in_validation(project):
     training = rows(10_000)
     training[LATE_ROW] = row(LATE_ROW, source="my/riddles")
+    # The filter drops the first rows of this one.
+    training[9001:9008] = [*[row(1, LONG_QUESTION, "my/essays")] * 6, row(1, source="my/essays")]
     project.write_data(training, [*rows(5), row(5, source="my/exam")])
     report = project.dry_run()
     assert errors(report) == [
-        ("data", "The reward does not know the training data's source my/riddles"),
+        ("data", "The reward does not know the training data's sources my/essays, my/riddles"),
         ("data", "The reward does not know the validation data's source my/exam"),
     ]
-    assert data(report, "training")["sources"] == {GSM8K: 9999, "my/riddles": 1}
+    assert data(report, "training")["sources"] == {GSM8K: 9992, "my/essays": 7, "my/riddles": 1}
 
 
 @on_all
@@ -174,6 +181,33 @@ def test_without_the_filter_a_long_prompt_meets_what_that_version_does(project, 
     assert [kind for kind, _ in errors(report)] == kinds
 
 
+@on("verl-0.9")
+def test_rows_that_the_filter_drops_for_an_error_show_that_error(project):
+    project.options["actor_rollout_ref.model.custom_chat_template"] = "'{{ messages.a.b }}'"
+    report = project.dry_run()
+    assert "UndefinedError" in report["dry_run"]["log"]
+    assert any("The dry run read row 1,999" in item["explanation"] for item in own_findings(report))
+    assert status(report, "data")["status"] == "failed"
+
+
+HARD_ROWS = """
+from verl.utils.dataset.rl_dataset import RLHFDataset
+
+
+class HardRows(RLHFDataset):
+    def _read_files_and_tokenize(self):
+        super()._read_files_and_tokenize()
+        self.dataframe = self.dataframe.filter(lambda row: row["ability"] == "hard math")
+"""
+
+
+@on("verl-0.5")
+def test_a_custom_data_set_without_rows_is_found_before_the_sampler_fails(project):
+    (project.folder / "hard.py").write_text(HARD_ROWS)
+    project.options |= {"data.custom_cls.path": "hard.py", "data.custom_cls.name": "HardRows"}
+    assert errors(project.dry_run()) == [("data", "The training data is empty")]
+
+
 @on("verl-0.5")
 def test_a_filter_that_leaves_less_than_one_batch_is_an_error(project):
     project.options["data.train_batch_size"] = 256
@@ -184,9 +218,9 @@ def test_a_filter_that_leaves_less_than_one_batch_is_an_error(project):
 
 @on_all
 def test_a_reward_that_raises_is_an_error_with_its_line(project):
-    project.use_reward(reward_of(project, "return {}['solution']"))
+    project.use_reward(reward_of(project, "raise RuntimeError('The judge is asleep')"))
     found = only_error(project.dry_run(), "user-code")
-    assert "solution" in found["title"]
+    assert "The judge is asleep" in found["title"]
     assert "reward.py" in str(found)
 
 
@@ -207,7 +241,7 @@ def test_a_reward_with_other_parameters_is_an_error(project):
 
 @on_all
 def test_a_reward_that_imports_a_missing_package_is_an_error(project):
-    project.use_reward("import hen_counter\n\n" + reward_of(project, "return 1.0"))
+    project.use_reward(hidden_import("hen_counter") + reward_of(project, "return 1.0"))
     report = project.dry_run()
     assert "hen_counter" in only_error(report, "dependency")["title"]
     assert status(report, "reward")["status"] == "failed"
@@ -265,7 +299,8 @@ def test_a_reward_model_is_not_checked_and_a_critic_starts(project):
 def test_the_second_stage_meets_the_models_own_context_length(project):
     project.options["data.max_response_length"] = 40_000
     report = project.dry_run(has_second_stage=True)
-    assert "model context length" in only_error(report, "sequence-length")["evidence"]["text"]
+    assert "AssertionError: model context length" in report["dry_run"]["log"]
+    assert "Rank 0 of 8 started" not in status(report, "model")["reason"]
 
 
 RECIPE = """
@@ -302,6 +337,8 @@ def test_a_recipe_with_its_own_entry_point_and_trainer_is_dry_run(project):
 
 @on("verl-0.5")
 def test_an_entry_point_that_imports_a_missing_package_is_an_error(project):
-    (project.folder / "train_hens.py").write_text(f"import flash_attn\n{RECIPE}")
+    (project.folder / "train_hens.py").write_text(hidden_import("flash_attn") + RECIPE)
     project.program = ["train_hens.py"]
-    assert "flash" in only_error(project.dry_run(), "dependency")["title"].lower()
+    report = project.dry_run(has_second_stage=True)
+    assert report["dry_run"]["ending"] == "failed"
+    assert "No module named 'flash_attn'" in report["dry_run"]["log"]

@@ -53,17 +53,18 @@ def field_of(value: Any, field: str | None) -> Any:
     return None if isinstance(value, float) and value != value else value
 
 
-def longest(frame: Any, name: str, count: int) -> list[int]:
-    """Returns the rows whose prompts have the most characters."""
+def extremes(frame: Any, name: str, count: int) -> list[int]:
+    """Returns the rows whose prompts have the most characters, and the one with the fewest."""
     sizes = [_characters(prompt) for prompt in frame[name]] if hasattr(frame, "iloc") else []
     for batch in () if sizes else _batches(frame, name):
         sizes += map(_characters, batch.to_pylist())
-    return heapq.nlargest(count, range(len(sizes)), key=sizes.__getitem__)
+    longest = heapq.nlargest(count, range(len(sizes)), key=sizes.__getitem__)
+    return [*longest, sizes.index(min(sizes))]
 
 
 def _characters(prompt: Any) -> int:
     if isinstance(prompt, str) or not hasattr(prompt, "__iter__"):
-        return len(str(prompt))
+        return len(str(prompt or ""))
     return sum(len(str(field_of(message, "content"))) for message in prompt)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -75,25 +76,48 @@ class DataSet:
         """Reports the data set, or its first error. Returns whether it could be read."""
         if self._has_wrong_prompts():
             return False
-        lengths: list[int] = []
-        kept: list[Read] = []
         indexes = self._scan()
+        reads: dict[int, Read] = {}
+        kept: list[int] = []
         for index in indexes:
-            during = f"The dry run read row {index:,} of the {self.name} data, counting from 0."
             try:
-                is_kept = self._is_kept(index)
-                read = self._read(index, is_needed=is_kept or not lengths)
+                if self._is_kept(index):
+                    reads[index] = self.reader.read(index)
+                    kept.append(index)
+                elif reads or index != indexes[-1]:
+                    with suppress(Exception):  # the trainer never reads it
+                        reads[index] = self.reader.read(index)
+                else:  # the filter may have dropped every row for an error, and not for its length
+                    reads[index] = self.reader.read(index)
             except Exception as error:
-                self._report_unreadable(error, during)
+                self._report_unreadable(error, index)
                 return False
-            if read:
-                lengths.append(len(read.tokens))
-            if read and is_kept:
-                kept.append(read)
-                self._note(index, read)
         self.read = len(indexes)
-        self._report(lengths, kept)
-        return bool(kept) and self._collates(kept)
+        for index in kept:
+            self._note(index, reads[index])
+        kept_reads = [reads[index] for index in kept]
+        self._report([len(read.tokens) for read in reads.values()], kept_reads)
+        return bool(kept) and self._collates(kept_reads) and self._reads_other_sources(kept)
+
+    def _reads_other_sources(self, kept: list[int]) -> bool:
+        """Looks further for a row of each source of which the filter left none in the sample."""
+        unmet = set(self.row_sources) - {self.row_sources[index] for index in kept}
+        tries: Counter[str | None] = Counter()
+        for index, name in enumerate(self.row_sources):
+            if name not in unmet or tries[name] == _TEXT_ROWS:
+                continue
+            tries[name] += 1
+            try:
+                if self._is_kept(index):
+                    self._note(index, self.reader.read(index))
+                    unmet.remove(name)
+            except Exception as error:
+                self._report_unreadable(error, index)
+                return False
+        for name in unmet:
+            if tries[name] < self.sources[name].rows:
+                events.unchecked("reward", f"The rows of `{name}` that were read are all dropped.")
+        return True
 
     def _scan(self) -> list[int]:
         """Counts the sources and the missing ground truths of all rows, and chooses the sample."""
@@ -112,7 +136,7 @@ class DataSet:
         most = _MEDIA_ROWS if self.has_media else _TEXT_ROWS
         chosen = set(sample(self.rows, self._groups(), most))
         if len(chosen) < self.rows and self.prompt_key in columns.names(self.frame):
-            chosen.update(columns.longest(self.frame, self.prompt_key, _LONGEST_ROWS))
+            chosen.update(columns.extremes(self.frame, self.prompt_key, _LONGEST_ROWS))
         return sorted(chosen)
 
     def _groups(self) -> Iterator[tuple[str | None, bool, int]]:
@@ -129,15 +153,6 @@ class DataSet:
         is_aligned = len(self.filter.frame) == self.rows or self.frame is None
         frame = self.filter.frame if is_aligned else self.frame
         return bool(self.filter.keeps(columns.row(frame, index)))
-
-    def _read(self, index: int, *, is_needed: bool) -> Read | None:
-        """Returns None for a row that cannot be read, and that the trainer never reads."""
-        try:
-            return self.reader.read(index)
-        except Exception:
-            if is_needed:
-                raise
-            return None
 
     def _note(self, index: int, read: Read) -> None:
         """Keeps the row as its source's example. A custom data set may add columns as it reads."""
@@ -170,7 +185,7 @@ class DataSet:
         events.problem("prompt-type", "data", title, f"{found} {needed}")
         return True
 
-    def _report_unreadable(self, error: Exception, during: str) -> None:
+    def _report_unreadable(self, error: Exception, index: int) -> None:
         names = columns.names(self.frame)
         key = error.args[0] if isinstance(error, KeyError) and error.args else None
         if names and key and key in (self.prompt_key, self.answer_key) and key not in names:
@@ -184,6 +199,7 @@ class DataSet:
                 f"Its columns are {', '.join(names)}. Name the right one in `{setting}`.",
             )
         else:
+            during = f"The dry run read row {index:,} of the {self.name} data, counting from 0."
             events.crashed(error, during=during)
 
     def _report(self, lengths: list[int], kept: list[Read]) -> None:

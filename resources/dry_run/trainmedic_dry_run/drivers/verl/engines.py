@@ -28,12 +28,17 @@ def stop_at_engines() -> None:
     after_import("verl.workers.rollout.vllm_rollout", _stop_at_server)
     after_import("verl.workers.rollout.base", _stop_at_registered)
     sys.modules[_SGLANG_ROLLOUT] = ModuleType(_SGLANG_ROLLOUT)
-    vars(sys.modules[_SGLANG_ROLLOUT]).update(SGLangRollout=stop, AsyncSGLangRollout=stop)
+    vars(sys.modules[_SGLANG_ROLLOUT]).update(__getattr__=_stop_at_sglang)
 
 
 def _stop_at_vllm(module: Any) -> None:
     if hasattr(module, "LLM"):
         module.LLM.__init__ = stop
+
+
+def _stop_at_sglang(name: str) -> NoReturn:
+    """Its import is slow, and its rollout starts the engine at once."""
+    raise EngineReached if name.endswith("Rollout") else AttributeError(name)
 
 
 def _stop_at_server(module: Any) -> None:

@@ -44,6 +44,7 @@ def play_rank_zero(world_size: int, gpus_per_node: int) -> None:
     torch.Tensor.normal_ = torch.Tensor.uniform_ = _zeroed
     wrap(torch.distributed, "init_process_group", partial(_join_fake_group, world_size))
     after_import("torch.distributed.fsdp._init_utils", _allow_cpu_broadcasts)
+    _replace_in_verl("get_device_name", _answer("cuda"))
     _replace_in_verl("get_nccl_backend", _answer("nccl"))
     _replace_in_verl("set_numa_affinity", _answer(None))
     _stand_in_for_padding()

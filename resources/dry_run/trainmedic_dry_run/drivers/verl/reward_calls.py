@@ -45,6 +45,7 @@ class Reward:
         self.manager: Any = manager.instance if isinstance(manager, Actor) else manager
         self.results: list[Any] = []
         self.errors: list[Exception] = []
+        self.name = type(self.manager).__name__
         self._watch_function()
         module = sys.modules.get(type(self.manager).__module__)
         self.has_processes = hasattr(module, "ProcessPoolExecutor")
@@ -96,11 +97,12 @@ class Reward:
         return tensor[0].sum()
 
     def _watch_function(self) -> None:
-        attributes: dict[str, Any] = vars(self.manager)
-        name = next((name for name in _FUNCTION_ATTRIBUTES if callable(attributes.get(name))), None)
+        names = (name for name in _FUNCTION_ATTRIBUTES if callable(getattr(self.manager, name, 0)))
+        name = next(names, None)
         if name is None:
             return
-        function = attributes[name]
+        function = getattr(self.manager, name)
+        self.name = getattr(function, "__name__", self.name)
 
         def watched(*args: Any, **kwargs: Any) -> Any:
             try:
@@ -120,7 +122,8 @@ class Reward:
             self.results.append(result)
             return result
 
-        attributes[name] = watched_async if inspect.iscoroutinefunction(function) else watched
+        is_async = inspect.iscoroutinefunction(function)
+        setattr(self.manager, name, watched_async if is_async else watched)
 
     def _batch(self, row: Read, collate: Callable[..., Any], copies: int, answer: str) -> Any:
         """Returns what the trainer has after its rollout."""

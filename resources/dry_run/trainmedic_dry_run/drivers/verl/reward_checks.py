@@ -61,9 +61,7 @@ class RewardCheck:
     def __init__(self, trainer: Any) -> None:
         self.trainer = trainer
         self.custom = _custom_function(trainer.config)
-        self.name = "the built-in reward"
-        if self.custom:
-            self.name = f"{Path(self.custom[0]).name}:{self.custom[1]}"
+        self.custom_name = self.custom and f"{Path(self.custom[0]).name}:{self.custom[1]}"
         self.scored: set[str | None] = set()
         self.is_broken = False
         self.is_complete = True
@@ -75,7 +73,7 @@ class RewardCheck:
         try:
             training, validation = self._load()
         except Exception as error:
-            events.crashed(error, during=f"The dry run loaded `{self.name}`.")
+            events.crashed(error, during="The dry run loaded the reward.")
             return
         for data in sets:
             reward = training if data.name == "training" else validation
@@ -159,7 +157,8 @@ class RewardCheck:
                 self._report_arguments(error)
                 return True
             copies = 2  # the trial below meets the error again, and reports it
-        if try_reward(self.name, name, _as_answer(source.truth), partial(score, copies)):
+        label = self.custom_name or reward.name
+        if try_reward(label, name, _as_answer(source.truth), partial(score, copies)):
             self.scored.add(name)
         else:
             self.is_broken = True
@@ -185,8 +184,8 @@ class RewardCheck:
             "reward-arguments",
             "user-code",
             "The reward function does not take the arguments that the trainer passes",
-            f"Calling `{self.name}` gave `TypeError: {error}`. {passed}, and then the keyword "
-            "arguments from the reward's options.",
+            f"Calling `{self.custom_name}` gave `TypeError: {error}`. {passed}, and then the "
+            "keyword arguments from the reward's options.",
         )
 
     def _report_unknown(self, data: DataSet, names: list[str | None]) -> None:
