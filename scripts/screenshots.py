@@ -1,10 +1,12 @@
 """Photographs the real window during real runs: screenshots.py OUT_DIR.
 
 The pictures show paths, so the app runs from a copy in a temporary folder, through a link to this
-environment. The GPUs are the tests' stand-in driver, and the verl log is a made-up example.
+environment. The GPUs are the tests' stand-in driver, and the verl log is a made-up example. The dry
+run needs the verl that `make test-frameworks` installs.
 """
 
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -35,7 +37,7 @@ from trainmedic.triage.core.findings import Fix
 CHECKOUT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(CHECKOUT / "tests"))
 
-from support import clicking  # noqa: E402
+from support import clicking, verl_dry_runs  # noqa: E402
 from support.checking import verl, write_files, write_verl  # noqa: E402
 from support.checkpoint_samples import copy  # noqa: E402
 from support.stand_in_driver import compile_driver  # noqa: E402
@@ -81,9 +83,13 @@ def with_256_colours(image: QImage) -> QImage:
     return image.convertToFormat(QImage.Format.Format_Indexed8, table)
 
 
-def photograph(window: QWidget, path: Path) -> None:
+def settle() -> None:
     settled = time.monotonic() + 1
     clicking.wait_until(lambda: time.monotonic() > settled)
+
+
+def photograph(window: QWidget, path: Path) -> None:
+    settle()
     for private in (CHECKOUT, Path.home()):
         if f"{private}/" in clicking.shown_text(window):
             raise SystemExit(f"{path.name} would show {private}.")
@@ -111,6 +117,31 @@ def _verl_with_faults() -> Settings:
     return applied(verl(checkout, gpus=(0,)), Fix("", "", "safe", changes))
 
 
+def photograph_dry_run(window: MainWindow, path: Path) -> None:
+    top, installed = Path("gsm8k").absolute(), CHECKOUT / ".venvs/verl"
+    if not installed.exists():
+        print(f"{path.name} is not redrawn, since {installed} is missing.", file=sys.stderr)
+        return
+    top.mkdir()
+    (top / "venv").symlink_to(installed)
+    python = top / "venv/bin/python"
+    project = verl_dry_runs.NewVerlProject(python, verl_dry_runs.write_model(python, top), top, {})
+    lengths = (round(random.Random(at).lognormvariate(2.3, 0.4)) for at in range(7473))
+    questions = ("How many hens are left? " * length for length in lengths)
+    project.write_data([verl_dry_runs.row(at, text) for at, text in enumerate(questions)])
+    project.options |= {"trainer.logger": "[console]", "trainer.save_freq": 20}
+    (project.search_path[0] / "flash_attn").symlink_to(verl_dry_runs.STAGE / "flash_attn")
+    env = {"PYTHONPATH": str(project.search_path[0])}
+    page = window.new_run
+    page.load(Launch(Settings(tuple(map(str, project.command())), str(project.folder), env=env)))
+    clicking.click(page, "Dry run")
+    clicking.wait_until(lambda: page.dry_run.current and page.checked, _RUN_SECONDS)
+    page.loaded.hide()
+    settle()
+    clicking.click(page, "Show the data")
+    photograph(window, path)
+
+
 def tour(app: QApplication, window: MainWindow, out: Path) -> None:
     form = clicking.choose_form(window, "verl")
     form.load(Launch(_verl_with_faults()))
@@ -118,6 +149,7 @@ def tour(app: QApplication, window: MainWindow, out: Path) -> None:
     clicking.type_into(window.new_run.search, "size")
     photograph(window, out / "new-run.png")
     window.new_run.search.clear()
+    photograph_dry_run(window, out / "dry-run.png")
 
     form = clicking.choose_form(window, "demo")
     form.gpus.choose([0, 1, 2, 3])

@@ -37,6 +37,7 @@ class Problem(_Event, frozen=True):
     explanation: str
     changes: dict[str, str | None]
     effect: str | None  # on what is learned, of the changes
+    subject: str  # tells it from another with the same title
 
 
 class Data(_Event, frozen=True):

@@ -1,6 +1,7 @@
 """Makes the findings about the rows and the scores that a dry run measured."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ...triage.core.findings import Finding, Fix, Kind, Severity
 from ...triage.core.numbers import count, round_up
@@ -25,9 +26,10 @@ def problem_finding(problem: Problem) -> Finding:
         detail = problem.effect or "What is learned stays the same."
         safety = "changes-training" if problem.effect else "safe"
         fixes.append(Fix(title[0].upper() + title[1:], detail, safety, changes))
-    return _finding(
+    made = _finding(
         problem.id, problem.kind, problem.severity, problem.title, problem.explanation, fixes
     )
+    return replace(made, values={"subject": problem.subject}) if problem.subject else made
 
 
 def data_findings(data: Data, config: Config) -> Iterator[Finding]:

@@ -113,11 +113,10 @@ def _distinct(crashes: list[Crash]) -> list[Crash]:
 
 
 def _add(result: DryRun, area: Area, finding: Finding) -> None:
-    sameness = (finding.id, finding.title, finding.evidence and finding.evidence.text)
-    earlier = [
-        (item.id, item.title, item.evidence and item.evidence.text) for _, item in result.found
-    ]
-    if sameness not in earlier:
+    def key(item: Finding) -> object:
+        return item.id, item.title, item.values, item.evidence and item.evidence.text
+
+    if all(key(item) != key(finding) for _, item in result.found):
         result.found.append((area, finding))
 
 

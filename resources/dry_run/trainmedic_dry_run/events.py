@@ -65,8 +65,12 @@ def problem(
     severity: Literal["error", "warning"] = "error",
     changes: Mapping[str, str | None] | None = None,
     effect: str | None = None,
+    subject: str = "",
 ) -> None:
-    """Reports what raises no exception. `changes` fix it, safely unless they have an `effect`."""
+    """Reports what raises no exception. `changes` fix it, safely unless they have an `effect`.
+
+    Problems with the same title are shown once, unless their `subject` differs.
+    """
     send(
         "problem",
         id=id,
@@ -77,6 +81,7 @@ def problem(
         severity=severity,
         changes=changes or {},
         effect=effect,
+        subject=subject,
     )
 
 

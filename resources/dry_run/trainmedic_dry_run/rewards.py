@@ -44,7 +44,8 @@ def try_reward(
                 raise WrongResult(f"It returned {value}, which makes the advantages NaN.")
         except WrongResult as wrong:
             title = "The reward returns what the trainer cannot use"
-            events.problem("reward-result", "user-code", title, f"{wrong} {during}", area="reward")
+            text = f"{wrong} {during}"
+            events.problem("reward-result", "user-code", title, text, area="reward", subject=name)
             return False
         except Exception as error:
             events.crashed(error, during=during)
