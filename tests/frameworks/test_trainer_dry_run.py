@@ -284,7 +284,8 @@ def test_a_swift_reward_that_needs_another_column_is_an_error(project_of):
     assert (report.ending, report.checked["reward"]["status"]) == ("complete", "failed"), repr(
         report
     )
-    assert "missing 1 required positional argument: 'hint'" in report.log
+    error = report.only_error()
+    assert (error["kind"], "argument: 'hint'" in error["explanation"]) == ("user-code", True)
 
 
 def test_swift_says_when_it_can_read_no_row(project_of):

@@ -59,7 +59,10 @@ def try_rewards(
         for row in _telling_rows(rows):
             score = partial(_score, trainer, function, make_call, row)
             source = None if row.get(SOURCE) is None else str(row[SOURCE])
-            if not try_reward(name, source, _truth(row), score):
+            is_callable = _takes(
+                function, _call(trainer, make_call, row, ""), is_certain=is_certain
+            )
+            if not is_callable or not try_reward(name, source, _truth(row), score):
                 have_worked = False
                 break
         else:
@@ -88,13 +91,36 @@ def _truth(row: Row) -> str | None:
     return next((str(value) for value in found if isinstance(value, (str, int, float))), None)
 
 
+def _call(trainer: Any, make_call: CallMaker, row: Row, answer: str) -> Call:
+    try:
+        return make_call(trainer, copy.deepcopy(row), answer)
+    except Exception as error:
+        events.machinery_failed(error)
+
+
+def _takes(function: Function, call: Call, *, is_certain: bool) -> bool:
+    """Reports a function whose parameters do not fit the call."""
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*call[0], **call[1])
+    except TypeError as error:
+        title = f"The reward {_name(function)} does not take the arguments that it gets"
+        given = ", ".join(f"`{name}`" for name in call[1])
+        explanation = (
+            f"The call fails: {error}. The trainer passes {given}. Every other parameter needs a "
+            "column of its name, and `**kwargs` takes what the function does not use."
+        )
+        severity = "error" if is_certain else "warning"
+        events.problem("reward-signature", "user-code", title, explanation, severity=severity)
+        return False
+    except ValueError:
+        pass  # native code has no signature
+    return True
+
+
 def _score(
     trainer: Any, function: Function, make_call: CallMaker, row: Row, answer: str
 ) -> float | None:
-    try:
-        args, kwargs = make_call(trainer, copy.deepcopy(row), answer)
-    except Exception as error:
-        events.machinery_failed(error)
+    args, kwargs = _call(trainer, make_call, row, answer)
     result = forwarded(function)(*args, **kwargs)
     if inspect.iscoroutine(result):
         result = asyncio.run(result)

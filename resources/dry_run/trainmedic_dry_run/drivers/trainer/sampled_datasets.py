@@ -25,6 +25,8 @@ PREPARING = "Preparing the data"
 # What was sampled has a few more rows than were asked for, and must not be sampled again.
 _MOST_DISTINCT = 2 * MOST_ROWS
 _FEWEST_KEPT = 20
+# Long rows take long to tokenize, so fewer of them are sampled.
+_SAMPLE_BYTES, _FEWEST_ROWS = 300_000, 200
 _PLAIN_METHODS = ("remove_columns", "rename_column", "rename_columns", "select_columns")
 
 _is_inside = False
@@ -82,7 +84,8 @@ def _choose(dataset: Any) -> tuple[list[int], Any]:
         if len(firsts) <= _MOST_DISTINCT and len(firsts) < total:
             return firsts.tolist(), stand_ins
     sources = list(map(str, _sources(dataset)))
-    positions = sample(total, sources)
+    affordable = _SAMPLE_BYTES * dataset.data.num_rows // max(1, dataset.data.nbytes)
+    positions = sample(total, sources, min(MOST_ROWS, max(_FEWEST_ROWS, affordable)))
     if not sources:
         return positions, numpy.arange(total) * len(positions) // total
     members: dict[str, list[int]] = {}

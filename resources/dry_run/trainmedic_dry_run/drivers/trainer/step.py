@@ -14,7 +14,7 @@ from .measuring import IGNORED_LABEL
 BATCH = 2  # the least that a group of responses or a contrastive loss needs
 
 # The logits of a large vocabulary take about 1 MB per token, several times over.
-_MOST_TOKENS = 64
+_MOST_TOKENS = 32
 _NEW_TOKENS = 4
 _SEQUENCE_ENDINGS = ("_ids", "_mask", "labels", "loss_scale")
 _SIZES = {
@@ -43,7 +43,7 @@ def shrink_training(trainer: Any) -> None:
         strategy: utils.IntervalStrategy("steps" if has_evaluation else "no"),
         "eval_delay": 0,
         "save_strategy": never,
-        "optim": type(args.optim)("adamw_torch"),  # many of the others need a GPU
+        "optim": type(args.optim)("sgd"),  # it keeps no state, and many of the others need a GPU
     }
     assign(args, changes)
     _shrink_batches(trainer)
