@@ -111,7 +111,7 @@ def test_a_scripts_config_is_validated_by_the_algorithm(project):
         "config.build_algo().train()\n",
     )
     report = project.dry_run("python train.py")
-    assert report.only_error()["kind"] == "config"
+    assert report.only_error()["kind"] == "batch-size"
     assert "`minibatch_size` (9000) must be" in report.log
 
 

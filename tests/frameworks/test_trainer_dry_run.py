@@ -56,6 +56,18 @@ trainer = Trainer(
 trainer.train()
 trainer.save_model()
 """
+ARCHITECTURES = """\
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
+for name in "qwen3_moe mixtral deepseek_v3 phi phi3 opt gpt_oss qwen3_vl gemma3".split():
+    config = AutoConfig.for_model(name)
+    maker = AutoModelForImageTextToText if hasattr(config, "vision_config") else AutoModelForCausalLM
+    model, ids = maker.from_config(config), torch.arange(6)[None]
+    assert model.num_parameters() < 1e8
+    assert model.get_input_embeddings().num_embeddings == config.get_text_config().vocab_size
+    model(input_ids=ids, labels=ids).loss.backward()
+    print(name, "has a gradient" if model.get_input_embeddings().weight.grad.any() else "")
+"""
 PLUGIN = """\
 from swift.rewards import ORM, orms
 class Exact(ORM):
@@ -244,6 +256,49 @@ def test_a_model_folder_without_weights_fails_as_it_really_would(project_of):
     (project.folder / "large/model.safetensors").unlink()
     report = project.dry_run(f"{SFT} chats")
     assert (report.ending, "no file named model.safetensors" in report.log) == ("failed", True)
+
+
+def test_other_architectures_shrink_and_still_learn(project_of):
+    project = project_of("trl")
+    project.write("train.py", ARCHITECTURES)
+    report = project.dry_run("python train.py")
+    assert report.log.count("has a gradient") == 9, repr(report)
+
+
+def test_a_rare_row_passes_the_filter_and_exceeds_a_table_of_positions(project_of):
+    project = project_of("trl")
+    gpt2 = {"model_type": "gpt2", "n_positions": 64, "vocab_size": 259}
+    project.write("large/config.json", json.dumps(gpt2))
+    project.write(
+        "train.py",
+        SCRIPT.format(change="")
+        .replace('["train"]\n', '["train"].filter(lambda row: row["text"].startswith("1020+"))\n')
+        .replace(
+            "data.select(range(2900)).train_test_split(test_size=1500)",
+            "dict(train=data, test=None)",
+        ),
+    )
+    report = project.dry_run("python train.py")
+    assert (report.only_error()["id"], report.data["training"]["rows"]) == ("beyond-positions", 1)
+
+
+def test_prompts_that_do_not_fill_one_generation_batch_are_an_error(project_of):
+    project = project_of("trl")
+    write_jsonl(project.folder / "few/train.jsonl", [{"prompt": [user("1+1")]}] * 3)
+    report = project.dry_run(f"{GRPO} few --reward_funcs rewards.waits --steps_per_generation 4")
+    assert (report.only_error()["id"], report.ending) == ("too-few-rows", "complete")
+
+
+def test_grpo_on_a_stream_takes_a_step_and_evaluates(project_of):
+    project = project_of("trl")
+    shutil.copy(project.folder / "prompts/train.jsonl", project.folder / "prompts/test.jsonl")
+    report = project.dry_run(
+        f"{GRPO} prompts --reward_funcs rewards.waits --dataset_streaming --max_steps 50"
+        " --eval_strategy steps"
+    )
+    report.assert_healthy()
+    assert "The stream's first 1,000" in report.checked["data"]["reason"]
+    assert "and an evaluation" in report.checked["model"]["reason"]
 
 
 def test_swift_sft_for_gpus_drops_long_rows_and_takes_a_step(project_of):
