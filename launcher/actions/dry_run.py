@@ -11,7 +11,8 @@ from ..checks.software_rules import CANNOT_START
 from ..dry_run.events import End
 from ..dry_run.inputs import inputs_of
 from ..dry_run.process import Control, execute
-from ..dry_run.result import DryRun, fill_in
+from ..dry_run.reading import fill_in
+from ..dry_run.result import DryRun
 from ..frameworks import framework_of
 from ..frameworks.dry_run_plan import DryRunPlan
 from ..settings import Settings, container_of, require_known
