@@ -127,11 +127,15 @@ def test_a_missing_ground_truth_is_found_in_one_late_row_and_as_a_missing_column
     project.write_data(training, validation)
     report = project.dry_run()
 
-    of_validation = "The ground truth is missing in 5 of 5 validation rows"
+    of_training = ("data", "The ground truth is missing in 1 of 10,000 training rows")
+    of_validation = ("data", "The ground truth is missing in 5 of 5 validation rows")
     if isinstance(project, EasyR1Project):
-        of_validation = "The validation data has no column answer for its ground truth"
-    of_training = "The ground truth is missing in 1 of 10,000 training rows"
-    assert errors(report) == [("data", of_training), ("data", of_validation)]
+        # The static checks see this too, and the report has it once.
+        (missing,) = [item for item in report["findings"] if item["id"] == "missing-column"]
+        assert "answer" in missing["title"]
+        assert errors(report) == [of_training]
+    else:
+        assert errors(report) == [of_training, of_validation]
     assert any("first in row 9,876" in item["explanation"] for item in own_findings(report))
 
 
