@@ -12,7 +12,7 @@ from ..host.probes import package_folder
 from ..host.small_files import exists
 from ..runs.store import RunStore
 from ..settings import Settings
-from .request import Launch
+from .request import Launch, is_local
 
 _SCRIPT = "scripts/model_merger.py"
 
@@ -78,7 +78,7 @@ def merge_launch(
 def _in_environment_of(origin: Settings, settings: Settings) -> Settings:
     """Gives the merger the run's imports, which may come from its PYTHONPATH or its overlays."""
     settings = replace(settings, pre_command=origin.pre_command)
-    if origin.ray_address or origin.python not in (None, settings.python):
+    if not is_local(origin) or origin.python not in (None, settings.python):
         return settings  # they are another machine's, or another interpreter's
     # A merge reads only local files, so it does not ask for the run's secrets.
     env = {name: value for name, value in origin.env.items() if "<secret:" not in value}

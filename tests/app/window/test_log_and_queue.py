@@ -107,7 +107,8 @@ def test_several_values_in_a_field_queue_a_sweep_whose_order_can_be_changed(
     window, start_python, tmp_path
 ):
     start_python("wait_for('never')", "blocker")
-    (tmp_path / "train.py").write_text("p.add_argument('--lr', type=float)")
+    script = "import argparse\np = argparse.ArgumentParser()\np.add_argument('--lr', type=float)"
+    (tmp_path / "train.py").write_text(script)
     form, page = choose_form(window, "script"), window.new_run
     type_into(form.interpreter, sys.executable)
     type_into(form.folder, str(tmp_path))
