@@ -45,7 +45,7 @@ def test_a_sound_script_takes_one_step_and_only_what_was_tried_passes(dry, proje
     result = dry(ONE_STEP, "4")
     assert (result.ending, result.own_findings) == ("complete", [])
     assert [area for area, status in statuses(result).items() if status != "passed"] == [
-        *("gpus", "memory", "reward", "outputs")
+        *("gpus", "memory", "data", "reward", "outputs")
     ]
     assert not (project / "start.pt").exists()
 
@@ -224,3 +224,8 @@ def test_a_script_is_not_run_before_its_unset_variables_are_given(project):
     assert "TAG_OF_THE_RUN" in asked.json["findings"][0]["title"]
     given = trainmedic(*words, "--env", "TAG_OF_THE_RUN=a", cwd=project)
     assert given.json["dry_run"]["log"] == "['--tag', 'a/x']\n"
+
+
+def test_a_process_group_without_a_launcher_fails_as_it_would_in_the_run(dry):
+    result = dry("import torch.distributed as dist; dist.init_process_group('nccl')")
+    assert (result.ending, "RANK" in result.own_findings[0].evidence.text) == ("failed", True)

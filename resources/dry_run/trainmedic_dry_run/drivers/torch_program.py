@@ -11,6 +11,7 @@ from ..plan import Plan
 from .calls import Function
 
 _RANKS = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "LOCAL_WORLD_SIZE": "1"}
+_HAS_OWN_RANK = "RANK" in os.environ
 
 _ends_after_a_step = True
 
@@ -37,7 +38,10 @@ def _patch(torch: Any) -> None:
     wrap(torch.optim.Optimizer, "__init__", _watch_optimizer)
     if torch.distributed.is_available():
 
-        def alone(original: Function, *_args: Any, **_kwargs: Any) -> Any:
+        def alone(original: Function, *args: Any, **kwargs: Any) -> Any:
+            names_its_rank = args[1:] or kwargs.keys() & {"init_method", "store", "rank"}
+            if not (names_its_rank or _HAS_OWN_RANK or "RANK" in os.environ):
+                return original("gloo")  # it fails for lack of a launcher, as the real run would
             return original("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
 
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"
@@ -56,5 +60,5 @@ def _stepped(*_: Any) -> None:
     events.passed("environment", "The program imported its packages.")
     events.passed("code", "It ran up to the end of its first step, as one process on the CPU.")
     events.passed("model", "It took one step.")
-    events.passed("data", "The first batch was loaded. The other rows were not read.")
+    events.unchecked("data", "Only the first batch was loaded.")
     events.finish()
