@@ -34,7 +34,7 @@ pandas.DataFrame([row] * 64).to_parquet("rows.parquet")
 """
 
 
-def launch(window, framework, python, folder, fields, env=None, others="", title="Launch"):
+def launch(window, framework, python, folder, fields, env=None, others="", missing=()):
     form, page = choose_form(window, framework), window.new_run
     form.interpreter.setText(str(python))
     form.folder.setText(str(folder))
@@ -44,8 +44,10 @@ def launch(window, framework, python, folder, fields, env=None, others="", title
     paste_into(form.options.others, others)
     wait_until(lambda: page.checked, 180)
     assert page.checked.config.schema.is_complete
-    assert [item.title for item in page.checked.findings if item.severity == "error"] == []
-    click(page, title)
+    assert [item.title for item in page.checked.findings if item.severity == "error"] == [
+        f"The run needs {name}, which is not installed" for name in missing
+    ]
+    click(page, "Launch")
     return wait_for_ending(window, 400)
 
 
@@ -103,9 +105,8 @@ def test_verl_gets_as_far_as_asking_for_gpus(
     }
     others = """ray_kwargs.ray_init.num_cpus=4 +ray_kwargs.ray_init.include_dashboard=False +ray_kwargs.ray_init.resources.TPU=0
     transfer_queue.backend.SimpleStorage.num_data_storage_units=1 data.dataloader_num_workers=0"""
-    assert (
-        launch(window, "verl", python, tmp_path, fields, offline | local_ray(tmp_path), others)
-        == "FAILED"
-    )
+    env = offline | local_ray(tmp_path)
+    status = launch(window, "verl", python, tmp_path, fields, env, others, ("vllm", "flash-attn"))
+    assert status == "FAILED"
     (finding, *_) = wait_until(lambda: shown_findings(window.run_page))
     assert "Total available GPUs 0 is less than total desired GPUs 1" in finding.evidence.text
