@@ -73,7 +73,7 @@ def area_of(finding: Finding, config: Config) -> Area:
     if finding.id == UNWRITABLE:
         return "outputs"
     by_kind = _BY_KIND.get(finding.kind, "options")
-    if finding.kind in {"access", "data", "user-code"}:
+    if finding.kind in {"access", "user-code"}:
         for role, area in _BY_ROLE.items():
             if config.roles.get(role) in finding.options[:1]:
                 return area
