@@ -17,7 +17,7 @@ from ...launcher.host.presets import save_preset, saved_presets
 from ...launcher.scripts.export import as_script
 from ..text import wording
 from .as_text import aligned, checked_text, findings_text, fix_text, left_text
-from .given_settings import given, given_settings
+from .given_settings import given
 from .output import ALL_IS_WELL, Output, exit_status
 
 
@@ -50,7 +50,7 @@ def check(arguments: Namespace, output: Output) -> int:
 
 
 def export(arguments: Namespace, output: Output) -> int:
-    settings, notes = given_settings(arguments)
+    settings, notes, _ = given(arguments)
     from ...launcher.actions.clone import copy_warnings  # `check` must not wait for it to load
 
     if notes := (*notes, *copy_warnings(settings)):

@@ -55,12 +55,6 @@ class Given(NamedTuple):
         return {"script": import_json(self.imported)}
 
 
-def given_settings(arguments: Namespace) -> tuple[Settings, tuple[Finding, ...]]:
-    """Returns the settings, and the findings of importing them from a script."""
-    settings, notes, _ = given(arguments)
-    return settings, notes
-
-
 def given(arguments: Namespace) -> Given:
     demo = getattr(arguments, "demo", None)
     sources = [

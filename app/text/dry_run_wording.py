@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from statistics import median_low
 from typing import TYPE_CHECKING
 
 from ...triage.core.numbers import count
@@ -60,6 +59,8 @@ def rows_text(data: Data) -> str:
 
 
 def lengths_text(data: Data) -> str:
+    from statistics import median_low  # slow to load
+
     lengths = data.lengths
     text = f"Lengths go from {min(lengths):,} to {max(lengths):,} tokens"
     text += f", with a median of {median_low(lengths):,}."

@@ -4,9 +4,8 @@ The conditions are evaluated as data. Where one is not understood, there is no v
 """
 
 import ast
-import operator
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -14,24 +13,13 @@ from typing import Any, NamedTuple
 
 from packaging.version import Version
 
+from ..options.comparisons import COMPARISONS
 from ..options.program_source import Module, last_name, read_module
 
 _FILE = "third_party/vllm/__init__.py"
 _VARIABLE = "package_version"
 # The module that must be installed for each of verl's own tests to hold.
 _TESTED_MODULES = {"is_sglang_available": "sglang", "is_npu_available": "torch_npu"}
-_COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Is: operator.is_,
-    ast.IsNot: operator.is_not,
-    ast.In: lambda item, items: item in items,
-    ast.NotIn: lambda item, items: item not in items,
-}
 
 
 class Gate(NamedTuple):
@@ -84,7 +72,7 @@ class Gate(NamedTuple):
             case ast.Compare():
                 values = [self._value(item, version) for item in (node.left, *node.comparators)]
                 pairs = zip(node.ops, values, values[1:], strict=False)
-                return all(_COMPARISONS[type(sign)](left, right) for sign, left, right in pairs)
+                return all(COMPARISONS[type(sign)](left, right) for sign, left, right in pairs)
             case ast.Call(args=[argument]) if _name_of(node) in {"parse", "Version"}:
                 return Version(self._value(argument, version))
             case ast.Call(func=ast.Attribute(attr="startswith", value=text), args=[argument]):

@@ -1,7 +1,6 @@
 """Finds a value for one option with which the condition that raised no longer holds."""
 
 import ast
-import operator
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import pairwise
@@ -9,6 +8,7 @@ from typing import Any
 
 from ....triage.core.findings import Fix
 from ....triage.core.roles import Role
+from ...options.comparisons import COMPARISONS
 from ...options.config import Unknown
 from ...settings.syntax import Flags
 from .crash import Crash, Place
@@ -21,18 +21,6 @@ _ARITHMETIC: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
     ast.FloorDiv: lambda left, right: left // right,
     ast.Mod: lambda left, right: left % right,
     ast.BitAnd: lambda left, right: left & right,
-}
-_COMPARISONS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Is: operator.is_,
-    ast.IsNot: operator.is_not,
-    ast.In: lambda item, items: item in items,
-    ast.NotIn: lambda item, items: item not in items,
 }
 _FARTHEST = 256  # of the integers that are tried on each side of a value
 _DEEPEST = 30
@@ -121,7 +109,7 @@ class _Condition:
             case ast.Compare(left=left, ops=kinds, comparators=others):
                 values = [self._value(part, depth) for part in (left, *others)]
                 pairs = zip(kinds, pairwise(values), strict=True)
-                return all(_COMPARISONS[type(kind)](*pair) for kind, pair in pairs)
+                return all(COMPARISONS[type(kind)](*pair) for kind, pair in pairs)
             case ast.Name(id=name) if name in self._locals:
                 return self._value(self._locals[name], depth)
             case _:
