@@ -145,6 +145,9 @@ def build_parser() -> tuple[_Parser, set[str]]:
         metavar="MINUTES",
         help="save its stacks and stop it then",
     )
+    run.add_argument(
+        "--stop-on-nan", action="store_true", help="stop it once its loss is NaN or infinite"
+    )
     _add_settings(run)
     _add_launch(run)
 

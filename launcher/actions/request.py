@@ -62,5 +62,6 @@ def child_launch(run: Run, settings: Settings, word: str) -> Launch:
         run.policy.gpu_count if run.policy.is_queued else None,
         retries=run.policy.retries,
         stall_minutes=run.policy.stall_minutes,
+        stops_on_nan=run.policy.stops_on_nan,
     )
     return Launch(settings, RunStore().unused_name(f"{stem}-{word}"), run.id, policy=policy)

@@ -1,5 +1,6 @@
 """Creates a run's folder and hands it to a supervisor. `launch` checks the run before that."""
 
+import os
 import re
 import secrets
 import shutil
@@ -121,6 +122,7 @@ def _create(request: Launch, config: Config) -> Run:
             policy=policy,
             metric_places=metric_places(config),
             fixed_finding=request.fixed_finding,
+            shell_gpus=os.environ.get("CUDA_VISIBLE_DEVICES"),
         )
         run.save(draft)
         (draft / LOG_FILE).touch(mode=0o600)

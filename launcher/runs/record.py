@@ -36,6 +36,7 @@ class RunPolicy:
     retries: int = 0  # that are left
     tried: Sequence[Mapping[str, str | None]] = ()  # what earlier attempts changed
     stall_minutes: float | None = None  # after which it is stopped
+    stops_on_nan: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Run:
     policy: RunPolicy = field(default_factory=RunPolicy)
     metric_places: MetricPlaces | None = None
     fixed_finding: str | None = None  # the id of the finding that `fix` is meant to fix
+    shell_gpus: str | None = None  # CUDA_VISIBLE_DEVICES of the shell that launched it
 
     @property
     def id(self) -> str:
@@ -110,12 +112,15 @@ class Run:
             "resumes",
             "note",
             "fixed_finding",
+            "shell_gpus",
         )
+        policy = asdict(self.policy)
         fields = {name: getattr(self, name) for name in plain}
         fields |= {
             "settings": to_record(self.settings),
             "fix": self.fix and asdict(self.fix),
-            "care": asdict(self.policy),
+            "stops_on_nan": policy.pop("stops_on_nan"),
+            "care": policy,
             "metric_places": self.metric_places and asdict(self.metric_places),
         }
         write_record(folder / RUN_FILE, fields)
@@ -134,6 +139,10 @@ class Run:
         record = read_record(f"{folder}/{RUN_FILE}")
         try:
             policy, places = record.get("care", {}), record.get("metric_places")
+            policy |= {
+                "tried": tuple(policy.get("tried", ())),
+                "stops_on_nan": bool(record.get("stops_on_nan")),
+            }
             return Run(
                 folder,
                 str(record["name"]),
@@ -147,9 +156,10 @@ class Run:
                 str(record.get("start", "")),
                 bool(record.get("resumes")),
                 str(record.get("note", "")),
-                RunPolicy(**policy | {"tried": tuple(policy.get("tried", ()))}),
+                RunPolicy(**policy),
                 MetricPlaces(tuple(places["folders"]), tuple(places["files"])) if places else None,
                 record.get("fixed_finding"),
+                record.get("shell_gpus") and str(record["shell_gpus"]),
             )
         except (KeyError, TypeError, ValueError, AttributeError):
             raise UserError(f"The records in {folder} are damaged.") from None

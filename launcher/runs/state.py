@@ -23,8 +23,8 @@ class Ending:
     time: float
     exit_code: int | None  # minus the signal's number if one ended it; None if nobody saw it
     stopped: bool
-    # Why it failed although no exit status says so.
-    failure_reason: Literal["failed-trial", "refused"] | None = None
+    # Why it has not succeeded although no exit status says so.
+    failure_reason: Literal["failed-trial", "refused", "handed-off"] | None = None
     was_disk_full: bool = False
 
 
@@ -78,6 +78,8 @@ def current_state(folder: Path) -> tuple[State, Status]:
     ending = state.ending
     if ending.stopped:
         return state, "stopped"
+    if ending.failure_reason == "handed-off":
+        return state, "lost"  # nobody saw how the work ended
     if ending.failure_reason or ending.exit_code:
         return state, "failed"
     return state, "lost" if ending.exit_code is None else "succeeded"

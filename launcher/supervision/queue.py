@@ -5,9 +5,10 @@ turn.
 from __future__ import annotations
 
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 
 from ...triage.core.errors import UserError
 from ...triage.core.numbers import count
@@ -75,6 +76,17 @@ class Queue:
                     return None
                 reserved.update(item.named)
         return reserved
+
+    def in_line(self) -> Iterator[tuple[Entry, set[int]]]:
+        """Yields each entry that may start next, with the GPUs that earlier ones wait for."""
+        reserved: set[int] = set()
+        is_alive = cache(ProcessId.is_alive)
+        for item in self.entries:
+            if item.sweep not in self.paused and is_alive(item.supervisor):
+                yield item, reserved
+                if item.named is None:
+                    return  # it takes any GPUs, so the others have to let it go first
+                reserved = reserved.union(item.named)
 
     def why_waiting(self, run_id: str) -> str:
         own = self.entry(run_id)

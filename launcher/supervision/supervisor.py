@@ -22,10 +22,8 @@ from ..backends import backend_of
 from ..backends.base import LaunchSpec
 from ..host.app_log import logged
 from ..host.appended_lines import tail
-from ..host.preferences import preferences_or_defaults
 from ..host.process_ids import ProcessId
 from ..monitoring.metrics.kept_files import keep_metrics
-from ..monitoring.stalls import StallWatch
 from ..runs.members import record_members
 from ..runs.record import Run
 from ..runs.state import STOP_FILE, SUPERVISOR_LOG, Ending
@@ -34,7 +32,8 @@ from . import queue
 from .processes import end_processes, wait_for_winding_down
 from .sampler import Sampler
 from .spawn import spawn
-from .task_client import REFUSED, is_disk_full, is_notified, start_task
+from .task_client import REFUSED, is_disk_full, start_task
+from .watch import Watch
 
 _PR_SET_CHILD_SUBREAPER = 36
 _WAKERS = {signal.SIGCHLD, signal.SIGUSR1}
@@ -53,7 +52,7 @@ class Supervisor:
         self._state = replace(self._run.state, supervisor=ProcessId.own())
         self._has_relay = backend_of(self._run.settings).has_relay
         self._was_disk_full = False
-        self._gave_up = False  # it was stopped for a stall, and not by the user
+        self._watch = Watch(self._run)
 
     def supervise(self) -> None:
         if self._state.ending:
@@ -121,8 +120,8 @@ class Supervisor:
         folder = self._folder
         sampler = Sampler(folder, self._state, self._spec.env.get("CUDA_VISIBLE_DEVICES"))
         sampler.start()
-        watch = StallWatch(folder, preferences_or_defaults().quiet_seconds, time.time())
-        stopper, told, exit_code = None, set[str](), None
+        self._watch = Watch(self._run)
+        stopper, exit_code = None, None
         while True:
             exit_code = _reaped(pid)
             if exit_code is not None and exit_code < 0 and self._has_relay and not stopper:
@@ -136,8 +135,7 @@ class Supervisor:
                     target=end_processes, args=(folder, self._state.supervisor, self._state.trainer)
                 )
                 stopper.start()
-            watch.look(sampler.recent, time.time())
-            self._act_on(watch, told)
+            self._watch.look(sampler)
             self._was_disk_full |= is_disk_full(folder)
             signal.sigtimedwait(_WAKERS, _TICK_SECONDS)
         sampler.is_done.set()
@@ -145,21 +143,6 @@ class Supervisor:
             stopper.join()
         sampler.join(_LAST_SAMPLE_SECONDS)
         return exit_code
-
-    def _act_on(self, watch: StallWatch, told: set[str]) -> None:
-        stall, minutes = watch.stall, self._run.policy.stall_minutes
-        if not stall or stall.reason == "working":
-            return
-        due = {
-            "stalled": is_notified(),
-            "give-up": minutes is not None and time.time() - stall.since > 60 * minutes,
-        }
-        for task in (
-            task for task, is_due in due.items() if is_due and f"{task}{stall.since}" not in told
-        ):
-            told.add(f"{task}{stall.since}")
-            self._gave_up |= task == "give-up"
-            start_task(task, self._folder)
 
     def _end(self, ending: Ending) -> None:
         left = wait_for_winding_down(self._folder, self._state.supervisor)
@@ -176,11 +159,9 @@ class Supervisor:
                 replace(self._state, ending=ending).save(self._folder)
                 break
             time.sleep(_RETRY_SECONDS)
-        policy = self._run.policy
-        if policy.is_queued:
+        if self._run.policy.is_queued:
             queue.leave(self._run.id)
-        is_of_interest = policy.retries or policy.sweep or is_notified()
-        if (self._gave_up and policy.retries) or (not ending.stopped and is_of_interest):
+        if self._watch.needs_ended_task(ending.stopped):
             # Its GPUs stay booked while this process lives, so a retry gets the same ones.
             start_task("ended", self._folder, self._spec.secrets).wait()
 
