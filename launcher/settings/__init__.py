@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ...triage.core.errors import UserError
+from .companion import Companion
 from .console_scripts import is_python as is_python
 from .console_scripts import script_interpreter
 from .script_inputs import ScriptInputs
@@ -42,6 +43,7 @@ class Settings:
     overlays: tuple[str, ...] = ()  # the folders that they are installed in, newest first
     # How `script` was imported. It only serves patches, and does not change what runs.
     script_inputs: ScriptInputs | None = field(default=None, compare=False)
+    companions: tuple[Companion, ...] = ()  # in the order in which they start
 
     @property
     def python(self) -> str | None:
@@ -66,6 +68,7 @@ class Settings:
 
 def unknown_parts(settings: Settings) -> list[str]:
     texts = (*settings.command, *settings.env.values(), settings.folder)
+    texts += tuple(text for companion in settings.companions for text in companion.texts)
     found = re.findall(f"{UNKNOWN_START}(.*?){UNKNOWN_END}", " ".join(texts), re.DOTALL)
     return list(dict.fromkeys(found))
 
@@ -79,7 +82,8 @@ def require_known(settings: Settings) -> None:
 
 
 def to_record(settings: Settings) -> dict[str, Any]:
-    unstored = {"trusted", "taken_outputs", *(() if settings.script_inputs else ["script_inputs"])}
+    unstored = {"trusted", "taken_outputs"}
+    unstored |= {name for name in ("script_inputs", "companions") if not getattr(settings, name)}
     record = {name: value for name, value in asdict(settings).items() if name not in unstored}
     record["setup"] = record.pop("pre_command")
     return record
@@ -103,6 +107,7 @@ def from_record(stored: Mapping[str, Any]) -> Settings:
         packages=tuple(map(_text, stored.get("packages", ()))),
         overlays=tuple(map(_text, stored.get("overlays", ()))),
         script_inputs=ScriptInputs.from_record(inputs) if inputs else None,
+        companions=tuple(map(Companion.from_record, stored.get("companions", ()))),
     )
 
 
@@ -137,6 +142,10 @@ def container_of(command: Sequence[str]) -> str | None:
     is_contained = command and Path(command[0]).name in {"apptainer", "singularity"}
     images = (word for word in command if word.endswith(".sif") or "://" in word)
     return next(images, None) if is_contained else None
+
+
+def is_assignment(word: str) -> bool:
+    return _VARIABLE.fullmatch(word) is not None
 
 
 def parse_variables(rows: Sequence[str]) -> dict[str, str]:
