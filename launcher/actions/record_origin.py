@@ -2,17 +2,20 @@
 
 import hashlib
 import os
-import subprocess
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding
 from ...triage.core.roles import Role
-from ...triage.core.secrets import MASK, Masker, is_secret
+from ...triage.core.secret_names import demand_of, meets
+from ...triage.core.secrets import MASK, Masker
 from ..backends import backend_of
-from ..frameworks.resolver import resolve
+from ..frameworks.resolver import Resolver
 from ..host.app_log import logged
+from ..host.git import Checkout, read_checkout
+from ..host.hunks import without_secret_context
 from ..host.probes import packages
 from ..host.small_files import exists, read_small
 from ..options.config import Config
@@ -20,41 +23,89 @@ from ..options.config_files import ENDINGS, UnreadableConfig, leaves, read_confi
 from ..options.values import shown
 from ..runs.origin import DIFF_FILE, Origin, Texts, origin
 from ..runs.record import Run
+from ..settings import Settings
 
-_GIT_SECONDS = 10
-_LARGEST_DIFF = 1 << 20
 _LONGEST_VALUE = 500
 _MOST_KEYS = 5000
 
 
 def record_origin(run: Run) -> None:
-    is_local, versions = backend_of(run.settings).is_local, dict[str, str]()
-    config = resolve(run.settings, "installed" if is_local else "files")
-    if is_local and run.settings.python:
-        with logged(f"list the packages of {run.id}", UserError):
-            versions = dict(packages(run.settings).versions)
-    commit, diff = _git(run, "rev-parse", "HEAD").strip(), ""
-    if commit:
-        diff = _git(run, "diff", "--no-ext-diff", "--no-textconv", "--no-color", "HEAD")
-        diff = Masker()(diff[:_LARGEST_DIFF])
-    files, (options, set_options) = _steering_files(config), _options(config)
-    made = Origin(
-        versions,
-        commit or None,
-        _digest(diff) if diff else None,
-        {str(path): _digest(read_small(path)) for path in files},
-        options,
-        set_options,
-        _file_keys(config, files),
-    )
-    with logged(f"record the origin of {run.id}", OSError):
-        (run.folder / DIFF_FILE).unlink(missing_ok=True)
-        if diff:
-            (run.folder / DIFF_FILE).write_text(diff, errors="replace")
-        made.save(run)
+    record_origins([run])
 
 
-def _options(config: Config) -> tuple[Texts, list[str]]:
+def record_origins(runs: Iterable[Run]) -> None:
+    """Does the work that the runs share, such as asking git, only once."""
+    shared = _Shared()
+    for run in runs:
+        config = shared.config(run.settings)
+        commit, diff = shared.checkout(run.settings.folder)
+        files, (options, set_options) = _steering_files(config), _options(config, shared.stored)
+        made = Origin(
+            shared.versions(run),
+            commit or None,
+            _digest(diff) if diff else None,
+            {str(path): _digest(read_small(path)) for path in files},
+            options,
+            set_options,
+            _file_keys(config, files, shared.stored),
+        )
+        with logged(f"record the origin of {run.id}", OSError):
+            (run.folder / DIFF_FILE).unlink(missing_ok=True)
+            if diff:
+                (run.folder / DIFF_FILE).write_bytes(diff.encode(errors="surrogateescape"))
+            made.save(run)
+
+
+class _Shared:
+    """Keeps the answers that are the same for the members of a sweep."""
+
+    def __init__(self) -> None:
+        self._mask = Masker()
+        self._resolvers: dict[Hashable, Resolver] = {}
+        self._versions: dict[Hashable, dict[str, str]] = {}
+        self._checkouts: dict[str, Checkout] = {}
+        self._texts: dict[tuple[str, str], str] = {}
+
+    def config(self, settings: Settings) -> Config:
+        depth = "installed" if backend_of(settings).is_local else "files"
+        return self._resolvers.setdefault(_environment(settings), Resolver(depth))(settings)
+
+    def versions(self, run: Run) -> dict[str, str]:
+        key = _environment(run.settings)
+        if key not in self._versions:
+            self._versions[key] = {}
+            if backend_of(run.settings).is_local and run.settings.python:
+                with logged(f"list the packages of {run.id}", UserError):
+                    self._versions[key] = dict(packages(run.settings).versions)
+        return self._versions[key]
+
+    def checkout(self, folder: str) -> Checkout:
+        if folder not in self._checkouts:
+            commit, diff = read_checkout(folder)
+            diff = self._mask(without_secret_context(diff, self._mask).diff)
+            self._checkouts[folder] = Checkout(commit, diff)
+        return self._checkouts[folder]
+
+    def stored(self, texts: Texts) -> Texts:
+        """Masks secrets, and shortens long values so that they still differ."""
+        return {name: text and self._stored(name, text) for name, text in texts.items()}
+
+    def _stored(self, name: str, text: str) -> str:
+        if (name, text) not in self._texts:
+            masked = MASK if meets(demand_of(name), text) else self._mask(text)
+            if len(masked) > _LONGEST_VALUE:
+                masked = f"{masked[:_LONGEST_VALUE]}… {_digest(masked)}"
+            self._texts[name, text] = masked
+        return self._texts[name, text]
+
+
+def _environment(settings: Settings) -> Hashable:
+    """Returns what decides which packages a run finds."""
+    variables = sorted(item for item in settings.env.items() if item[0].startswith("PYTHON"))
+    return settings.python, settings.folder, settings.overlays, settings.ray_address, *variables
+
+
+def _options(config: Config, stored: Callable[[Texts], Texts]) -> tuple[Texts, list[str]]:
     """Returns each option's value as text, and the names of those that the user set."""
     elsewhere = {name for name, item in config.schema.fields.items() if item.place != "option"}
     not_arguments = elsewhere & config.given.keys()  # a run shows these with its program
@@ -66,10 +117,12 @@ def _options(config: Config) -> tuple[Texts, list[str]]:
         if item.name:  # as it is written, also where the framework does not know it
             set_names.append(by_key.get(config.syntax.key(item.name), item.name))
             texts[set_names[-1]] = item.value
-    return _stored(texts), list(dict.fromkeys(set_names))
+    return stored(texts), list(dict.fromkeys(set_names))
 
 
-def _file_keys(config: Config, files: list[Path]) -> dict[str, Texts]:
+def _file_keys(
+    config: Config, files: list[Path], stored: Callable[[Texts], Texts]
+) -> dict[str, Texts]:
     keys: dict[str, Texts] = {str(file.path): {} for file in config.files}
     for path in files:
         if path.suffix in ENDINGS and str(path) not in keys:
@@ -79,21 +132,8 @@ def _file_keys(config: Config, files: list[Path]) -> dict[str, Texts]:
                     len(texts := {name: shown(value) for name, value in leaves(content)})
                     < _MOST_KEYS
                 ):
-                    keys[str(path)] = _stored(texts)
+                    keys[str(path)] = stored(texts)
     return keys
-
-
-def _stored(texts: Texts) -> Texts:
-    """Masks secrets, and shortens long values so that they still differ."""
-    mask = Masker()
-
-    def stored(name: str, text: str) -> str:
-        if is_secret(name, text, is_variable=name.rpartition(".")[2].isupper()):
-            return MASK
-        text = mask(text)
-        return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}… {_digest(text)}"
-
-    return {name: text and stored(name, text) for name, text in texts.items()}
 
 
 def _steering_files(config: Config) -> list[Path]:
@@ -107,23 +147,6 @@ def _steering_files(config: Config) -> list[Path]:
     paths = (config.home_path(text.rpartition("=")[2]) for text in texts if text.endswith(endings))
     layers = (file.path for file in config.files)
     return [path for path in dict.fromkeys([*layers, *paths]) if exists(path)]
-
-
-def _git(run: Run, *words: str) -> str:
-    with suppress(OSError, subprocess.SubprocessError):
-        command = [
-            "git",
-            "--no-optional-locks",
-            "-c",
-            "core.fsmonitor=",
-            "-C",
-            run.settings.folder,
-            *words,
-        ]
-        return subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECONDS, check=True
-        ).stdout.decode(errors="replace")
-    return ""
 
 
 def _digest(text: str) -> str:

@@ -5,7 +5,13 @@ import os
 import re
 from pathlib import Path
 
+from ...triage.core.secrets import Masker
+from .git_delta import binary_patch
+from .hunks import without_secret_context
 from .small_files import exists
+
+# Starts each line that only shows a change, which then follows in binary form. git skips them.
+PREVIEW = "# "
 
 _BYTE_ORDER_MARK = "\ufeff"
 
@@ -22,12 +28,26 @@ def checkout_top(file: Path) -> str:
 
 
 def patch(file: Path, old: str, new: str) -> str:
-    """Returns the patch. The new text gets the old one's line ends and byte-order mark."""
+    """Returns a patch that holds no secret, so that it can be shown, stored and still applied.
+
+    The new text gets the old one's line ends and byte-order mark.
+    """
     if "\r\n" in old:
         new = new.replace("\n", "\r\n")
     if old.startswith(_BYTE_ORDER_MARK):
         new = _BYTE_ORDER_MARK + new
-    name = os.path.relpath(file, checkout_top(file))
+    mask, diff = Masker(), _diff(os.path.relpath(file, checkout_top(file)), old, new)
+    trimmed = without_secret_context(diff, mask)
+    if not trimmed.lost_an_end and not mask.find(trimmed.diff):
+        return trimmed.diff
+    preview = "".join(f"{PREVIEW}{line}\n" for line in mask(diff).split("\n")[:-1])
+    # git reads the names in its own form from the top of the repository, wherever it is run.
+    tops = (top for top in file.absolute().parents if exists(top / ".git"))
+    name = os.path.relpath(file, next(tops, checkout_top(file)))
+    return preview + binary_patch(name, old, new, mask)
+
+
+def _diff(name: str, old: str, new: str) -> str:
     before, after = (re.findall(r"[^\n]*\n|[^\n]+", side) for side in (old, new))
     lines = difflib.unified_diff(before, after, f"a/{name}", f"b/{name}")
     return "".join(

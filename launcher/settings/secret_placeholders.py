@@ -2,18 +2,27 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from ...triage.core.errors import UserError
-from ...triage.core.secrets import is_secret
-from . import Settings
-
-_PLACEHOLDER = re.compile(r"<secret:(\w+)>")
-_SETTING_IN_SCRIPT = re.compile(
-    r"""(?<![\w.+-])(?P<name>--[\w-]+(?= +[^\s-])|[\w.+-]+(?==))(?:=| +)"""
-    r"""(?P<quote>['"])?(?P<value>(?(quote)(?:(?!(?P=quote)).)+|(?:<secret:\w+>|[^\s;&|'"])+))"""
+from ...triage.core.secret_forms import (
+    SHORTEST_IN_PROSE,
+    find_secrets,
+    find_values,
+    replaced,
+    without_overlaps,
 )
+from ...triage.core.secret_names import demand_of, meets
+from ...triage.core.secrets import is_secret, remember, secret_values
+from . import Settings
+from .companion_views import with_texts
+from .script_inputs import ScriptInputs
+
+PLACEHOLDER = re.compile(r"<secret:(\w+)>")
+
+_SCRIPT_FLAG = re.compile(r"-[a-z]*c")
+_OPTION = re.compile(r"([\w.+@/~-]+)=(.*)", re.DOTALL)
 
 
 class MissingSecret(UserError):
@@ -25,85 +34,140 @@ class MissingSecret(UserError):
 
 
 def without_secrets(settings: Settings) -> Settings:
-    env = {
-        name: _placeholder(name) if is_secret(name, value, is_variable=True) else value
-        for name, value in settings.env.items()
-    }
-    command = list(settings.command)
-    for at, word in enumerate(settings.command):
-        name, equals, value = word.partition("=")
-        flag = settings.command[at - 1] if at else ""
-        is_flags_value = flag.startswith("--") and "=" not in flag and not word.startswith("-")
-        if is_flags_value and _is_secret(flag, word):
-            command[at] = _placeholder(flag)
-        elif re.fullmatch(r"-[a-z]*c", flag) and " " in word:
-            script = _SETTING_IN_SCRIPT.sub(_withheld_from_script, word)
-            command[at] = _placeholder(f"argument_{at}") if _is_secret("", script) else script
-        elif equals and " " not in name and _is_secret(name, value):
-            command[at] = f"{name}={_placeholder(name)}"
-        elif _is_secret("", word):
-            command[at] = _placeholder(f"argument_{at}")
-    pre_command = _SETTING_IN_SCRIPT.sub(_withheld_from_script, settings.pre_command)
-    if inputs := settings.script_inputs:
-        hidden = without_secrets(Settings(inputs.arguments, env=inputs.variables))
-        # A script's argument has no name, so only its later use shows that it is a secret.
-        shown = "\0".join([*command, *env.values()])
-        used = "\0".join([*settings.command, *settings.env.values()])
-
-        def kept(name: str, text: str) -> str:
-            return _placeholder(name) if text in used and text not in shown else text
-
-        inputs = replace(
-            inputs,
-            arguments=tuple(kept("argument", text) for text in hidden.command),
-            variables={name: kept(name, text) for name, text in hidden.env.items()},
-        )
-    return replace(
-        settings, command=tuple(command), env=env, pre_command=pre_command, script_inputs=inputs
-    )
+    """Returns the settings with a placeholder for each secret. Two secrets never share one."""
+    return _withheld(settings)[0]
 
 
 def secrets_of(settings: Settings) -> dict[str, str]:
     """Returns what `with_secrets` needs in order to undo `without_secrets`."""
-    hidden, found = without_secrets(settings), dict[str, str]()
-    sides = ((*item.command, *item.env.values(), item.pre_command) for item in (hidden, settings))
-    for template, text in zip(*sides, strict=True):
-        parts = _PLACEHOLDER.split(template)
-        if parts[1:] and (
-            values := re.fullmatch("(.+?)".join(map(re.escape, parts[::2])), text, re.DOTALL)
-        ):
-            found |= dict(zip(parts[1::2], values.groups(), strict=True))
-    return found
+    return _withheld(settings)[1]
 
 
 def with_secrets(settings: Settings, typed: Mapping[str, str]) -> Settings:
+    """Fills in the placeholders. From then on, this process masks all of the settings' secrets."""
+
     def secret(placeholder: re.Match[str]) -> str:
         value = typed.get(placeholder[1]) or os.environ.get(placeholder[1])
         if not value:
             raise MissingSecret(placeholder[1])
         return value
 
+    filled = _with_texts(settings, lambda text: PLACEHOLDER.sub(secret, text))
+    remember(secrets_of(filled).values())
+    return filled
+
+
+def _with_texts(settings: Settings, change: Callable[[str], str]) -> Settings:
+    """Changes each text that may hold a secret which the run needs."""
     return replace(
         settings,
-        command=tuple(_PLACEHOLDER.sub(secret, word) for word in settings.command),
-        env={name: _PLACEHOLDER.sub(secret, value) for name, value in settings.env.items()},
-        pre_command=_PLACEHOLDER.sub(secret, settings.pre_command),
+        command=tuple(map(change, settings.command)),
+        env={name: change(text) for name, text in settings.env.items()},
+        pre_command=change(settings.pre_command),
+        ray_address=settings.ray_address and change(settings.ray_address),
+        runtime_env=change(settings.runtime_env),
+        packages=tuple(map(change, settings.packages)),
+        companions=tuple(with_texts(item, change) for item in settings.companions),
     )
 
 
-def _is_secret(name: str, value: str) -> bool:
-    """A name such as `runtime_env.env_vars.SLACK_TOKEN` ends in a variable's."""
-    return is_secret(name, value, is_variable=name.rpartition(".")[2].isupper())
+def _withheld(settings: Settings) -> tuple[Settings, dict[str, str]]:
+    vault = _Vault(set(PLACEHOLDER.findall(repr(settings))))
+    hidden = replace(
+        settings,
+        env=vault.variables(settings.env),  # first, so that each keeps its own name
+        command=vault.command(settings.command),
+        pre_command=vault.text(settings.pre_command, "setup", shortest=1),
+        ray_address=settings.ray_address and vault.text(settings.ray_address, "ray_address"),
+        runtime_env=vault.text(settings.runtime_env, "runtime_env", shortest=1),
+        packages=tuple(vault.text(text, "package") for text in settings.packages),
+        companions=tuple(
+            replace(
+                item,
+                env=vault.variables(item.env),
+                command=vault.command(item.command),
+                ready=vault.text(item.ready, "ready"),
+            )
+            for item in settings.companions
+        ),
+    )
+    # A shell or an import may have expanded `$WANDB_API_KEY` where nothing names it as a secret.
+    copies = {
+        value: name
+        for name, value in (*secret_values(os.environ), *vault.values.items())
+        if meets("mixed", value)
+    }
+    hidden = _with_texts(hidden, lambda text: vault.copies(text, copies))
+    needed = dict(vault.values)
+    if inputs := settings.script_inputs:
+        hidden = replace(hidden, script_inputs=vault.script_inputs(inputs, copies))
+    return hidden, needed
 
 
-def _withheld_from_script(setting: re.Match[str]) -> str:
-    """Of `bash -c SCRIPT`, only the value goes, so that a relaunch runs the same script."""
-    name, value = setting["name"], setting["value"]
-    if value.startswith("$") or not _is_secret(name, value):
-        return setting[0]
-    return setting[0].removesuffix(value) + _placeholder(name)
+class _Vault:
+    """Takes the secrets out of texts, and keeps each under a variable's name of its own."""
 
+    def __init__(self, taken_names: set[str]) -> None:
+        self._taken = taken_names
+        self.values: dict[str, str] = {}
 
-def _placeholder(name: str) -> str:
-    variable = re.sub(r"\W", "_", name.lstrip("+-"))
-    return f"<secret:{variable if variable == name else variable.upper()}>"
+    def variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        def hidden(name: str, value: str) -> str:
+            if PLACEHOLDER.search(value) or not is_secret(name, value, is_variable=True):
+                return self.text(value, name)
+            return self._placeholder(name, value)
+
+        return {name: hidden(name, value) for name, value in env.items()}
+
+    def command(self, words: Sequence[str]) -> tuple[str, ...]:
+        return tuple(self._word(words, at) for at in range(len(words)))
+
+    def _word(self, words: Sequence[str], at: int) -> str:
+        word, before = words[at], words[at - 1] if at else ""
+        is_flags_value = before.startswith("--") and "=" not in before and not word.startswith("-")
+        if is_flags_value and meets(demand_of(before), word):
+            return self._placeholder(before, word)
+        if _SCRIPT_FLAG.fullmatch(before) and " " in word:
+            return self.text(word, f"argument_{at}", shortest=1)
+        option = _OPTION.fullmatch(word)
+        if option and meets(demand_of(option[1]), option[2]):
+            return f"{option[1]}={self._placeholder(option[1], option[2])}"
+        if "login" in words[:at]:  # only the words before it show that it is a secret
+            line = " ".join(words[: at + 1])
+            for start, end, name in find_secrets(line):
+                if (start, end) == (len(line) - len(word), len(line)):
+                    return self._placeholder(name, word)
+        name = before if is_flags_value else f"argument_{at}"
+        return self.text(word, name, shortest=SHORTEST_IN_PROSE if " " in word else 1)
+
+    def text(self, text: str, unnamed: str, shortest: int = SHORTEST_IN_PROSE) -> str:
+        found = find_secrets(text, shortest)
+        return replaced(text, found, lambda name, value: self._placeholder(name or unnamed, value))
+
+    def copies(self, text: str, names: Mapping[str, str]) -> str:
+        """Takes out these values, which are known to be secrets, wherever they stand."""
+        return replaced(text, without_overlaps(find_values(text, names)), self._placeholder)
+
+    def script_inputs(self, inputs: ScriptInputs, copies: Mapping[str, str]) -> ScriptInputs:
+        """A script's argument has no name, so only its later use shows that it is a secret."""
+        names = {value: name for name, value in self.values.items()}
+
+        def hidden(text: str) -> str:
+            return f"<secret:{names[text]}>" if text in names else self.copies(text, copies)
+
+        variables = self.variables(inputs.variables)
+        return replace(
+            inputs,
+            arguments=tuple(map(hidden, self.command(inputs.arguments))),
+            variables={name: hidden(text) for name, text in variables.items()},
+        )
+
+    def _placeholder(self, name: str, value: str) -> str:
+        variable = re.sub(r"\W|^(?=\d)", "_", name.lstrip("+-"), flags=re.ASCII) or "_"
+        variable = variable if variable == name else variable.upper()
+        free, number = variable, 1
+        while free in self._taken or self.values.get(free, value) != value:
+            number += 1
+            free = f"{variable}_{number}"
+        self.values[free] = value
+        return f"<secret:{free}>"

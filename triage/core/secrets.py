@@ -1,65 +1,90 @@
-"""Recognises tokens and passwords, by their names and by their shapes."""
+"""Says what is a secret, and masks it. Storing, showing and exporting all ask here."""
 
+import json
 import os
 import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from urllib.parse import quote
+
+from .secret_forms import Found, find_secrets, find_values, replaced, without_overlaps
+from .secret_names import demand_of, meets
 
 MASK = "••••"
 
-_NAME = (
-    r"(?:api_?key|access_key|secret_key|secret|password|passwd"
-    r"|(?:hf|hub|auth|access|api|session|github|gh|bot|modelscope|sdk)_token)"
-)
-_SECRET_NAME = re.compile(rf"(?:^|_){_NAME}$|^token$", re.IGNORECASE)
-_SHAPES = r"\b(?:hf_[A-Za-z]{30,}|sk-[\w-]{20,}|gh[pousr]_[A-Za-z0-9]{30,}|AKIA[A-Z0-9]{16})"
-_SECRET_VALUE = re.compile(rf"{_SHAPES}|://[^/\s:@]+:[^/\s@]+@")
-_IN_TEXT = re.compile(
-    rf"{_SHAPES}"
-    rf"|(?P<before>(?i:{_NAME})['\"]?(?:=|: ?)['\"]?|--(?i:{_NAME}|token) |Bearer )"
-    r"(?!None\b|null\b|\$|<secret:)[^\s'\",)}\]]{8,}"
-    r"|(?P<user>://[^/\s:@]{1,100}:)[^/\s@]{1,200}(?=@)"
-)
-# Whatever _IN_TEXT matches holds one of these, and they are far quicker to look for.
-_HINTS = (
-    "hf_",
-    *(f"gh{kind}_" for kind in "pousr"),
-    "sk-",
-    "akia",
-    "key",
-    "secret",
-    "passw",
-    "token",
-    "bearer",
-    "://",
-)
-_SHORTEST_SECRET = 8
+# A shorter value, or a short plain word, would also be masked where it is not the secret.
+_SHORTEST_VALUE, _SHORTEST_WORD = 6, 8
+_SHORTEST_SCANNED = 1 << 15  # for less, compiling the scanner takes longer than it saves
+_LINE_OF_A_SECRET = re.compile(r"(?:(?<=\n)([-+ ]))?[^\r\n]+")  # a diff's line keeps its sign
+
+_remembered = set[str]()
 
 
+@lru_cache(maxsize=4096)
 def is_secret(name: str, value: str, *, is_variable: bool) -> bool:
-    """Any variable ending in TOKEN is secret; options such as `eos_token` are not."""
-    if value.lower() in {"", "true", "false", "none", "null", "0", "1"}:
-        return False
-    plain_name = re.sub(r"[.-]", "_", name.lstrip("+-"))
-    return bool(
-        _SECRET_NAME.search(plain_name)
-        or (is_variable and plain_name.upper().endswith("_TOKEN"))
-        or _SECRET_VALUE.search(value)
-    )
+    """Returns whether a variable's or an option's value is a secret, or holds one."""
+    return meets(demand_of(name, is_variable=is_variable), value) or bool(find_secrets(value))
+
+
+def secret_values(variables: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yields each secret with its variable's name. Of a URL, the secret is the password."""
+    for name, value in variables.items():
+        if meets(demand_of(name, is_variable=True), value):
+            yield name, value
+        elif is_secret(name, value, is_variable=True):
+            yield from ((name, value[start:end]) for start, end, _ in find_secrets(value))
+
+
+def printed_forms(value: str) -> list[str]:
+    """Returns the texts by which a line of a log may show this secret."""
+    forms = [*value.strip().splitlines(), json.dumps(value)[1:-1], repr(value)[1:-1]]
+    forms.append(quote(value, safe="", errors="surrogateescape"))
+    return [
+        form for form in dict.fromkeys(forms) if _is_distinctive(form) and _is_distinctive(value)
+    ]
+
+
+def _is_distinctive(text: str) -> bool:
+    is_plain = text.isalpha() or text.isdigit()
+    return len(text.strip()) >= (_SHORTEST_WORD if is_plain else _SHORTEST_VALUE)
+
+
+def remember(values: Iterable[str]) -> None:
+    """Has every Masker of this process hide these values from now on. They stay in memory."""
+    _remembered.update({form for value in values for form in printed_forms(value)})
 
 
 class Masker:
-    """Hides what looks like a secret, and the values of the secrets in this environment."""
+    """Hides what looks like a secret, the secrets of this environment, and remembered ones."""
 
     def __init__(self) -> None:
-        self._known = [
-            value
-            for name, value in os.environ.items()
-            if len(value) >= _SHORTEST_SECRET and is_secret(name, value, is_variable=True)
-        ]
+        self._inherited = frozenset(
+            form for _, value in secret_values(os.environ) for form in printed_forms(value)
+        )
 
     def __call__(self, text: str) -> str:
-        for value in self._known:
-            text = text.replace(value, MASK)
-        lower = text.casefold()
-        if not any(hint in lower for hint in _HINTS):
-            return text
-        return _IN_TEXT.sub(lambda found: (found["before"] or found["user"] or "") + MASK, text)
+        return replaced(text, self.find(text), _masked)
+
+    def find(self, text: str) -> list[Found]:
+        """Returns the places that it would hide, in order."""
+        known = dict.fromkeys(self._inherited | _remembered, "")
+        return without_overlaps([*find_secrets(text), *find_values(text, known)])
+
+    def in_bytes(self, block: bytes) -> bytes:
+        """Masks complete lines, and is quick for many. All other bytes stay as they are."""
+        ranges = [(0, len(block))]
+        if len(block) >= _SHORTEST_SCANNED:
+            from .secret_scan import suspect_ranges  # slow to load
+
+            ranges = suspect_ranges(block, self._inherited | _remembered)
+        pieces: list[bytes] = []
+        at = 0
+        for start, end in ranges:
+            text = self(block[start:end].decode(errors="surrogateescape"))
+            pieces += [block[at:start], text.encode(errors="surrogateescape")]
+            at = end
+        return b"".join([*pieces, block[at:]]) if pieces else block
+
+
+def _masked(_name: str, value: str) -> str:
+    return _LINE_OF_A_SECRET.sub(rf"\1{MASK}", value)
