@@ -1,6 +1,7 @@
 """Checks the GPUs that a run wants, against those that it would get."""
 
 import math
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -9,12 +10,17 @@ from pathlib import Path
 from typing import cast
 
 from ...triage.core.findings import Finding
-from ...triage.core.numbers import count, size
+from ...triage.core.numbers import count
 from ...triage.core.roles import Role
-from ..host.gpus import GpuSnapshot, GpuState, visible_gpus
+from ..host.gpu_blockers import why_busy
+from ..host.gpus import GpuSnapshot, GpuState, listed_gpus
+from ..host.preferences import preferences_or_defaults
 from ..host.small_files import exists
 from ..options.config import Config, Unknown
 from ..options.rules import finding, manual_fix, set_option
+from ..settings.companion_views import companion_gpus
+from ..settings.variables import VISIBLE_GPUS, visible_at_start
+from .gpu_choice import given_choice, overriding_choice
 from .node_rules import is_on_ray, joins_a_cluster
 
 _ASKS_FOR_GPU = re.compile(r"gpu|cuda(?::\d+)?")
@@ -45,10 +51,8 @@ def _nodes_here(config: Config) -> int:
 
 
 def chosen_gpus(config: Config, snapshot: GpuSnapshot) -> list[GpuState]:
-    gpus = config.settings.gpus
-    named = config.variable("CUDA_VISIBLE_DEVICES") if gpus is None else ",".join(map(str, gpus))
-    visible = visible_gpus([state.gpu for state in snapshot.gpus], named)
-    return [state for gpu in visible for state in snapshot.gpus if state.gpu == gpu]
+    choice = overriding_choice(config, snapshot)
+    return snapshot.visible(choice.devices if choice else visible_at_start(config.settings))
 
 
 def gpu_findings(config: Config, snapshot: GpuSnapshot) -> Iterator[Finding]:
@@ -70,14 +74,15 @@ def gpu_findings(config: Config, snapshot: GpuSnapshot) -> Iterator[Finding]:
     if config.maybe(Role.ACCELERATOR) == "auto" and not chosen_gpus(config, snapshot):
         wanted = None  # the devices are then processes on the CPU
     if snapshot.why_none:
-        if picked or wanted:
+        if picked or wanted or companion_gpus(config.settings):
             title = f"The {'chosen ' if picked else ''}GPUs could not be checked"
             yield finding(
                 config, "unchecked-gpus", "resources", title, snapshot.why_none, severity="warning"
             )
         return
     present = [state.gpu.index for state in snapshot.gpus]
-    if absent := [index for index in picked or () if index not in present]:
+    companions = companion_gpus(config.settings)
+    if absent := [index for index in (*(picked or ()), *companions) if index not in present]:
         explanation = f"This machine has {', '.join(map(str, present))}."
         yield finding(
             config, "missing-gpu", "resources", f"There is no GPU {absent[0]}", explanation
@@ -107,19 +112,27 @@ def gpu_findings(config: Config, snapshot: GpuSnapshot) -> Iterator[Finding]:
             fixes=fixes,
             severity=severity,
         )
-    if busy := [state for state in gpus[: wanted or (len(gpus) if picked else 0)] if state.is_busy]:
-        named = ", ".join(map(str, sorted(state.gpu.index for state in busy)))
-        title = f"GPUs {named} are busy" if busy[1:] else f"GPU {named} is busy"
-        explanation = " ".join(
-            f"GPU {state.gpu.index} has {size(state.reading.memory_bytes or 0)} in use, and "
-            f"{count(len(state.processes), 'process', 'processes')}."
-            for state in busy
-        )
-        free = ", ".join(str(state.gpu.index) for state in snapshot.gpus if not state.is_busy)
-        fixes = [manual_fix("Choose others, or queue the run", f"Free now: {free or 'none'}.")]
-        yield finding(
-            config, "busy-gpus", "resources", title, explanation, fixes=fixes, severity="warning"
-        )
+    is_chosen = given_choice(config.settings) or overriding_choice(config, snapshot)
+    used = gpus[: wanted or (len(gpus) if is_chosen else 0)]
+    used += [state for state in snapshot.gpus if state.gpu.index in companions]
+    if used:
+        yield from _busy_gpus(config, snapshot, used)
+
+
+def _busy_gpus(config: Config, snapshot: GpuSnapshot, used: list[GpuState]) -> Iterator[Finding]:
+    small = preferences_or_defaults().small_process_mib
+    in_order = sorted(used, key=lambda state: state.gpu.index)
+    if not (busy := {state.gpu: why for state in in_order if (why := why_busy(state, small))}):
+        return
+    named = listed_gpus(busy)
+    title = f"GPUs {named} are busy" if len(busy) > 1 else f"GPU {named} is busy"
+    explanation = " ".join(f"GPU {gpu.device_id} {why}." for gpu, why in busy.items())
+    allowed = snapshot.visible(os.environ.get(VISIBLE_GPUS))
+    free = listed_gpus(state.gpu for state in allowed if not why_busy(state, small))
+    fixes = [manual_fix("Choose others, or queue the run", f"Free now: {free or 'none'}.")]
+    yield finding(
+        config, "busy-gpus", "resources", title, explanation, fixes=fixes, severity="warning"
+    )
 
 
 def _few_nodes(config: Config, wanted: int, present: int) -> Finding:

@@ -4,9 +4,10 @@ import os
 from functools import cached_property
 
 from ..host.environment import free_port
-from ..host.gpus import recent_snapshot, visible_gpus
+from ..host.gpus import recent_snapshot
 from ..host.near_paths import nearest_path
 from ..options.config import Config
+from ..settings.variables import visible_at_start
 
 
 class ThisMachine:
@@ -16,10 +17,7 @@ class ThisMachine:
         self._config = config
 
     def gpus(self) -> int:
-        present = [state.gpu for state in recent_snapshot().gpus]
-        if (chosen := self._config.settings.gpus) is not None:
-            return sum(gpu.index in chosen for gpu in present)
-        return len(visible_gpus(present, self._config.variable("CUDA_VISIBLE_DEVICES")))
+        return len(recent_snapshot().visible(visible_at_start(self._config.settings)))
 
     def cpus(self) -> int:
         return len(os.sched_getaffinity(0))

@@ -17,6 +17,7 @@ from ..settings.launchers import (
     with_launcher_values,
 )
 from .base import Changes, Command, Framework
+from .launcher_gpus import GpuChoice, accelerate_choice, deepspeed_choice
 
 _LAUNCHER_ROLES = {Role.GPU_COUNT: "processes", Role.PORT: "rendezvous_port", Role.SCRIPT: "script"}
 
@@ -61,6 +62,14 @@ class LaunchedFramework(Framework):
         if name in {_LAUNCHER_ROLES[Role.PORT], _LAUNCHER_ROLES[Role.GPU_COUNT]}:
             return config.maybe("launcher", "python") != "python"
         return super().plays_role(config, name, role)
+
+    def launcher_gpus(self, config: Config, present: int) -> GpuChoice | None:
+        """Returns the GPUs that the launcher takes, whatever CUDA_VISIBLE_DEVICES says."""
+        if config.maybe("launcher") == "accelerate":
+            return accelerate_choice(config, FLAG_PREFIX, config.maybe("launcher:config_file"))
+        if config.maybe("launcher") == "deepspeed":
+            return deepspeed_choice(config, present)
+        return None
 
     def program_name(self, command: Command) -> str:
         return Path(self.head(command).get("script", self.id)).name.removesuffix(".py")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,6 +19,9 @@ _REASONS = {
 _SLOWDOWNS = {0x40: "heat", 0x20: "heat", 0x80: "the power brake", 0x8: "a hardware slowdown"}
 _IDLE_BYTES = 1 << 30  # a desktop holds some
 _RECENT_SECONDS = 3
+_PROCESS_USE_SECONDS = 5
+
+MIG_PREFIX = "MIG-"
 
 
 class NoGpus(Exception):
@@ -26,10 +30,24 @@ class NoGpus(Exception):
 
 @dataclass(frozen=True)
 class Gpu:
+    """Describes a GPU, or a MIG slice of one, which has its GPU's index."""
+
     index: int  # as nvidia-smi counts; it can change at a reboot
     uuid: str | None
     name: str | None
     memory_bytes: int | None
+
+    @property
+    def is_slice(self) -> bool:
+        return (self.uuid or "").startswith(MIG_PREFIX)
+
+    @property
+    def device_id(self) -> str:
+        """Returns how CUDA_VISIBLE_DEVICES names it. vLLM and Ray have failed on a GPU's UUID."""
+        return str(self.uuid if self.is_slice else self.index)
+
+    def is_within(self, other: Gpu) -> bool:
+        return self.index == other.index and (not other.is_slice or self.uuid == other.uuid)
 
 
 @dataclass(frozen=True)
@@ -49,6 +67,7 @@ class Reading:
 class GpuProcess(NamedTuple):
     pid: int  # in a container this may be the host's, so nothing is ever signalled by it
     memory_bytes: int | None
+    use_percent: int | None = None  # at most, in the last seconds
 
 
 @dataclass(frozen=True)
@@ -56,6 +75,7 @@ class GpuState:
     gpu: Gpu
     reading: Reading
     processes: tuple[GpuProcess, ...]
+    slices: tuple[GpuState, ...] = ()
 
     @property
     def is_busy(self) -> bool:
@@ -71,6 +91,15 @@ class GpuState:
 class GpuSnapshot(NamedTuple):
     gpus: list[GpuState]
     why_none: str | None = None
+
+    @property
+    def devices(self) -> list[GpuState]:
+        """Returns the GPUs, and then their MIG slices."""
+        return [*self.gpus, *(part for state in self.gpus for part in state.slices)]
+
+    def visible(self, cuda_visible_devices: str | None) -> list[GpuState]:
+        states = {state.gpu: state for state in self.devices}
+        return [states[gpu] for gpu in visible_gpus(list(states), cuda_visible_devices)]
 
 
 class GpuReader:
@@ -138,11 +167,58 @@ class GpuReader:
         )
 
     def state(self, gpu: Gpu) -> GpuState:
-        listed = self._ask_gpu(gpu.index, "nvmlDeviceGetComputeRunningProcesses_v3")
+        reading, slices = self.read(gpu), self._slices(gpu)
+        if gpu.index in self._lost:
+            return GpuState(gpu, reading, ())
+        # With MIG, only root may list the processes of the entire GPU.
+        in_slices = tuple(process for part in slices for process in part.processes)
+        processes = in_slices or self._processes(self._handles[gpu.index])
+        return GpuState(gpu, reading, processes, slices)
+
+    def visible(self, cuda_visible_devices: str | None) -> list[Gpu]:
+        """Returns the GPUs that a process uses, entirely or through a MIG slice."""
+        slices = [part.gpu for gpu in self.gpus for part in self._slices(gpu)]
+        devices = visible_gpus([*self.gpus, *slices], cuda_visible_devices)
+        return list(dict.fromkeys(self.gpus[device.index] for device in devices))
+
+    def _slices(self, gpu: Gpu) -> tuple[GpuState, ...]:
+        current_mode, _pending = self._ask_gpu(gpu.index, "nvmlDeviceGetMigMode") or (None, None)
+        if current_mode != self._nvml.NVML_DEVICE_MIG_ENABLE:
+            return ()
+        slices: list[GpuState] = []
+        for place in range(self._ask_gpu(gpu.index, "nvmlDeviceGetMaxMigDeviceCount") or 0):
+            handle = self._ask_gpu(gpu.index, "nvmlDeviceGetMigDeviceHandleByIndex", place)
+            if handle is None:
+                continue
+            memory = self._ask("nvmlDeviceGetMemoryInfo", handle)
+            total, used = (memory.total, memory.used) if memory else (None, None)
+            part = Gpu(gpu.index, self._ask("nvmlDeviceGetUUID", handle), gpu.name, total)
+            if part.is_slice:
+                slices.append(GpuState(part, Reading(None, used, None), self._processes(handle)))
+        return tuple(slices)
+
+    def _processes(self, handle: Any) -> tuple[GpuProcess, ...]:
+        listed = self._ask("nvmlDeviceGetComputeRunningProcesses_v3", handle)
         if listed is None:
-            listed = self._ask_gpu(gpu.index, "nvmlDeviceGetComputeRunningProcesses_v2") or ()
-        processes = tuple(GpuProcess(item.pid, item.usedGpuMemory) for item in listed)
-        return GpuState(gpu, self.read(gpu), processes)
+            listed = self._ask("nvmlDeviceGetComputeRunningProcesses_v2", handle) or ()
+        use = self._use_by_pid(handle) if listed else None
+        return tuple(
+            GpuProcess(item.pid, item.usedGpuMemory, None if use is None else use.get(item.pid, 0))
+            for item in listed
+        )
+
+    def _use_by_pid(self, handle: Any) -> dict[int, int] | None:
+        """Returns the use of the processes that have just computed, if the driver tells it."""
+        since_microseconds = int((time.time() - _PROCESS_USE_SECONDS) * 1e6)
+        try:
+            samples = self._nvml.nvmlDeviceGetProcessUtilization(handle, since_microseconds)
+        except self._nvml.NVMLError as error:
+            has_no_samples = {self._nvml.NVML_ERROR_NOT_FOUND, self._nvml.NVML_SUCCESS}
+            return {} if error.value in has_no_samples else None
+        use: dict[int, int] = {}
+        for sample in samples:
+            use[sample.pid] = max(sample.smUtil, use.get(sample.pid, 0))
+        return use
 
     def _describe(self, index: int) -> Gpu:
         memory = self._memory(index)
@@ -192,21 +268,32 @@ def _snapshot_in(_period: int) -> GpuSnapshot:
     return snapshot()
 
 
-def visible_gpus(gpus: list[Gpu], cuda_visible_devices: str | None) -> list[Gpu]:
-    """Returns the GPUs that CUDA gives a process: an entry that names none ends the list."""
+def visible_gpus(devices: list[Gpu], cuda_visible_devices: str | None) -> list[Gpu]:
+    """Returns the devices that CUDA gives a process: an entry that names none ends the list."""
+    gpus = [device for device in devices if not device.is_slice]
     if cuda_visible_devices is None:
         return gpus
     visible: list[Gpu] = []
     for entry in (part.strip() for part in cuda_visible_devices.split(",")):
-        if entry.startswith("MIG-"):
-            return gpus  # a slice of one of them, and its id does not say which
-        named = [
-            gpu
-            for gpu in gpus
-            if entry == str(gpu.index)
-            or (entry.startswith("GPU-") and (gpu.uuid or "").startswith(entry))
-        ]
+        if entry.startswith(f"{MIG_PREFIX}GPU-"):  # before driver 470: MIG-GPU-UUID/1/2
+            entry = entry.removeprefix(MIG_PREFIX).partition("/")[0]
+        if entry.startswith(MIG_PREFIX) and gpus == devices:
+            return gpus  # a slice of one of them, and the driver does not say which
+        if entry.startswith(("GPU-", MIG_PREFIX)):
+            named = [device for device in devices if (device.uuid or "").startswith(entry)]
+        else:
+            named = [gpu for gpu in gpus if entry == str(gpu.index)]
         if len(named) != 1 or named[0] in visible:
             break
         visible += named
     return visible
+
+
+def listed_gpus(devices: Iterable[Gpu]) -> str:
+    return ", ".join(device.device_id for device in devices)
+
+
+def names_a_gpu(cuda_visible_devices: str) -> bool:
+    """Returns False for a value that is meant to hide all GPUs, such as an empty one or -1."""
+    first = cuda_visible_devices.strip()
+    return first[:1].isdecimal() or first.startswith(("GPU-", MIG_PREFIX))

@@ -1,5 +1,6 @@
 """Reads and writes preferences.json: the choices for the queue, stalls and notifications."""
 
+import re
 from dataclasses import asdict, dataclass, fields, replace
 
 from ...triage.core.errors import UserError
@@ -12,6 +13,7 @@ _FILE = "preferences.json"
 ABOUT = {
     "allowed_gpus": "The GPUs that the queue may use, such as 0,1. Empty allows all.",
     "free_seconds": "How long a GPU must have been free before the queue takes it.",
+    "small_process_mib": "An idle process with at most this many MiB leaves its GPU free.",
     "quiet_seconds": "The shortest silence that can count as a stall.",
     "desktop_notifications": "Show ends, failures and stalls on the desktop.",
     "notify_command": "A shell command for those, given the Run as JSON on standard input.",
@@ -22,6 +24,7 @@ ABOUT = {
 class Preferences:
     allowed_gpus: str = ""
     free_seconds: float = 120
+    small_process_mib: int = 512
     quiet_seconds: float = 300
     desktop_notifications: bool = True
     notify_command: str = ""
@@ -36,6 +39,10 @@ class Preferences:
             if not text.strip().replace(".", "", 1).isdecimal():
                 raise UserError(f"{name} is a number of seconds, not {text!r}.")
             value = float(text)
+        elif name == "small_process_mib":
+            if not re.fullmatch(r"[0-9]{1,6}", text.strip()):
+                raise UserError(f"{name} is a whole number of MiB below a million, not {text!r}.")
+            value = int(text)
         elif name == "desktop_notifications":
             if text.lower() not in {"true", "false"}:
                 raise UserError(f"{name} is true or false, not {text!r}.")

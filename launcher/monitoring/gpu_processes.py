@@ -1,10 +1,8 @@
 """Lists the processes on this machine's GPUs, each with its owner and its run."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
-import psutil
-
+from ..host.gpu_blockers import owner_and_program
 from ..host.gpus import GpuState
 from ..host.process_ids import RUN_TAG, variable_of
 from ..runs.record import Run
@@ -23,11 +21,8 @@ def gpu_processes(states: list[GpuState], runs: list[Run]) -> list[GpuProcessInf
     by_id = {run.id: run for run in runs}
     found: list[GpuProcessInfo] = []
     for state in states:
-        for pid, memory in state.processes:
-            owner = program = None
-            with suppress(psutil.Error, KeyError):
-                process = psutil.Process(pid)
-                owner, program = process.username(), process.name()
+        for pid, memory, _ in state.processes:
+            owner, program = owner_and_program(pid)
             found.append(
                 GpuProcessInfo(
                     state.gpu.index,

@@ -1,21 +1,33 @@
 """Decides whose turn it is in the queue, and which GPUs that run gets."""
 
+import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from ...triage.core.errors import UserError
 from ...triage.core.numbers import count
-from ..backends import backend_of
-from ..host.gpus import GpuSnapshot, visible_gpus
-from ..host.preferences import stored_preferences
+from ..host.gpu_blockers import why_busy
+from ..host.gpus import Gpu, GpuSnapshot, listed_gpus
+from ..host.preferences import Preferences, stored_preferences
 from ..runs.record import Run
-from ..settings import Settings, parse_gpus
+from ..settings import Settings
+from ..settings.variables import VISIBLE_GPUS
+from .bookings import booked
+from .bookings import granted_env as granted_env
+from .gpu_needs import Need, Wish, need_of
 from .queue import Entry, Queue
 
+START_ANYWAY_FILE = "start-anyway"
+
 _UNWATCHED_SECONDS = 30  # after that long without a look, a GPU may have been used meanwhile
+_BEHIND = "It waits behind an earlier run."
+
+# The GPUs for the trainer, or why the run waits.
+Answer = tuple[int, ...] | str
 
 
 class Waiting(NamedTuple):
@@ -30,7 +42,7 @@ class Turn(NamedTuple):
 
 def with_named_gpus(settings: Settings) -> Settings:
     """Returns a queued run's settings, with the GPUs that its variables name as its own."""
-    named = settings.env.get("CUDA_VISIBLE_DEVICES", "")
+    named = settings.env.get(VISIBLE_GPUS, "")
     if settings.gpus is None and re.fullmatch(r"\d+(,\d+)*", named):
         return replace(settings, gpus=tuple(map(int, named.split(","))))
     return settings
@@ -38,21 +50,8 @@ def with_named_gpus(settings: Settings) -> Settings:
 
 def require_room(run: Run, found: GpuSnapshot) -> None:
     """A run that could never have its turn must not hold up the queue."""
-    allowed, wanted = _allowed_gpus(found), run.policy.gpu_count or 1
-    named = run.settings.gpus
-    if found.gpus and (barred := [index for index in named or () if index not in allowed]):
-        raise UserError(f"The queue may not use GPU {barred[0]}. See `trainmedic config`.")
-    if found.gpus and named is None and wanted > len(allowed):
-        raise UserError(
-            f"The run wants {count(wanted, 'GPU')}, and the queue may use {len(allowed)}."
-        )
-
-
-def granted_env(run: Run) -> dict[str, str]:
-    """Returns the variables that keep a run to the GPUs that the queue gave it."""
-    if not run.state.gpus:
-        return {}
-    return {"CUDA_VISIBLE_DEVICES": ",".join(map(str, run.state.gpus))}
+    if found.gpus:
+        need_of(Wish.of(run), found, stored_preferences().allowed_gpus)
 
 
 def next_turn(
@@ -63,75 +62,128 @@ def next_turn(
     `waiting` holds the caller's runs by id. `others` are this host's other local runs that are
     live or just ending, without the queued ones that hold no GPUs.
     """
+    look = _Look(queue, others, found)
+    for own in waiting.values():
+        is_urged = os.path.exists(f"{own.run.folder}/{START_ANYWAY_FILE}")  # noqa: PTH110 (hot path)
+        if is_urged and not isinstance(gpus := look.answer_anyway(own), str):
+            return Turn(own.run, gpus)
     for entry, reserved in queue.in_line():
         if own := waiting.get(entry.run):
-            try:
-                gpus, entry.reason = _grant(queue, entry, others, found, reserved, own.expects_gpus)
-            except UserError as error:
-                gpus, entry.reason = None, str(error)
-            if gpus is not None:
-                return Turn(own.run, gpus)
+            answer = look.answer(own, entry, reserved)
+            if not isinstance(answer, str):
+                entry.reason = ""
+                return Turn(own.run, answer)
+            entry.reason = answer
     return None
 
 
-def _allowed_gpus(found: GpuSnapshot) -> list[int]:
-    allowed = parse_gpus(stored_preferences().allowed_gpus)
-    return [
-        state.gpu.index for state in found.gpus if allowed is None or state.gpu.index in allowed
-    ]
+class _Look:
+    """Holds one look at the machine, and works out only once what the waiting runs share."""
 
+    def __init__(self, queue: Queue, others: Sequence[Run], found: GpuSnapshot) -> None:
+        self._queue, self._found, self._now = queue, found, time.time()
+        self._bookings = [(run, booked(run, found)) for run in others]
+        self._needs: dict[Wish, Need] = {}
+        self._answers: dict[tuple[Need, frozenset[int]], Answer] = {}
 
-def booked(run: Run, found: GpuSnapshot) -> set[int]:
-    """A run that does not say which GPUs it uses may use any."""
-    if run.state.gpus is not None:
-        return set(run.state.gpus)
-    if run.state.is_queued or not backend_of(run.settings).is_local:
-        return set()
-    named = {**run.settings.env, **run.added_env}.get("CUDA_VISIBLE_DEVICES")
-    visible = visible_gpus([state.gpu for state in found.gpus], named)
-    return {gpu.index for gpu in visible[: run.policy.gpu_count if named is None else None]}
+    def answer(self, own: Waiting, entry: Entry, reserved: Collection[int]) -> Answer:
+        """Also notes in the entry which GPUs later runs have to leave to this one."""
+        wish = Wish.of(own.run)
+        try:
+            need = self._need(wish, own.expects_gpus)
+        except UserError as error:
+            return str(error)
+        if self._found.gpus:
+            may_take_any = need.gpu_count and wish.shell is None
+            entry.named = None if may_take_any else sorted(need.indices)
+        key = need, frozenset(reserved)
+        if key not in self._answers:
+            self._answers[key] = self._alone(reserved) if need.is_empty else self._free_gpus(*key)
+        return self._answers[key]
 
+    def answer_anyway(self, own: Waiting) -> Answer:
+        """Gives the run the least used of the GPUs that it may have."""
+        try:
+            need = self._need(Wish.of(own.run), own.expects_gpus)
+        except UserError as error:
+            return str(error)
+        readings = {state.gpu: state.reading for state in self._found.gpus}
 
-def _grant(
-    queue: Queue,
-    own: Entry,
-    others: Sequence[Run],
-    found: GpuSnapshot,
-    reserved: set[int],
-    expects_gpus: bool,
-) -> tuple[tuple[int, ...] | None, str]:
-    wanted = own.gpu_count if own.named is None else len(own.named)
-    if not found.gpus and expects_gpus:
-        return None, f"It waits for the driver. {found.why_none}"
-    if not found.gpus or not wanted:
-        other = next((other for other in others if not booked(other, found)), None)
-        if not other and reserved:
-            return None, "It waits behind an earlier run."
-        return (
-            (None, f"Without GPUs, runs go one at a time, and {other.name} is running.")
-            if other
-            else ((), "")
+        def load(gpu: Gpu) -> tuple[bool, bool, bool, int]:
+            reading, is_booked = readings[gpu], bool(self._booker(gpu))
+            return reading.is_silent, is_booked, gpu in self._busy, reading.memory_bytes or 0
+
+        return need.granted_from(sorted(need.pool, key=load))
+
+    def _need(self, wish: Wish, expects_gpus: bool) -> Need:
+        if not self._found.gpus:
+            if expects_gpus:
+                raise UserError(f"It waits for the driver. {self._found.why_none}")
+            return Need(())
+        if wish not in self._needs:
+            self._needs[wish] = need_of(wish, self._found, self._preferences.allowed_gpus)
+        return self._needs[wish]
+
+    def _alone(self, reserved: Collection[int]) -> Answer:
+        if other := next((run for run, devices in self._bookings if not devices), None):
+            return f"Without GPUs, runs go one at a time, and {other.name} is running."
+        return _BEHIND if reserved else ()
+
+    def _free_gpus(self, need: Need, reserved: Collection[int]) -> Answer:
+        # Places are kept by number, which would hold up all slices of a GPU for one of them.
+        devices = [
+            gpu for gpu in (*need.named, *need.pool) if gpu.is_slice or gpu.index not in reserved
+        ]
+        patience = self._preferences.free_seconds
+        idle_seconds = self._idle_seconds
+        if not need.is_met_by(devices):
+            return _BEHIND
+        idle = [gpu for gpu in devices if gpu in idle_seconds and not self._booker(gpu)]
+        free = [gpu for gpu in idle if idle_seconds[gpu] >= patience]
+        if need.is_met_by(free):
+            return need.granted_from(gpu for gpu in need.pool if gpu in free)
+        wanted = [count(need.gpu_count, "GPU")] if need.gpu_count else []
+        wanted += [f"GPU {listed_gpus(need.named)}"] if need.named else []
+        return " ".join(
+            [
+                f"It waits for {' and '.join(wanted)} to be free for {patience:g} s.",
+                *self._blockers(gpu for gpu in devices if gpu not in idle),
+                f"Idle now: {listed_gpus(idle) or 'none'}.",
+            ]
         )
-    now, patience = time.time(), stored_preferences().free_seconds
-    known = queue.free_since if 0 <= now - queue.looked < _UNWATCHED_SECONDS else {}
-    taken = {index for other in others for index in booked(other, found)}
-    keys = {
-        state.gpu.index: state.gpu.uuid or str(state.gpu.index)
-        for state in found.gpus
-        if not state.is_busy
-    }
-    queue.free_since = {key: known.get(key, now) for key in keys.values()}
-    queue.looked = queue.looked if 0 <= now - queue.looked < _UNWATCHED_SECONDS / 3 else now
-    candidates = [
-        index for index in _allowed_gpus(found) if index in keys and index not in taken | reserved
-    ]
-    free = [index for index in candidates if now - queue.free_since[keys[index]] >= patience]
-    chosen = free[:wanted] if own.named is None else [index for index in own.named if index in free]
-    if len(chosen) == wanted:
-        return tuple(chosen), ""
-    what = count(wanted, "GPU") if own.named is None else f"GPU {', '.join(map(str, own.named))}"
-    return (
-        None,
-        f"It waits for {what} to be free for {patience:g} s. Idle now: "
-        f"{', '.join(map(str, candidates)) or 'none'}.",
-    )
+
+    def _blockers(self, devices: Iterable[Gpu]) -> list[str]:
+        """Returns a sentence for each device."""
+        sentences: list[str] = []
+        for gpu in devices:
+            run = self._booker(gpu)
+            why = f"is booked by your run {run.name}" if run else self._busy[gpu]
+            sentences.append(f"GPU {gpu.device_id} {why}.")
+        return sentences
+
+    def _booker(self, gpu: Gpu) -> Run | None:
+        for run, devices in self._bookings:
+            if any(gpu.is_within(other) or other.is_within(gpu) for other in devices):
+                return run
+        return None
+
+    @cached_property
+    def _preferences(self) -> Preferences:
+        return stored_preferences()
+
+    @cached_property
+    def _busy(self) -> dict[Gpu, str]:
+        small = self._preferences.small_process_mib
+        return {state.gpu: why for state in self._found.devices if (why := why_busy(state, small))}
+
+    @cached_property
+    def _idle_seconds(self) -> dict[Gpu, float]:
+        """Returns for how long each idle device has been so, and keeps that in the queue."""
+        queue, now = self._queue, self._now
+        known = queue.free_since if 0 <= now - queue.looked < _UNWATCHED_SECONDS else {}
+        idle = (state.gpu for state in self._found.devices if state.gpu not in self._busy)
+        keys = {gpu: gpu.uuid or str(gpu.index) for gpu in idle}
+        queue.free_since = {key: known.get(key, now) for key in keys.values()}
+        if not 0 <= now - queue.looked < _UNWATCHED_SECONDS / 3:
+            queue.looked = now
+        return {gpu: now - queue.free_since[key] for gpu, key in keys.items()}

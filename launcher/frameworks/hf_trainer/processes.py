@@ -2,13 +2,13 @@
 
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 from ....triage.core.roles import Role
-from ...host.gpus import recent_snapshot, visible_gpus
+from ...host.gpus import recent_snapshot
 from ...host.probes import Packages
 from ...options.config import Config, Unknown
-from ...options.config_files import UnreadableConfig, read_config_file
+from ...settings.variables import visible_at_start
+from ..launcher_gpus import accelerate_setting
 from .traits import trainer_of
 
 # With one of these, torch can use a device that NVIDIA's driver does not list.
@@ -30,13 +30,9 @@ def launched_processes(config: Config) -> int:
 
 def accelerate_processes(config: Config, file: str | None) -> int:
     """Returns the number in accelerate's config file, which is the user's default one if None."""
-    cache = Path(config.variable("XDG_CACHE_HOME") or "~/.cache", "huggingface")
-    default = Path(config.variable("HF_HOME") or cache, "accelerate/default_config.yaml")
-    with suppress(UnreadableConfig):
-        path = config.home_path(str(file or default))
-        number = read_config_file(config.settings.folder, str(path)).content.get("num_processes")
-        if type(number) is int and number > 0:
-            return number
+    number = accelerate_setting(config, file, "num_processes")
+    if type(number) is int and number > 0:
+        return number
     raise Unknown(Role.GPU_COUNT)
 
 
@@ -52,11 +48,7 @@ def processes_here(config: Config) -> int:
 
 def gpus_here(config: Config) -> int:
     """Returns the number of this machine's GPUs that the run would see."""
-    chosen = config.settings.gpus
-    named = (
-        config.variable("CUDA_VISIBLE_DEVICES") if chosen is None else ",".join(map(str, chosen))
-    )
-    return len(visible_gpus([state.gpu for state in recent_snapshot().gpus], named))
+    return len(recent_snapshot().visible(visible_at_start(config.settings)))
 
 
 def has_only_cpu(config: Config, found: Packages) -> bool:

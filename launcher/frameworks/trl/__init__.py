@@ -16,6 +16,7 @@ from ..hf_trainer.launched import LaunchedTrainer
 from ..hf_trainer.schema import program_of
 from ..hf_trainer.script_text import script_text
 from ..hf_trainer.traits import Need, Treatment, Weights
+from ..launcher_gpus import GpuChoice, accelerate_choice
 from .commands import SUBCOMMANDS, own_script, subcommand_at
 
 if TYPE_CHECKING:
@@ -112,10 +113,20 @@ class Trl(LaunchedTrainer):
             return super().processes(config)
         if config.is_set(Role.GPU_COUNT):
             return config.size(Role.GPU_COUNT) * config.size_or(Role.NODE_COUNT, 1)
+        return accelerate_processes(config, self._accelerate_file(config))
+
+    def launcher_gpus(self, config: Config, present: int) -> GpuChoice | None:
+        if not subcommand_at(config.settings.command):
+            return super().launcher_gpus(config, present)
+        if config.is_set("gpu_ids") or self._uses_accelerate(config):
+            return accelerate_choice(config, "", self._accelerate_file(config))
+        return None
+
+    def _accelerate_file(self, config: Config) -> str | None:
         named = config.maybe("accelerate_config") or config.maybe("config_file")
         if named and not str(named).endswith((".yaml", ".yml", ".json")):
-            named = f"{config.schema.folder}/accelerate_configs/{named}.yaml"
-        return accelerate_processes(config, named)
+            return f"{config.schema.folder}/accelerate_configs/{named}.yaml"
+        return named
 
     def has_eval_data(self, config: Config) -> bool | None:
         if program_of(config).picks_splits and config.is_on("datasets"):

@@ -24,6 +24,7 @@ from ..new_run.option_row import captioned, group_card
 _CAPTIONS = {
     "allowed_gpus": "Allowed GPUs",
     "free_seconds": "Free for, seconds",
+    "small_process_mib": "Ignore up to, MiB",
     "quiet_seconds": "Stall after, seconds",
     "desktop_notifications": "Desktop notifications",
     "notify_command": "Notify command",
