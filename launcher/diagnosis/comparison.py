@@ -12,6 +12,7 @@ from ..runs.record import Run
 from ..runs.samples import read_header
 from ..runs.store import RunStore
 from ..settings import shell_text
+from ..settings.companion_views import command_line
 
 _MOST_LISTED = 15
 
@@ -67,6 +68,11 @@ def _facts(run: Run, made: Origin, options: Iterable[str] | None) -> dict[str, s
         "folder": settings.folder,
         "interpreter": settings.python,
         "set-up": settings.pre_command,
+        **{f"companion {item.name}": command_line(item) for item in settings.companions},
+        **{
+            f"GPUs of {item.name}": ",".join(map(str, item.gpus or ()))
+            for item in settings.companions
+        },
         "GPUs": ",".join(str(gpu.index) for gpu in gpus),
         "GPU model": ", ".join(dict.fromkeys(gpu.name or "unknown" for gpu in gpus)),
         "git commit": made.commit and made.commit[:12],

@@ -6,26 +6,30 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NoReturn
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NoReturn
 
 from ...triage.core.errors import UserError
+from ...triage.core.findings import Finding, Fix
 from ...triage.core.roles import Role
 from ..options.config import Config
 from ..settings import Settings
+from ..settings.companion_references import option_names
 from ..settings.syntax import Flags, FlagsAndDotList, Syntax
 from .base import Command
 from .script import Script
-
-if TYPE_CHECKING:
-    from ...triage.core.findings import Finding
 
 NO_DRY_RUN = (
     "agent-lightning gets its rollouts and rewards from a server and its agents, which a dry run "
     "does not start."
 )
 _SIGNS = re.compile(r"--(?:agl-|n-runners|llm-proxy)|agentlightning\.|(?:.*/)?train_\w+_agent\.py$")
+_IS_ASYNC = "agentlightning.async_rollout.enabled"
 _ASYNC = "agentlightning.async_rollout.async_train_batch_size"
+_MODEL_PATH = "actor_rollout_ref.model.path"
+_PROXY_MODEL = "default_proxy.model_name"
+_SERVERS_OWN_MODEL = "Qwen/Qwen2.5-7B-Instruct"  # where its command names none
 
 
 def is_agent_lightning(command: Command) -> bool:
@@ -50,8 +54,11 @@ class AgentLightning(Script):
         from ..options.rules import finding, set_option
 
         yield from flag_findings(config, Flags())
+        yield from _about_its_server(config)
         batch, pool = config.maybe(Role.TRAIN_BATCH), config.maybe(_ASYNC)
-        if type(batch) is type(pool) is int and pool <= batch:
+        # An override wins over the examples' flag.
+        is_async = config.maybe(_IS_ASYNC, config.is_given("async"))
+        if is_async and type(batch) is type(pool) is int and pool <= batch:
             title = f"The asynchronous batch of {pool} must exceed the batch of {batch}"
             fixes = [
                 set_option(
@@ -76,6 +83,44 @@ class AgentLightning(Script):
 
     def dry_run_plan(self, config: Config) -> NoReturn:
         raise UserError(NO_DRY_RUN)
+
+
+def _about_its_server(config: Config) -> Iterator[Finding]:
+    from ..options.rules import finding  # these are slow to load
+    from .companion_options import companion_config, key_for
+
+    settings = config.settings
+    for companion in settings.companions:
+        if not {"agl-server", "agentlightning.server"} & {Path(w).name for w in companion.command}:
+            continue
+        server = companion_config(settings, companion)
+        model = config.maybe(_MODEL_PATH) or config.maybe(Role.MODEL)
+        served = server.maybe(_PROXY_MODEL) if server.has(_PROXY_MODEL) else _SERVERS_OWN_MODEL
+        if model and served and served != model and not option_names([str(served)]):
+            changes = {key_for(companion, _PROXY_MODEL): f'"<option:{_MODEL_PATH}|model>"'}
+            fix = Fix("Give the server the trainer's model", "It then follows it.", "safe", changes)
+            yield finding(
+                config,
+                "proxy-model",
+                "config",
+                f"The server's proxy asks for {served}, and the trainer serves {model}",
+                "The proxy finds the model's servers by that name, so every call of an agent "
+                "would get status 503.",
+                options=[Role.MODEL],
+                fixes=[fix],
+            )
+        if server.maybe("host", "0.0.0.0") == "0.0.0.0":
+            detail = "Agents on other machines, as under Kubernetes, can then not reach it."
+            changes = {key_for(companion, "host"): "127.0.0.1"}
+            yield finding(
+                config,
+                "open-server",
+                "access",
+                "agl-server listens on every network interface",
+                "Whoever reaches its port and has its key can have the controller run code.",
+                fixes=[Fix("Listen on this machine only", detail, "safe", changes)],
+                severity="warning",
+            )
 
 
 FRAMEWORK = AgentLightning()

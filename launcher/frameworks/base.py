@@ -20,6 +20,8 @@ from ..options.schema import Schema
 from ..options.spec import FrameworkSpec, framework_spec
 from ..options.values import guessed
 from ..settings import Settings, is_python
+from ..settings.companion import Companion
+from ..settings.companion_views import with_command_line
 from ..settings.syntax import Syntax
 
 if TYPE_CHECKING:
@@ -62,8 +64,12 @@ class Framework(ABC):
     def presets(self) -> dict[str, Preset]:
         presets: dict[str, Preset] = {}
         for preset in self.spec.presets:
-            inherited = presets[preset.like].options if preset.like else {}
-            presets[preset.id] = structs.replace(preset, options=inherited | preset.options)
+            like = presets[preset.like] if preset.like else preset
+            presets[preset.id] = structs.replace(
+                preset,
+                options=like.options | preset.options,
+                companions=preset.companions or like.companions,
+            )
         return presets
 
     def new_settings(self, preset: str | None = None) -> Settings:
@@ -72,9 +78,11 @@ class Framework(ABC):
         command = self.with_options(self.start, chosen.options)
         # A console script, such as `trl`, tells its own interpreter.
         python = "python3" if command and is_python(command[0]) else None
-        return Settings(
-            command, working_folder(), python, chosen.env, pre_command=chosen.pre_command
+        companions = tuple(
+            with_command_line(Companion(item.name, (), ready=item.ready), item.command)
+            for item in chosen.companions
         )
+        return Settings(command, working_folder(), python, chosen.env, companions=companions)
 
     # How its commands are written.
 

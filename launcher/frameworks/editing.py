@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...triage.core.errors import UserError
+from ..host.documents import parse_document
 from ..options.config_edits import Edit
 from ..options.config_files import ConfigFile, UnreadableConfig, leaves, read_config_file
 from ..options.deepspeed_file import KEY_PREFIX, deepspeed_file
@@ -17,6 +18,7 @@ from ..settings import Settings
 from ..settings.syntax import Flags, Syntax
 from . import framework_of
 from .base import Changes, Command
+from .companion_options import COMPANION_PREFIX, with_companion_changes
 from .resolver import resolve
 
 
@@ -31,6 +33,8 @@ def with_changes(settings: Settings, changes: Changes, in_files: Collection[str]
 
     It raises a UserError if a file that must change cannot be copied.
     """
+    if any(name.startswith(COMPANION_PREFIX) for name in changes):
+        return _with_companions_changed(settings, changes, in_files)
     copies: list[Path] = []
     for key in [key for key in changes if key.startswith(WIDTH_PREFIX)]:
         name = key.removeprefix(WIDTH_PREFIX)
@@ -48,6 +52,15 @@ def with_changes(settings: Settings, changes: Changes, in_files: Collection[str]
         copies.append(_copy(file, edits))
         edited = replace(edited, command=with_file(edited.command, file.name, str(copies[-1])))
     return Edited(edited, router.arguments, copies)
+
+
+def _with_companions_changed(
+    settings: Settings, changes: Changes, in_files: Collection[str]
+) -> Edited:
+    theirs = {name: text for name, text in changes.items() if name.startswith(COMPANION_PREFIX)}
+    trainers = {name: text for name, text in changes.items() if name not in theirs}
+    edited = with_changes(settings, trainers, in_files)
+    return edited._replace(settings=with_companion_changes(edited.settings, theirs))
 
 
 def with_file(command: Command, old: str, new: str) -> Command:
@@ -130,10 +143,8 @@ def _file_value(text: str, old: Any, syntax: Syntax) -> Any:
     if text == shown(old) and not isinstance(old, str):
         return old
     if text.startswith(("[", "{")):
-        from yaml import YAMLError, safe_load  # slow to load
-
-        with suppress(YAMLError):
-            return safe_load(text)
+        with suppress(UnreadableConfig):
+            return parse_document(text)
     if isinstance(old, list) and isinstance(syntax, Flags):
         with suppress(ValueError):
             return list(map(guessed, shlex.split(text)))

@@ -27,11 +27,17 @@ class Field(Table, frozen=True):
     place: Literal["option", "head", "variable"] = "option"
 
 
+class PresetCompanion(Table, frozen=True):
+    name: str
+    command: str  # quoted as for bash
+    ready: str = ""
+
+
 class Preset(Table, frozen=True):
     id: str
     title: str
     about: str
     options: dict[str, str] = msgspec.field(default_factory=dict[str, str])
     env: dict[str, str] = msgspec.field(default_factory=dict[str, str])
-    pre_command: str = ""
-    like: str | None = None  # the preset whose options it starts from
+    companions: tuple[PresetCompanion, ...] = msgspec.field(name="companion", default=())
+    like: str | None = None  # the preset whose options and companions it starts from

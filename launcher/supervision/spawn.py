@@ -1,5 +1,6 @@
-"""Starts the trainer, but only once its process is on record."""
+"""Starts the trainer or a companion, but only once its process is on record."""
 
+import ctypes
 import os
 import signal
 from collections.abc import Callable
@@ -11,14 +12,23 @@ from ..backends.base import LaunchSpec
 
 CANNOT_EXECUTE = 126
 
+_PR_SET_PDEATHSIG = 1
 
-def spawn(log: Path, spec: LaunchSpec, record: Callable[[int], None]) -> int:
-    """If this process dies before `record` is done, the child exits: no trainer runs unknown."""
+
+def spawn(
+    log: Path, spec: LaunchSpec, record: Callable[[int], None], *, is_tied: bool = False
+) -> int:
+    """If this process dies before `record` is done, the child exits: no trainer runs unknown.
+
+    A tied child gets SIGTERM if this process dies later.
+    """
     gate, opener = os.pipe()
     done, until_exec = os.pipe()
     if (pid := os.fork()) == 0:
         os.close(opener)
-        _become_the_trainer(log, spec, gate)
+        if is_tied:
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
+        _become_the_program(log, spec, gate)
     for descriptor in (gate, until_exec):
         os.close(descriptor)
     with suppress(OSError):  # on a full disk the child gives up, and says so by its exit status
@@ -30,7 +40,7 @@ def spawn(log: Path, spec: LaunchSpec, record: Callable[[int], None]) -> int:
     return pid
 
 
-def _become_the_trainer(log: Path, spec: LaunchSpec, gate: int) -> NoReturn:
+def _become_the_program(log: Path, spec: LaunchSpec, gate: int) -> NoReturn:
     try:
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -1,0 +1,1 @@
+"""Runs a trainer together with its companions, and notes the end of a background job."""
