@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from ...triage.core.errors import UserError
+from .companion_flags import add_companion_flags
 from .output import Output
 
 Handler = Callable[[argparse.Namespace, Output], int]
@@ -174,11 +175,17 @@ def build_parser() -> tuple[_Parser, set[str]]:
     about_a_run("watch", "watch:watch", "show a run's step, reward and GPUs until it ends")
     logs = about_a_run("logs", "logs:logs", "print a run's log", json=False)
     logs.add_argument("-f", "--follow", action="store_true", help="go on until the run ends")
+    logs.add_argument("--companion", metavar="NAME", help="print this companion's log instead")
     metrics = about_a_run("metrics", "watch:metrics", "print a run's metrics as CSV", json=False)
     metrics.add_argument("words", nargs="*", metavar="WORD", help="only those with every word")
     stop = about_a_run("stop", "control:stop", "stop a run and everything that it started")
     stop.add_argument(
         "--after-checkpoint", action="store_true", help="once its next checkpoint is complete"
+    )
+    stop.add_argument(
+        "--host-is-gone",
+        action="store_true",
+        help="record another host's run as lost, without waiting for that host",
     )
     about_a_run("stacks", "control:stacks", "show where each process of a run is")
     about_a_run("rename", "history:rename", "rename a run").add_argument("name", metavar="NAME")
@@ -191,6 +198,12 @@ def build_parser() -> tuple[_Parser, set[str]]:
         "--move", nargs=2, metavar=("RUN", "PLACE"), help="put a run at that place, from 1"
     )
     queue.add_argument("--go-on", action="store_true", help="let paused sweeps go on")
+    queue.add_argument(
+        "--cancel-sweep", metavar="SWEEP", help="stop a sweep, given by its name or by a member"
+    )
+    queue.add_argument(
+        "--start-anyway", metavar="RUN", help="start a queued run now, even on busy GPUs"
+    )
     overlays = add("overlays", "overlays:overlays", "list the packages that fixes installed")
     removing = overlays.add_mutually_exclusive_group()
     removing.add_argument("--remove", metavar="ID", help="remove this overlay")
@@ -241,6 +254,7 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     add("--set", action="append", default=[], metavar="OPTION=VALUE", help="set an option")
     add("--install", action="append", default=[], metavar="PACKAGE", help="add it to an overlay")
     add("--no-overlay", action="store_true", help="leave out the overlay of the copied settings")
+    add_companion_flags(parser)
 
 
 def _add_dry_run(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from dataclasses import asdict
 
-from ...launcher.actions.history import attend_to_runs, find_run
+from ...launcher.actions.history import attend_to_runs, find_run, find_sweep
 from ...launcher.actions.public_json import SCHEMA
 from ...launcher.host.preferences import ABOUT, preferences_or_defaults, stored_preferences
 from ...launcher.runs.store import RunStore
@@ -11,7 +11,9 @@ from ...launcher.supervision import queue as waiting
 from ...launcher.supervision import stop as stopping
 from ...launcher.supervision.saving import is_saving
 from ...launcher.supervision.stacks import as_text, take_stacks
+from ...launcher.supervision.start_anyway import start_anyway
 from ...triage.core.errors import UserError
+from ...triage.core.numbers import count
 from .as_text import aligned
 from .output import ALL_IS_WELL, FOUND_A_PROBLEM, Output
 from .run_views import print_run
@@ -19,6 +21,9 @@ from .run_views import print_run
 
 def stop(arguments: Namespace, output: Output) -> int:
     run = find_run(arguments.run)
+    if arguments.host_is_gone:
+        print_run(stopping.give_up_on_host(run), output)
+        return ALL_IS_WELL
     is_later = arguments.after_checkpoint
     if not is_later and run.status == "running" and is_saving(run):
         output.note(
@@ -62,6 +67,11 @@ def queue(arguments: Namespace, output: Output) -> int:
         waiting.move(RunStore().find(reference), int(place))
     if arguments.go_on:
         waiting.go_on()
+    if arguments.start_anyway:
+        start_anyway(RunStore().find(arguments.start_anyway))
+    if arguments.cancel_sweep:
+        stopped = stopping.stop_sweep(find_sweep(arguments.cancel_sweep))
+        output.note(f"Stopped {count(len(stopped), 'run')}.")
     found = waiting.Queue.load()
     rows = [(run.id, run.name, found.why_waiting(run.id)) for run in found.runs()]
     if output.as_json:

@@ -6,10 +6,12 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ...launcher.actions.companion_status import companion_statuses
 from ...launcher.actions.public_json import run_json
 from ...launcher.runs.record import Run
 from ...triage.core.findings import Finding
 from ..text import wording
+from ..text.companion_wording import companion_line
 from .as_text import aligned, findings_text
 from .output import Output
 
@@ -30,13 +32,14 @@ def print_run(run: Run, output: Output) -> tuple[Finding, ...]:
 
 def run_text(report: RunReport) -> str:
     run, findings, progress = report.run, report.findings, report.progress
-    rows = [f"{run.name} ({run.id}): {run.status} {wording.progress(run, progress)}".strip()]
+    rows = [f"{run.name} ({run.id}): {_status(run)} {wording.progress(run, progress)}".strip()]
     rows += [f"  reward: {progress.reward:.4g}"] if progress and progress.reward is not None else []
     rows += [
         f"  {text}"
         for text in (report.waiting, run.start, run.note and f"note: {run.note}", f"log: {run.log}")
         if text
     ]
+    rows += [f"  {companion_line(item)}" for item in companion_statuses(run)]
     if run.fix and (outcome := report.fix_outcome):
         rows.append(f"  {wording.FIX_OUTCOMES[outcome]}: {run.fix.title} (after {run.parent})")
     if findings:
@@ -55,13 +58,18 @@ def table_text(runs: Sequence[Run]) -> str:
             (
                 run.id,
                 run.name,
-                run.status,
+                _status(run),
                 started,
                 taken,
                 _pace(run) if run.status == "running" else "",
             )
         )
     return aligned(rows)
+
+
+def _status(run: Run) -> str:
+    status = wording.status(run)
+    return f"{status} on {run.host_name}" if run.is_live and not run.is_here else status
 
 
 def _pace(run: Run) -> str:

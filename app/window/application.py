@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 from ...launcher.host.app_log import logger
 from ...resources import FOLDER
 from .main_window import MainWindow
+from .widgets.background import finish_jobs
 from .widgets.theme import follow_system_theme
 
 _TITLE_BAR = 40  # its real height is known only once the window shows
@@ -44,7 +45,9 @@ def run_window(file: Path | None, give_up: Callable[[str], None]) -> int:
         window.show()
     if file:
         window.open_file(file)
-    return application.exec()
+    status = application.exec()
+    finish_jobs()
+    return status
 
 
 def prepare(application: QApplication) -> None:

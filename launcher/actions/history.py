@@ -6,14 +6,15 @@ from contextlib import suppress
 from ...triage.core.errors import UserError
 from ..host.app_log import logged
 from ..host.storage import read_record, write_record
+from ..runs.batches import finish_publishing
 from ..runs.record import Run
 from ..runs.store import RunStore
 from ..supervision.attendance import attended_runs, claim_lost_runs, needs_supervisor
-from ..supervision.task_client import start_task
+from ..supervision.task_client import run_task
 from .public_json import Json, run_json
 
 _KEPT_FINDINGS = "findings.json"
-_KEPT_KEY = "diagnosis-2"  # a new key makes findings in an older form be made again
+_KEPT_KEY = "diagnosis-3"  # a new key makes findings in an older form be made again
 
 
 def attend_to_runs() -> None:
@@ -21,19 +22,37 @@ def attend_to_runs() -> None:
 
     Every look at the runs does this.
     """
+    store = RunStore()
+    if not store.is_writable:
+        return
+    with logged("add the rest of a sweep", OSError):
+        finish_publishing(store)
     if any(map(needs_supervisor, attended_runs())):
-        from ..supervision.start_supervisor import reattach  # slow to load, and seldom needed
+        from ..supervision.reattach import reattach  # slow to load, and seldom needed
 
         reattach()
     for run in claim_lost_runs():
-        with logged(f"retry {run.id}", OSError):
-            start_task("ended", run.folder).wait()
+        from ..supervision.stored_launch import stored_shell
+
+        run_task("ended", run.folder, shell=stored_shell(run))
 
 
 def find_run(reference: str) -> Run:
     """Returns the run with that id or name, or the newest for `last`."""
     attend_to_runs()
     return RunStore().find(reference)
+
+
+def find_sweep(reference: str) -> str:
+    """Returns the name of a sweep, given that name or one of its members."""
+    runs = RunStore().listing().runs
+    for run in runs:
+        is_meant = reference in {run.policy.sweep, run.id, run.name} or (
+            reference == "last" and run is runs[0]
+        )
+        if is_meant and run.policy.sweep:
+            return run.policy.sweep
+    raise UserError(f"{reference!r} is neither a sweep nor a member of one.")
 
 
 def rename_run(run: Run, name: str) -> Run:

@@ -13,7 +13,7 @@ from ..runs.record import Run
 from ..settings.requirements import NO_OVERLAY_ON_A_CLUSTER, without_packages
 from .check import check_launch
 from .request import Launch
-from .start import start
+from .start import start, start_together
 from .sweep import sweep_members
 
 _MOST_REASONS = 6
@@ -75,7 +75,7 @@ def _launch_sweep(request: Launch, secrets: Mapping[str, str] | None) -> Launche
             f"checks. {listed} {findings[0].explanation}"
         )
         raise LaunchRefused(message, request, findings)
-    return Launched([start(member, secrets) for _, member in members], findings)
+    return Launched(start_together([member for _, member in members], secrets), findings)
 
 
 def demo_launch(preset: str) -> Launch:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -67,14 +67,18 @@ def fix_json(fix: Fix) -> Json:
         "detail": _mask(fix.detail),
         "safety": fix.safety,
         "deletes_checkpoints": fix.deletes_checkpoints,
-        "changes": dict(fix.changes),
-        "env": dict(fix.env),
+        "changes": _masked_values(fix.changes),
+        "env": _masked_values(fix.env),
         "packages": list(fix.packages),
-        "before": dict(fix.before),
+        "before": _masked_values(fix.before),
         "command": fix.command and list(without_secrets(Settings(fix.command)).command),
         "remaining": [finding_json(finding) for finding in fix.remaining],
         "patch": fix.patch and _mask(fix.patch),
     }
+
+
+def _masked_values(values: Mapping[str, str | None]) -> Json:
+    return {name: text and _mask(text) for name, text in values.items()}
 
 
 def checked_json(listed: Sequence[Checked]) -> list[Json]:
@@ -125,7 +129,8 @@ def gpu_process_json(process: GpuProcessInfo) -> Json:
 
 
 def run_json(run: Run, findings: tuple[Finding, ...]) -> Json:
-    from ..diagnosis.fix_outcome import fix_outcome  # `diagnose` must not wait for it to load
+    from ..diagnosis.fix_outcome import fix_outcome  # `diagnose` must not wait for these to load
+    from .companion_status import companion_statuses
 
     return {
         "schema": SCHEMA,
@@ -133,6 +138,7 @@ def run_json(run: Run, findings: tuple[Finding, ...]) -> Json:
         "name": run.name,
         "status": run.status,
         "exit_code": run.exit_code,
+        "host": run.host and run.host.name,
         "command": list(run.settings.command),
         "env": {**run.settings.env, **run.added_env},
         "folder": run.settings.folder,
@@ -149,6 +155,11 @@ def run_json(run: Run, findings: tuple[Finding, ...]) -> Json:
         "ray_address": run.settings.ray_address,
         "packages": list(run.settings.packages),
         "overlays": [Path(folder).name for folder in run.settings.overlays],
+        "problems": [
+            {"id": item.id, "title": _mask(item.title), "step": item.step} for item in run.problems
+        ],
+        "stops_on_nan": run.policy.stops_on_nan,
+        "companions": [item.json() for item in companion_statuses(run)],
         "fix_outcome": fix_outcome(run, findings),
         "findings": [finding_json(finding) for finding in findings],
     }

@@ -12,7 +12,10 @@ from ..scripts.unparsed_script import KILLS_OTHERS, killer_findings
 from ..settings import Settings
 from . import machine_rules
 from .code.problems import code_findings
+from .companion_rules import companion_findings
 from .fix_planner import complete_check_fixes
+from .gpu_limits import GPU_NOT_ALLOWED
+from .hand_off_rules import hand_off_findings
 from .logout_rules import container_findings, logout_findings
 from .output_rules import START, LiveOutput, output_findings
 from .package_rules import package_findings
@@ -38,7 +41,8 @@ class CheckResult:
     @property
     def needs_force(self) -> bool:
         """Returns whether it has errors that the user may overrule."""
-        return has_error(self.findings) and all(item.id != CANNOT_START for item in self.findings)
+        is_final = any(item.id in {CANNOT_START, GPU_NOT_ALLOWED} for item in self.findings)
+        return has_error(self.findings) and not is_final
 
     @property
     def endangers_others(self) -> bool:
@@ -60,7 +64,8 @@ def run_checks(
     findings = runner.findings(config)
     if any(item.id in _EXPLAIN_UNREAD_OPTIONS for item in software):
         findings = [item for item in findings if item.id != "unchecked-options"]
-    findings += killer_findings(settings)
+    findings += companion_findings(config, is_for_here=is_for_here, is_local=is_local)
+    findings += [*killer_findings(settings), *hand_off_findings(config)]
     if settings.taken_outputs is not None:
         from .copy_rules import copy_findings  # slow to load
 

@@ -30,6 +30,10 @@ class ProcessId:
         assert found
         return found
 
+    @staticmethod
+    def nobody() -> ProcessId:
+        return ProcessId(_boot_id(), 0, 0)
+
     def is_alive(self) -> bool:
         return ProcessId.of(self.pid) == self
 

@@ -4,6 +4,8 @@ import io
 import json
 import os
 import tempfile
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from platformdirs import user_data_path
 from ...triage.core.errors import UserError
 
 FORMAT = 1
+PARALLEL_WRITES = 8  # each record waits for the disk, which serves several at once
 
 
 def home_path() -> Path:
@@ -29,12 +32,29 @@ def home() -> Path:
     return folder
 
 
+def modified(path: Path) -> int:
+    """Returns when a file or a folder last changed, or 0 if it is not there."""
+    with suppress(OSError):
+        return path.stat().st_mtime_ns
+    return 0
+
+
+@contextmanager
+def file_lock(path: Path) -> Generator[None]:
+    """Waits for the lock, which holds across the hosts of a shared folder."""
+    import fcntl  # not on Windows, where runs are only listed
+
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
 def write_record(path: Path, fields: dict[str, Any]) -> None:
     """Readers see the old record or the new one, whenever the writer dies."""
     descriptor, temporary = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-            json.dump({"format": FORMAT, **fields}, file, indent=1)
+            file.write(json.dumps({"format": FORMAT, **fields}, indent=1))
             file.flush()
             os.fsync(descriptor)
         Path(temporary).replace(path)

@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ...triage.core.errors import UserError
-from ..host.storage import read_record, write_record
+from ..host.machine import Host
+from ..host.storage import file_lock, read_record, write_record
 from ..settings import Settings, from_record, to_record
+from .problems import Problem, problems_in
 from .state import LOG_FILE, State, Status, current_state
 
 RUN_FILE = "run.json"
@@ -60,6 +62,7 @@ class Run:
     fix: AppliedFix | None
     state: State
     status: Status
+    is_here: bool = True  # or it belongs to another host that shares the data folder
     output: str | None = None  # the folder that it writes checkpoints to
     start: str = ""  # says whether it starts fresh or resumes
     resumes: bool = False
@@ -68,10 +71,16 @@ class Run:
     metric_places: MetricPlaces | None = None
     fixed_finding: str | None = None  # the id of the finding that `fix` is meant to fix
     shell_gpus: str | None = None  # CUDA_VISIBLE_DEVICES of the shell that launched it
+    host: Host | None = None  # which the first release did not record
+    problems: tuple[Problem, ...] = ()  # of its health
 
     @property
     def id(self) -> str:
         return self.folder.name
+
+    @property
+    def host_name(self) -> str:
+        return self.host.name if self.host else "another host"
 
     @property
     def log(self) -> Path:
@@ -80,6 +89,10 @@ class Run:
     @property
     def is_live(self) -> bool:
         return self.status in {"queued", "running"}
+
+    @property
+    def has_finished_with_problems(self) -> bool:
+        return self.status == "succeeded" and bool(self.problems)
 
     @property
     def exit_code(self) -> int | None:
@@ -121,6 +134,7 @@ class Run:
             "fix": self.fix and asdict(self.fix),
             "stops_on_nan": policy.pop("stops_on_nan"),
             "care": policy,
+            "host": self.host and asdict(self.host),
             "metric_places": self.metric_places and asdict(self.metric_places),
         }
         write_record(folder / RUN_FILE, fields)
@@ -128,7 +142,8 @@ class Run:
 
     def amend(self, **fields: Any) -> Run:
         try:
-            write_record(self.folder / RUN_FILE, read_record(self.folder / RUN_FILE) | fields)
+            with file_lock(self.log):  # a task may amend it while the user does
+                write_record(self.folder / RUN_FILE, read_record(self.folder / RUN_FILE) | fields)
             os.utime(self.folder.parent)  # tells listings to look at ended runs again
         except OSError as error:
             raise UserError(f"Cannot write in {self.folder}: {error.strerror}.") from None
@@ -143,6 +158,7 @@ class Run:
                 "tried": tuple(policy.get("tried", ())),
                 "stops_on_nan": bool(record.get("stops_on_nan")),
             }
+            host = Host(**record["host"]) if record.get("host") else None
             return Run(
                 folder,
                 str(record["name"]),
@@ -151,7 +167,7 @@ class Run:
                 dict(record["added_env"]),
                 record["parent"],
                 AppliedFix(**record["fix"]) if record["fix"] else None,
-                *current_state(folder),
+                *current_state(folder, host),
                 record.get("output") and str(record["output"]),
                 str(record.get("start", "")),
                 bool(record.get("resumes")),
@@ -160,6 +176,8 @@ class Run:
                 MetricPlaces(tuple(places["folders"]), tuple(places["files"])) if places else None,
                 record.get("fixed_finding"),
                 record.get("shell_gpus") and str(record["shell_gpus"]),
+                host,
+                problems_in(record),
             )
         except (KeyError, TypeError, ValueError, AttributeError):
             raise UserError(f"The records in {folder} are damaged.") from None

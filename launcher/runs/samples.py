@@ -31,6 +31,9 @@ class Sample:
     gpus: list[Reading]  # in the order of the header's GPUs
     ram_available: int | None = None
     oom_kills: int | None = None  # the kernel's count, for the entire machine
+    group_oom_kills: int | None = None  # the same count for the run's control group
+    ended_workers: int | None = None  # its processes that ended just now, besides the trainer
+    written_per_second: int | None = None  # bytes, in the samples that measure it
 
 
 def append_row(folder: Path, row: Header | Sample) -> None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from ..host.machine import Host, this_host
 from ..host.process_ids import ProcessId
 from ..host.storage import read_record, write_record
 
@@ -14,6 +16,7 @@ Status = Literal["queued", "running", "succeeded", "failed", "stopped", "lost"]
 LOG_FILE = "output.log"
 STATE_FILE = "state.json"
 SUPERVISOR_LOG = "supervisor.log"  # also the lock that the one supervisor holds
+LAUNCH_FILE = "launch.json"
 STOP_FILE = "stop-requested"
 STOP_LATER_FILE = "stop-after-checkpoint"
 
@@ -64,22 +67,41 @@ def _ending(
     return Ending(float(time), None if exit_code is None else int(exit_code), stopped, flaw, **more)
 
 
-def current_state(folder: Path) -> tuple[State, Status]:
-    state = State.load(folder)
+def current_state(folder: Path, host: Host | None) -> tuple[State, Status, bool]:
+    """Also returns whether the run is this host's. Another's is taken to be as it says."""
+    state, is_foreign = State.load(folder), host is not None and host != this_host()
     while not state.ending:
-        if state.is_queued and state.supervisor.is_of_this_boot():
-            return state, "queued"  # a supervisor that was killed is replaced
+        status = "queued" if state.is_queued else "running"
         if state.supervisor.is_alive() or (state.trainer and state.trainer.is_alive()):
-            return state, "running"
-        # It may have written a newer record and exited since this one was read.
+            return state, status, True
+        if not is_foreign and state.is_queued and state.supervisor.is_of_this_boot():
+            return state, status, True  # a keeper that was killed is replaced
+        # Only the lock shows a supervisor in a container, or the first release's on another host.
+        is_elsewhere = is_foreign or has_supervisor(folder)
+        # It may have written a newer record since this one was read.
         state, previous = State.load(folder), state
         if state == previous:
-            return state, "lost"
-    ending = state.ending
+            return (state, status, False) if is_elsewhere else (state, "lost", True)
+    return state, _status_of(state.ending), not is_foreign
+
+
+def has_supervisor(folder: Path) -> bool:
+    """Returns whether one holds the run's lock, on whichever host."""
+    with suppress(OSError, ImportError), (folder / SUPERVISOR_LOG).open("rb") as file:
+        import fcntl  # not on Windows, where runs are only listed
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def _status_of(ending: Ending) -> Status:
     if ending.stopped:
-        return state, "stopped"
+        return "stopped"
     if ending.failure_reason == "handed-off":
-        return state, "lost"  # nobody saw how the work ended
+        return "lost"  # nobody saw how the work ended
     if ending.failure_reason or ending.exit_code:
-        return state, "failed"
-    return state, "lost" if ending.exit_code is None else "succeeded"
+        return "failed"
+    return "lost" if ending.exit_code is None else "succeeded"

@@ -2,13 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Generator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ...triage.core.errors import UserError
-from ..host.storage import home
+from ..host.machine import host_folder
+from ..host.storage import file_lock, home, modified
 from .record import Run
 
 
@@ -20,23 +21,25 @@ class Listing(NamedTuple):
 class RunStore:
     def __init__(self) -> None:
         self.folder = home() / "runs"
-        self._live = self.folder.with_name("live")  # an empty file for each run that may be live
+        # Each has an empty file for each run that may be live. The first is for all hosts and
+        # releases, and the second is safe from the first release's supervisors on other hosts.
+        self._markers = (self.folder.with_name("live"), host_folder() / "live")
         self._settled: dict[str, tuple[int, Run]] = {}  # ended runs, and when their folder changed
         self._changed: int | None = None
 
     def listing(self) -> Listing:
         runs: list[Run] = []
         problems: list[str] = []
-        changed = _changed(self.folder)
+        changed = modified(self.folder)
         is_same, self._changed = changed == self._changed, changed
         for name in self._names():
             stamp, run = self._settled.get(name, (None, None))
-            if not run or not (is_same or stamp == _changed(self.folder / name)):
-                stamp = _changed(folder := self.folder / name)
+            if not run or not (is_same or stamp == modified(self.folder / name)):
+                stamp = modified(folder := self.folder / name)
                 try:
                     run = Run.load(folder)
                 except UserError as error:
-                    problems += [str(error)] if _changed(folder) else []
+                    problems += [str(error)] if modified(folder) else []
                     continue
                 if run.state.ending:
                     self._settled[name] = stamp, run
@@ -49,24 +52,34 @@ class RunStore:
         return []
 
     def mark_live(self, run_id: str) -> None:
-        self._live.mkdir(mode=0o700, exist_ok=True)
-        (self._live / run_id).touch()
+        for folder in self._markers:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (folder / run_id).touch()
 
     def unmark_live(self, run_id: str) -> None:
-        (self._live / run_id).unlink(missing_ok=True)
+        for folder in self._markers:
+            with suppress(OSError):  # it is gone, or the data folder is read-only
+                (folder / run_id).unlink()
 
     def marked_live(self) -> list[str]:
         """Returns the ids of the runs that may be live, without reading all the others."""
-        return sorted(marker.name for marker in self._live.glob("*"))
+        names: set[str] = set()
+        for folder in self._markers:
+            with suppress(FileNotFoundError):
+                names.update(os.listdir(folder))  # noqa: PTH208 (a hot path)
+        return sorted(names)
 
-    @contextmanager
-    def locked(self) -> Generator[None]:
-        """Locks for whatever hands out GPUs, or writes a run's state in its supervisor's place."""
-        import fcntl  # not on Windows, where runs are only listed
+    def changed(self) -> list[int]:
+        """Returns a value that changes when a run is added, stopped or deleted."""
+        return [modified(folder) for folder in (self.folder, *self._markers)]
 
-        with self.folder.with_name("lock").open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield
+    @property
+    def is_writable(self) -> bool:
+        return os.access(self.folder.parent, os.W_OK)
+
+    def locked(self) -> AbstractContextManager[None]:
+        """Locks for whatever hands out GPUs or names, or writes a state for a supervisor."""
+        return file_lock(self.folder.with_name("lock"))
 
     def find(self, reference: str) -> Run:
         """Finds a run by id, by name (the newest of that name), or as `last`."""
@@ -89,25 +102,37 @@ class RunStore:
         """Deletes its record, log and samples. What the trainer wrote is elsewhere, and stays."""
         run = Run.load(run.folder)
         if run.is_live:
-            raise UserError(f"{run.name} is {run.status}. Stop it first.")
+            where = "" if run.is_here else f" on {run.host_name}"
+            raise UserError(f"{run.name} is {run.status}{where}. Stop it first.")
         if run.output and Path(run.output).is_relative_to(run.folder):
             raise UserError(f"{run.name} keeps checkpoints inside {run.folder}. Move them first.")
-        gone = run.folder.rename(run.folder.with_name(f".{run.id}"))  # so that no reader meets half
+        self._remove(run)
+
+    def withdraw(self, runs: Sequence[Run]) -> None:
+        """Takes back new runs, unless a supervisor or a keeper has taken them meanwhile."""
+        with self.locked():
+            for run in runs:
+                if Run.load(run.folder).state == run.state:
+                    self._remove(run)
+
+    def _remove(self, run: Run) -> None:
+        try:
+            gone = run.folder.rename(self.folder / f".{run.id}")  # so that no reader meets half
+        except OSError as error:
+            raise UserError(f"Cannot delete {run.folder}: {error.strerror}.") from None
         shutil.rmtree(gone, ignore_errors=True)
         self.unmark_live(run.id)
         ray_folder = Path(run.added_env.get("RAY_TMPDIR", ""))
-        if ray_folder.match("/tmp/tm-*"):
+        if run.is_here and ray_folder.match("/tmp/tm-*"):
             shutil.rmtree(ray_folder, ignore_errors=True)
-
-
-def _changed(folder: Path) -> int:
-    with suppress(OSError):
-        return folder.stat().st_mtime_ns
-    return 0
 
 
 def matches(run: Run, words: list[str]) -> bool:
     text = " ".join(
-        [run.name, run.id, run.status, run.note, run.policy.sweep or "", *run.settings.command]
+        [
+            *(run.name, run.id, run.status, run.note, run.policy.sweep or ""),
+            "finished with problems" if run.has_finished_with_problems else "",
+            *run.settings.command,
+        ]
     ).casefold()
     return all(word.casefold() in text for word in words)

@@ -5,15 +5,17 @@ from __future__ import annotations
 import os
 import signal
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ..host.process_ids import ProcessId, family, stat_fields
+from ..host.process_ids import RUN_TAG, ProcessId, family, stat_fields
+from ..host.storage import home_path
 from ..runs.members import recorded_members
 
 # Later releases must go on recognising these names.
 SUPERVISOR_MODULE = "trainmedic.launcher.supervision.supervisor"
+KEEPER_MODULE = "trainmedic.launcher.supervision.keeper"
 TASK_MODULE = "trainmedic.launcher.actions.tasks"
 
 _ESCALATION = ((signal.SIGINT, 10.0), (signal.SIGTERM, 5.0), (getattr(signal, "SIGKILL", 9), 4.0))
@@ -21,6 +23,12 @@ _AFTER_THE_TRAINER_SECONDS = 2.0
 _POLL_SECONDS = 0.1
 _IDLE_SECONDS = 3
 _LONGEST_WINDING_DOWN_SECONDS = 30
+
+
+def own_process_env(shell: Mapping[str, str]) -> dict[str, str]:
+    """Returns the environment for a supervisor, a keeper or a task, which no run may count in."""
+    env = {name: value for name, value in shell.items() if name != RUN_TAG}
+    return env | {"TRAINMEDIC_HOME": str(home_path())}
 
 
 def is_supervisor(process: ProcessId) -> bool:
@@ -31,10 +39,15 @@ def _is_task(process: ProcessId) -> bool:
     return _runs_module(process, TASK_MODULE, "trainmedic.launcher.runs.helper")
 
 
-def _runs_module(process: ProcessId, module: str, first_name: str) -> bool:
+def _runs_module(process: ProcessId, *modules: str) -> bool:
     """Takes the module's name in the first release too, whose processes may still be running."""
     command = process.command()
-    return f" -m {module} " in command or f" -m {first_name} " in command
+    return any(f" -m {module} " in command for module in modules)
+
+
+def _serves_other_runs(process: ProcessId, folder: Path) -> bool:
+    is_another_supervisor = is_supervisor(process) and str(folder) not in process.command()
+    return is_another_supervisor or _runs_module(process, KEEPER_MODULE)
 
 
 def members(
@@ -46,9 +59,9 @@ def members(
         roots.add(supervisor)
     found = family(roots, folder.name) - {supervisor}
     tasks = {item for item in found if item.pid == os.getpid() or _is_task(item)}
-    # A task may have launched a retry, which is a run of its own.
-    retries = [item for item in found if is_supervisor(item) and str(folder) not in item.command()]
-    return found - family(retries) - tasks if retries else found - tasks
+    # A task may have launched a retry, and a trainer may have queued runs of their own.
+    others = [item for item in found if _serves_other_runs(item, folder)]
+    return found - family(others) - tasks if others else found - tasks
 
 
 def end_processes(folder: Path, supervisor: ProcessId, trainer: ProcessId | None) -> list[int]:

@@ -1,4 +1,4 @@
-"""Waits for a run's turn, starts it, and records how it ended, as a small detached process.
+"""Starts a run, looks after it, and records how it ended, as a small detached process.
 
 The trainer writes straight to its log file, so nothing is lost if this process dies. Whatever
 needs much code or memory is left to a short-lived task process.
@@ -24,21 +24,24 @@ from ..host.app_log import logged
 from ..host.appended_lines import tail
 from ..host.process_ids import ProcessId
 from ..monitoring.metrics.kept_files import keep_metrics
+from ..runs.log_secrets import SecretWatch
 from ..runs.members import record_members
 from ..runs.record import Run
-from ..runs.state import STOP_FILE, SUPERVISOR_LOG, Ending
+from ..runs.state import LAUNCH_FILE, STOP_FILE, SUPERVISOR_LOG, Ending
 from ..runs.store import RunStore
 from . import queue
+from .bookings import granted_env
 from .processes import end_processes, wait_for_winding_down
 from .sampler import Sampler
 from .spawn import spawn
-from .task_client import REFUSED, is_disk_full, start_task
+from .task_client import REFUSED, is_disk_full, run_task
 from .watch import Watch
 
 _PR_SET_CHILD_SUBREAPER = 36
 _WAKERS = {signal.SIGCHLD, signal.SIGUSR1}
 _TICK_SECONDS = 1.0
 _RETRY_SECONDS = 5
+_LOCK_ATTEMPTS = 25
 _LAST_SAMPLE_SECONDS = 0.5
 _RESERVE_FILE = "reserve"  # given up at the end, so that a full disk has room for the ending
 _RESERVE_BYTES = 1 << 14
@@ -53,20 +56,23 @@ class Supervisor:
         self._has_relay = backend_of(self._run.settings).has_relay
         self._was_disk_full = False
         self._watch = Watch(self._run)
+        self._secrets: SecretWatch | None = None
 
     def supervise(self) -> None:
         if self._state.ending:
             return _release_launcher()
         is_adopting = bool(self._state.trainer and not self._has_relay)
-        if self._state.is_queued:
-            self._state = replace(self._state, gpus=None)
-        self._state.save(self._folder)
+        if not self._state.is_queued:
+            self._state.save(self._folder)
+        elif not self._take_from_keeper():
+            return _release_launcher()
         with logged(f"reserve room for the ending of {self._run.id}", OSError):
             RunStore().mark_live(self._run.id)  # if its launcher was killed, it has looked lost
             (self._folder / _RESERVE_FILE).write_bytes(bytes(_RESERVE_BYTES))
+        self._secrets = SecretWatch(self._folder, self._spec.env, self._spec.secrets)
         if self._state.is_queued:
             _release_launcher()
-            if ending := self._wait_for_turn():
+            if ending := self._check_again():
                 return self._end(ending)
             self._run = Run.load(self._folder)  # its check may have found another output folder
         pid = None if is_adopting else self._start()
@@ -82,25 +88,26 @@ class Supervisor:
     def _is_stopped(self) -> bool:
         return (self._folder / STOP_FILE).exists()
 
-    def _wait_for_turn(self) -> Ending | None:
-        """Returns none once it may start."""
-        claimed = None
-        while not claimed and not self._is_stopped() and self._folder.exists():
-            with logged(f"look at the queue for {self._run.id}", OSError):
-                claimed = queue.try_to_claim(self._run, self._state, self._spec.expects_gpus)
-            if not claimed:
-                signal.sigtimedwait(_WAKERS, _TICK_SECONDS)
-        self._state = claimed or self._state
-        if self._state.gpus:
-            self._spec.env["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, self._state.gpus))
-        is_refused = claimed and start_task("recheck", self._folder).wait() == REFUSED
-        if not claimed or self._is_stopped():
+    def _take_from_keeper(self) -> bool:
+        """Returns false if the run was stopped, or has lost its turn with a killed keeper."""
+        with queue.editing() as waiting:
+            run = Run.load(self._folder)
+            if run.state.ending or run.state.gpus is None or not run.state.is_queued:
+                return False
+            self._state = replace(run.state, supervisor=ProcessId.own())
+            self._state.save(self._folder)
+            queue.enter(waiting, run, self._state.supervisor)
+        self._spec.env |= granted_env(run)
+        return True
+
+    def _check_again(self) -> Ending | None:
+        """Returns none if the queued run may start."""
+        status = None if self._is_stopped() else run_task("recheck", self._folder)
+        if self._is_stopped():
             return Ending(time.time(), None, stopped=True)
-        return (
-            Ending(time.time(), None, stopped=False, failure_reason="refused")
-            if is_refused
-            else None
-        )
+        if status == REFUSED:
+            return Ending(time.time(), None, stopped=False, failure_reason="refused")
+        return None
 
     def _start(self) -> int:
         def record(pid: int) -> None:
@@ -135,6 +142,7 @@ class Supervisor:
                     target=end_processes, args=(folder, self._state.supervisor, self._state.trainer)
                 )
                 stopper.start()
+            self._note_secrets()
             self._watch.look(sampler)
             self._was_disk_full |= is_disk_full(folder)
             signal.sigtimedwait(_WAKERS, _TICK_SECONDS)
@@ -144,11 +152,18 @@ class Supervisor:
         sampler.join(_LAST_SAMPLE_SECONDS)
         return exit_code
 
+    def _note_secrets(self) -> None:
+        if self._secrets:
+            self._secrets.look()
+
     def _end(self, ending: Ending) -> None:
         left = wait_for_winding_down(self._folder, self._state.supervisor)
+        self._note_secrets()
         # Before the ending is on record, since a resumed run may empty these files.
         keep_metrics(replace(self._run, state=self._state))
-        (self._folder / _RESERVE_FILE).unlink(missing_ok=True)
+        self._watch.finish(ending)
+        for name in (_RESERVE_FILE, LAUNCH_FILE):
+            (self._folder / name).unlink(missing_ok=True)
         if left:
             record_members(self._folder, left)
         elif ray_folder := self._run.added_env.get("RAY_TMPDIR"):
@@ -163,7 +178,7 @@ class Supervisor:
             queue.leave(self._run.id)
         if self._watch.needs_ended_task(ending.stopped):
             # Its GPUs stay booked while this process lives, so a retry gets the same ones.
-            start_task("ended", self._folder, self._spec.secrets).wait()
+            run_task("ended", self._folder, self._spec.secrets)
 
 
 def _reaped(trainer: int | None) -> int | None:
@@ -190,6 +205,17 @@ def _tidy(ray_folder: Path, *, keep_logs: bool) -> None:
         shutil.rmtree(ray_folder, ignore_errors=True)
 
 
+def _lock(folder: Path) -> bool:
+    """Tries for a moment, since a reader takes the lock briefly to see whether it is held."""
+    descriptor = os.open(folder / SUPERVISOR_LOG, os.O_WRONLY)
+    for _ in range(_LOCK_ATTEMPTS):
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        time.sleep(0.02)
+    return False
+
+
 def main() -> None:
     spec = LaunchSpec(**json.load(sys.stdin))
     if os.fork():  # so that it is not a child of the window, which would have to reap it
@@ -201,10 +227,7 @@ def main() -> None:
         signal.SIG_BLOCK, {*_WAKERS, signal.SIGHUP, signal.SIGTERM, signal.SIGINT}
     )
     folder = Path(sys.argv[1])
-    try:
-        # That of a launcher that was killed may still be starting when a second one is sent.
-        fcntl.flock(os.open(folder / SUPERVISOR_LOG, os.O_WRONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+    if not _lock(folder):  # that of a launcher that was killed was still starting
         return _release_launcher()
     try:
         Supervisor(folder, spec).supervise()

@@ -34,8 +34,10 @@ class UiDispatcher(QObject):
 class Background(UiDispatcher):
     """Runs one job at a time. A newer job replaces one that waits, and outdates one that runs."""
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, *, must_finish: bool = False) -> None:
+        """A job that must finish changes runs, and outlasts the window."""
         super().__init__(parent)
+        self._must_finish = must_finish
         self.is_busy = False
         self._waiting: Callable[[], Action] | None = None
         self._generation = 0
@@ -78,13 +80,20 @@ class Background(UiDispatcher):
         def work() -> None:
             self.post(partial(self._finish, generation, attempt()))
 
-        threading.Thread(target=work, daemon=True).start()
+        threading.Thread(target=work, daemon=not self._must_finish).start()
 
     def _finish(self, generation: int, deliver: Action) -> None:
         self.is_busy = False
         self._start_next()
         if generation == self._generation:
             deliver()
+
+
+def finish_jobs() -> None:
+    """Waits for the jobs that must finish. Once Python is exiting, they could start no threads."""
+    for thread in threading.enumerate():
+        if not thread.daemon and thread is not threading.current_thread():
+            thread.join()
 
 
 def _raise(error: Exception) -> None:

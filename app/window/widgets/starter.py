@@ -19,7 +19,7 @@ class Starter(QObject):
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)
         self._window = window
-        self._background = Background(self)
+        self._background = Background(self, must_finish=True)
 
     def start(
         self,

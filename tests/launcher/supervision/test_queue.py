@@ -9,7 +9,6 @@ from support.shell_runs import ended, eventually, start_with_policy, status_of
 from support.stand_in_driver import compile_driver
 
 from trainmedic.launcher.actions.request import Launch
-from trainmedic.launcher.actions.resume import resume_launch
 from trainmedic.launcher.actions.start import start
 from trainmedic.launcher.diagnosis.of_run import diagnose_run
 from trainmedic.launcher.host.process_ids import ProcessId
@@ -18,7 +17,7 @@ from trainmedic.launcher.runs.store import RunStore
 from trainmedic.launcher.settings import Settings
 from trainmedic.launcher.supervision import queue
 from trainmedic.launcher.supervision.attendance import live_runs
-from trainmedic.launcher.supervision.start_supervisor import launch_spec, reattach, start_supervisor
+from trainmedic.launcher.supervision.start_supervisor import launch_spec, start_supervisor
 from trainmedic.launcher.supervision.stop import stop
 
 HOLD = "echo gpus=$CUDA_VISIBLE_DEVICES; until [ -e go ]; do sleep 0.05; done"
@@ -122,26 +121,6 @@ def test_it_is_checked_again_at_its_start_and_an_edited_file_is_flagged(tmp_path
     )
 
 
-def test_a_queued_run_keeps_its_place_when_its_supervisor_is_killed_unless_a_secret_dies_with_it(
-    tmp_path,
-):
-    start_with_policy(HOLD, tmp_path)
-    plain = start_with_policy("true", tmp_path, is_queued=True)
-    secret = start_with_policy(
-        "true", tmp_path, env={"SOME_API_KEY": "swordfish-1234"}, is_queued=True
-    )
-    for run in (plain, secret):
-        run.state.supervisor.send(signal.SIGKILL)
-        eventually(lambda run=run: not run.state.supervisor.is_alive())
-    reattach()
-    assert (status_of(plain), status_of(secret)) == ("queued", "lost")
-    (tmp_path / "go").touch()
-    assert ended(plain).status == "succeeded"
-    assert (
-        ended(start(resume_launch(ended(secret)), {"SOME_API_KEY": "again"})).status == "succeeded"
-    )
-
-
 def test_a_sweep_is_a_grid_with_own_outputs_that_pauses_after_two_alike_failures(tmp_path):
     command = ("bash", "-c", "echo 'ValueError: bad'; exit 1", "-", "--output_dir", "out")
     listed = trainmedic(
@@ -177,23 +156,22 @@ def test_a_sweep_with_a_member_that_would_fail_queues_nothing():
 
 def test_a_second_supervisor_for_one_run_gives_way(tmp_path):
     """A killed launcher's supervisor may still be starting when another is sent."""
-    blocker = start_with_policy(HOLD, tmp_path, is_queued=True)
-    run = start_with_policy("echo once; sleep 2", tmp_path, is_queued=True)
+    run = start_with_policy(f"echo once; {HOLD}", tmp_path)
     start_supervisor(run.folder, launch_spec(run, run.settings))
     assert Run.load(run.folder).state.supervisor == run.state.supervisor
     (tmp_path / "go").touch()
-    assert [ended(each).status for each in (blocker, run)] == ["succeeded"] * 2
+    assert ended(run).status == "succeeded"
     eventually(lambda: not run.state.supervisor.is_alive())
     start_supervisor(run.folder, launch_spec(run, run.settings))
     assert Run.load(run.folder).state.supervisor == run.state.supervisor
-    assert run.log.read_text() == "once\n"
+    assert run.log.read_text() == "once\ngpus=\n"
 
 
-def test_a_run_that_was_taken_for_lost_as_it_started_is_booked_again(tmp_path, home):
+def test_a_run_that_was_taken_for_lost_as_it_started_is_booked_again(tmp_path):
     run = start_with_policy(HOLD, tmp_path)
     run.state.supervisor.send(signal.SIGKILL)
     eventually(lambda: not run.state.supervisor.is_alive())
-    (home / "live" / run.id).unlink()
+    RunStore().unmark_live(run.id)
     start_supervisor(run.folder, launch_spec(run, run.settings))
     assert [item.id for item in live_runs()] == [run.id]
 

@@ -31,9 +31,9 @@ from trainmedic.launcher.runs.samples import Sample, last_samples
 from trainmedic.launcher.runs.store import RunStore
 from trainmedic.launcher.settings import Settings
 from trainmedic.launcher.supervision.attendance import attended_runs
+from trainmedic.launcher.supervision.reattach import reattach
 from trainmedic.launcher.supervision.saving import is_saving
 from trainmedic.launcher.supervision.stacks import take_stacks
-from trainmedic.launcher.supervision.start_supervisor import reattach
 from trainmedic.launcher.supervision.stop import stop, stop_after_next_checkpoint
 from trainmedic.triage.core.errors import UserError
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtWidgets import QDialog, QInputDialog, QMessageBox, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QDialog, QInputDialog, QPlainTextEdit, QWidget
 
 from .....launcher.actions.history import annotate_run, rename_run
 from .....launcher.diagnosis.comparison import facts
@@ -15,15 +15,20 @@ from .....launcher.runs.record import Run
 from .....launcher.runs.store import RunStore
 from .....launcher.supervision.saving import is_saving
 from .....launcher.supervision.stacks import as_text, take_stacks
-from .....launcher.supervision.stop import stop, stop_after_next_checkpoint
+from .....launcher.supervision.stop import (
+    HostSilent,
+    give_up_on_host,
+    stop,
+    stop_after_next_checkpoint,
+)
 from .....triage.core.errors import UserError
 from ...widgets.background import Background
 from ...widgets.controls import button, column, copy_button, row
 from ...widgets.prose import masked
+from ...widgets.question import ask
 from ...widgets.theme import monospace
 
 Result = TypeVar("Result")
-Role = QMessageBox.ButtonRole
 
 
 class RunActions(QObject):
@@ -40,21 +45,23 @@ class RunActions(QObject):
         def failed(error: UserError) -> None:
             self.stopping.clear()
             self.said.emit(str(error), "bad")
+            if isinstance(error, HostSilent):
+                self._offer_to_give_up(error.run)
 
-        Background(self).run(work, done, failed)  # its own, so that several can be under way
+        # Its own, so that several can be under way.
+        Background(self, must_finish=True).run(work, done, failed)
 
-    def _ask(self, text: str, refusal: str, choices: dict[str, Callable[[], object]]) -> None:
-        box = QMessageBox(QMessageBox.Icon.NoIcon, "Trainmedic", "", parent=self._page)
-        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setText(text)
-        box.setDefaultButton(box.addButton(refusal, Role.RejectRole))
-        for title, action in choices.items():
-            box.addButton(title, Role.DestructiveRole).clicked.connect(partial(_call, action))
-        box.open()
+    def _offer_to_give_up(self, run: Run) -> None:
+        give_up = partial(self._do, partial(give_up_on_host, run), self.changed.emit)
+        ask(
+            self._page,
+            f"{run.host_name} has not stopped {run.name}.\n\nIs that host gone for good?",
+            "Keep waiting",
+            {"Record the run as lost": give_up},
+        )
 
     def confirm_stop(self, run: Run) -> None:
-        def ask(is_under_way: bool) -> None:
+        def confirm(is_under_way: bool) -> None:
             loss = (
                 "It is saving a checkpoint now, which would be truncated."
                 if is_under_way
@@ -63,7 +70,8 @@ class RunActions(QObject):
             later = (
                 {"After the next checkpoint": partial(self._stop_later, run)} if run.output else {}
             )
-            self._ask(
+            ask(
+                self._page,
                 f"Stop {run.name}?\n\n{loss}",
                 "Keep running",
                 {**later, "Stop the run": partial(self.stop, run)},
@@ -72,7 +80,7 @@ class RunActions(QObject):
         if run.status == "queued":
             self.stop(run)
         else:
-            self._do(partial(is_saving, run), ask)
+            self._do(partial(is_saving, run), confirm)
 
     def stop(self, run: Run) -> None:
         def done(stopped: Run) -> None:
@@ -143,12 +151,9 @@ class RunActions(QObject):
 
     def confirm_delete(self, run: Run) -> None:
         delete = partial(self._do, lambda: RunStore().delete(run), lambda _: self.deleted.emit(run))
-        self._ask(
+        ask(
+            self._page,
             f"Delete the record and the log of {run.name}?\n\nIts checkpoints stay.",
             "Keep it",
             {"Delete the run": delete},
         )
-
-
-def _call(action: Callable[[], object], _is_checked: bool = False) -> None:
-    action()

@@ -1,0 +1,30 @@
+"""Tells this machine from others that share its data folder."""
+
+import hashlib
+import platform
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from .storage import home_path
+
+
+@dataclass(frozen=True)
+class Host:
+    id: str
+    name: str
+
+
+@cache
+def this_host() -> Host:
+    """Uses both the name and the machine id, since clones of one image share either."""
+    name, machine_id = platform.node(), b""
+    with suppress(OSError):
+        machine_id = Path("/etc/machine-id").read_bytes()
+    return Host(hashlib.sha256(name.encode() + b"\0" + machine_id).hexdigest()[:16], name)
+
+
+def host_folder() -> Path:
+    """Returns the folder of this host's queue and live runs. It may not exist."""
+    return home_path() / "hosts" / this_host().id
