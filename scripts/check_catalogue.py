@@ -8,7 +8,14 @@ def example_text(example: Example) -> str:
     variables = [f"{name}={value}" for name, value in example.env.items()]
     words = " ".join([*variables, example.words]).replace("actor_rollout_ref.", "…").strip()
     files = [f"`{name}` holding `{text}`" for name, text in example.files.items()]
-    parts = [start, words and f"`{words}`", *files, example.given and f"given {example.given}"]
+    companion = example.companion and f"the companion `{example.companion}`"
+    parts = [
+        start,
+        words and f"`{words}`",
+        *files,
+        companion,
+        example.given and f"given {example.given}",
+    ]
     return ", ".join(filter(None, parts))
 
 

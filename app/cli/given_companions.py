@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...launcher.settings import Settings, parse_gpus
-from ...launcher.settings.companion import Companion, parse_seconds, require_valid
+from ...launcher.settings.companion import Companion, parse_seconds
 from ...launcher.settings.companion_views import companion_named, with_command_line, with_companion
 from ...triage.core.errors import UserError
 
@@ -33,7 +33,6 @@ def with_given_companions(settings: Settings, arguments: Namespace) -> Settings:
     for name in arguments.companion_optional:
         optional = replace(companion_named(settings, name), is_optional=True)
         settings = with_companion(settings, optional)
-    require_valid(settings.companions)
     return settings
 
 

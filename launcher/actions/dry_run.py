@@ -5,7 +5,6 @@ import time
 from dataclasses import replace
 
 from ...triage.core.errors import UserError
-from ..backends import backend_of
 from ..checks.launch_checks import CheckResult
 from ..checks.software_rules import CANNOT_START
 from ..dry_run.events import End
@@ -15,7 +14,10 @@ from ..dry_run.reading import fill_in
 from ..dry_run.result import DryRun
 from ..frameworks import framework_of
 from ..frameworks.dry_run_plan import DryRunPlan
+from ..options.runtime_env import for_a_dry_run
 from ..settings import Settings, container_of, require_known
+from ..settings.companion_references import with_example_ports
+from ..settings.containers import container_in
 from ..settings.secret_placeholders import with_secrets
 from .check import check_settings
 
@@ -32,7 +34,7 @@ def dry_run(settings: Settings, control: Control, *, is_queued: bool = False) ->
     control.on_progress("Checking the settings")
     checks = check_settings(settings, is_queued=is_queued)
     try:
-        with_values = with_secrets(settings, {})
+        with_values = for_a_dry_run(with_secrets(settings, {}))
         outcome = execute(with_values, _plan(checks, with_values), control)
     except UserError as error:
         result = DryRun(checks, inputs_of(checks.config, (), began_ns, time.time_ns()))
@@ -49,16 +51,15 @@ def dry_run(settings: Settings, control: Control, *, is_queued: bool = False) ->
 def _plan(checks: CheckResult, settings: Settings) -> DryRunPlan:
     """Raises a UserError that says why these settings can have no dry run."""
     ids = {finding.id for finding in checks.findings}
-    if not backend_of(settings).is_local:
-        raise UserError("The run goes to a cluster, whose packages and files are not here.")
     if CANNOT_START in ids:
         raise UserError("The run cannot start.")
     if "pending-install" in ids:
         raise UserError("The packages of its overlay are not installed yet. Install them first.")
-    if container_of(settings.command):
+    if container_of(settings.command) or container_in(settings.command):
         raise UserError("The run is in a container, where a dry run cannot follow it.")
     if _STARTS_OR_ENDS_PROCESSES.search(settings.pre_command):
         raise UserError("The set-up snippet starts or ends other processes, so it is not run.")
+    settings = with_example_ports(settings)  # no companion is started
     config = checks.config if settings == checks.config.settings else checks.runner.config(settings)
     if plan := framework_of(settings).dry_run_plan(config):
         return plan

@@ -4,20 +4,21 @@ import json
 import secrets
 import shlex
 import sys
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from ...triage.core.errors import UserError
-from ..host.environment import activated, launched_command, require_startable
+from ..host.environment import launched_command, require_startable
 from ..runs.record import Run
-from ..settings import Settings
-from ..settings.companion import MOST_COMPANIONS, Companion, require_valid
+from ..settings import Settings, to_record
+from ..settings.companion import MOST_COMPANIONS, require_valid
 from ..settings.companion_references import RUN_KEY
-from ..settings.companion_views import TRAINERS_VARIABLES, own_settings
-from ..settings.variables import implied, keeping_gpus
+from ..settings.companion_views import own_settings
+from ..settings.variables import keeping_gpus
 from .base import LaunchSpec
 
 # It holds secrets, which other users could read in a command.
 COMPANIONS_VARIABLE = "TRAINMEDIC_COMPANIONS"
+UNSTORED_VARIABLES = (COMPANIONS_VARIABLE, RUN_KEY)  # `with_companions` sets them again
 
 _PACKAGE = "trainmedic.launcher.supervision.companions"
 # The run's PYTHONPATH and folder are meant for another interpreter.
@@ -75,7 +76,8 @@ def with_companions(spec: LaunchSpec, run: Run, settings: Settings) -> LaunchSpe
         key = f"key-{secrets.token_hex(24)}"
         env = {RUN_KEY: key, **spec.env, COMPANIONS_VARIABLE: _described(settings)}
         settings = replace(settings, command=(*leader, *settings.command))
-        spec = replace(spec, env=env, program=str(require_startable(settings)))
+        program = spec.program if settings.pre_command.strip() else sys.executable
+        spec = replace(spec, env=env, program=program)
     if settings.pre_command.strip():
         settings = replace(settings, pre_command=_watching_its_jobs(settings.pre_command, run))
     return replace(spec, command=launched_command(settings))
@@ -99,22 +101,9 @@ def _watching_its_jobs(snippet: str, run: Run) -> str:
 def _described(settings: Settings) -> str:
     from ..frameworks.companion_options import with_trainers_options  # slow to load
 
-    require_companions_startable(settings)
-    settings = with_trainers_options(settings)
-    require_valid(settings.companions)
-    text = json.dumps([_row(settings, item) for item in settings.companions])
+    companions = with_trainers_options(settings).companions
+    require_valid(companions)
+    text = json.dumps(to_record(Settings((), overlays=settings.overlays, companions=companions)))
     if len(text) > _LONGEST_VARIABLE:
         raise UserError(f"The companions' settings are longer than {_LONGEST_VARIABLE:,} bytes.")
     return text
-
-
-def _row(settings: Settings, companion: Companion) -> dict[str, object]:
-    """Gives it only the variables that differ, so that it keeps those of the set-up snippet."""
-    own = own_settings(settings, companion)
-    trainers, wanted = activated(settings), activated(own)
-    env = {name: text for name, text in wanted.items() if trainers.get(name) != text}
-    env |= companion.env
-    if companion.gpus is not None:
-        env["CUDA_VISIBLE_DEVICES"] = implied(own)["CUDA_VISIBLE_DEVICES"]
-    unset = [*TRAINERS_VARIABLES, *(trainers.keys() - wanted.keys())]
-    return asdict(replace(companion, env=env)) | {"unset": unset}

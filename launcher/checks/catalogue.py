@@ -18,6 +18,7 @@ class Example(Table, frozen=True):
     words: str = ""  # added to the command, and quoted as for bash
     env: dict[str, str] = field(default_factory=dict[str, str])
     files: dict[str, str] = field(default_factory=dict[str, str])  # in the working folder
+    companion: str = ""  # its variables and its command, quoted as for bash
     given: str | None = None  # a state of the machine, which the tests set up by this name
 
 

@@ -21,6 +21,7 @@ FAILED_PHASES: tuple[Phase, ...] = ("died", "timed-out", "taken")
 @dataclass(frozen=True)
 class CompanionState:
     name: str
+    is_optional: bool = False
     phase: Phase = "waiting"
     time: float | None = None  # of entering that phase
     port: int | None = None  # of its readiness check
@@ -60,6 +61,12 @@ def ended_jobs(folder: Path) -> list[EndedJob]:
     with suppress(UserError, KeyError, TypeError):
         return [EndedJob(**row) for row in read_record(folder / _JOBS_FILE)["jobs"]]
     return []
+
+
+def background_endings(folder: Path) -> int:
+    """Returns how many companions and jobs have ended, where the run may go on without them."""
+    failed = [state for state in companion_states(folder) if state.phase in FAILED_PHASES]
+    return sum(state.is_optional for state in failed) + len(ended_jobs(folder))
 
 
 def add_ended_job(folder: Path, job: EndedJob) -> None:

@@ -15,6 +15,7 @@ from .companion import Companion
 from .console_scripts import is_python as is_python
 from .console_scripts import script_interpreter
 from .script_inputs import ScriptInputs
+from .shell_variables import assignments
 
 _VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL | re.ASCII)
 _ONE_LINE_WIDTH = 80
@@ -171,7 +172,7 @@ def parse_gpus(text: str) -> tuple[int, ...] | None:
 
 def shell_text(command: Sequence[str], env: Mapping[str, str] | None = None) -> str:
     """Formats a command to read and to paste into bash, one option per line once it gets long."""
-    rows = [f"{name}={shlex.quote(value)}" for name, value in (env or {}).items()]
+    rows = assignments(env or {})
     for index, word in enumerate(command):
         starts_row = index == 0 or word.startswith("--") or "=" in word
         if starts_row:

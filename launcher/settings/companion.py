@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
 from ...triage.core.errors import UserError
 
@@ -16,7 +17,7 @@ LOG_LINE = "log:"  # starts a readiness check that looks for a text in the compa
 
 _NAME = re.compile(r"[A-Za-z0-9][\w-]{0,39}", re.ASCII)
 _REFERENCE = r"<(?:port|option):[^<>\s]+>"
-_URL = re.compile(r"https?://[^\s/]\S*")
+_URL = re.compile(r"https?://[!-~]+")
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,15 @@ def is_readiness_check(text: str) -> bool:
         return bool(text.removeprefix(LOG_LINE).strip())
     if re.fullmatch(r"[0-9]{1,5}", text):
         return 0 < int(text) < 1 << 16
-    return not text or bool(_URL.fullmatch(text) or re.fullmatch(_REFERENCE, text))
+    return not text or bool(_is_url(text) or re.fullmatch(_REFERENCE, text))
+
+
+def _is_url(text: str) -> bool:
+    try:
+        parts = urlsplit(re.sub(_REFERENCE, "1", text))
+        return bool(_URL.fullmatch(text) and parts.hostname and parts.port != 0)
+    except ValueError:  # its port is invalid
+        return False
 
 
 def parse_seconds(text: str) -> float:

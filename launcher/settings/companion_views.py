@@ -46,6 +46,14 @@ def companion_gpus(settings: Settings) -> tuple[int, ...]:
     return tuple(sorted({index for item in settings.companions for index in item.gpus or ()}))
 
 
+def with_companion_gpus(visible: str | None, settings: Settings) -> str | None:
+    """Extends the trainer's CUDA_VISIBLE_DEVICES to all GPUs that the run uses."""
+    if visible is None or not companion_gpus(settings):
+        return visible
+    own = filter(None, visible.replace(" ", "").split(","))
+    return ",".join(dict.fromkeys([*own, *map(str, companion_gpus(settings))]))
+
+
 def companion_named(settings: Settings, name: str) -> Companion:
     if found := next((item for item in settings.companions if item.name == name), None):
         return found

@@ -10,20 +10,22 @@ import resource
 import signal
 import sys
 import time
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
+from ....triage.core.errors import UserError
 from ...backends.companion_launch import COMPANIONS_VARIABLE
 from ...host.environment import free_port
 from ...runs.companion_states import CompanionState, Phase, companion_log, save_companion_states
 from ...runs.state import LOG_FILE, STOP_FILE
-from ...settings import Settings
+from ...settings import Settings, from_record
 from ...settings.companion import Companion
 from ...settings.companion_references import with_filled_ports
+from ..spawn import CANNOT_EXECUTE
 from .children import COMPANION_TAG, Children
+from .environment import environment_for
 from .log_notes import note
 from .readiness import Readiness
 
@@ -37,17 +39,16 @@ _FAILED = 1
 @dataclass
 class _Member:
     companion: Companion
-    unset: Sequence[str]  # the trainer's variables that it must not have
     state: CompanionState
     pid: int | None = None  # while it runs
 
 
 class Leader:
-    def __init__(self, folder: Path, settings: Settings, unset: Sequence[Sequence[str]]) -> None:
+    def __init__(self, folder: Path, settings: Settings) -> None:
         self._folder, self._settings, self._children = folder, settings, Children()
         self._members = [
-            _Member(companion, names, CompanionState(companion.name))
-            for companion, names in zip(settings.companions, unset, strict=True)
+            _Member(item, CompanionState(item.name, item.is_optional))
+            for item in settings.companions
         ]
         self._trainer: int | None = None
         self._signal: int | None = None  # that asked the run to stop
@@ -89,6 +90,8 @@ class Leader:
             self._fail(member, "taken", "was not started, since another server answers for it")
             return
         self._start(member, log)
+        if not member.pid:
+            return
         deadline = time.monotonic() + companion.ready_seconds
         while not readiness.is_passed():
             self._look(_READINESS_POLL_SECONDS)
@@ -102,11 +105,16 @@ class Leader:
         self._look(0)
 
     def _start(self, member: _Member, log: Path) -> None:
-        companion, inherited = member.companion, self._settings.env
-        env = {name: text for name, text in inherited.items() if name not in member.unset}
-        env |= {**companion.env, COMPANION_TAG: companion.name}
-        folder = str(Path(self._settings.folder, companion.folder or ""))
+        companion = member.companion
         note(f"Starting the companion {companion.name}, which writes to {log}.")
+        try:
+            env = {**environment_for(companion, self._settings), COMPANION_TAG: companion.name}
+        except UserError as error:  # its interpreter has gone since the launch
+            log.write_text(f"trainmedic: {error}\n")
+            member.state = replace(member.state, exit_code=CANNOT_EXECUTE)
+            self._fail(member, "died", "could not start")
+            return
+        folder = str(Path(self._settings.folder, companion.folder or ""))
         log.touch(mode=0o600)
         member.pid = self._children.start(companion.command, env, folder, log)
         self._enter(member, "starting")
@@ -172,13 +180,11 @@ def _exit_as(exit_code: int) -> NoReturn:
 
 def main() -> None:
     folder, *command = sys.argv[1:]
-    rows: list[Mapping[str, Any]] = json.loads(os.environ.pop(COMPANIONS_VARIABLE))
-    companions = tuple(map(Companion.from_record, rows))
-    settings = Settings(
-        tuple(command), str(Path.cwd()), env=dict(os.environ), companions=companions
+    described = from_record(json.loads(os.environ.pop(COMPANIONS_VARIABLE)))
+    settings = replace(
+        described, command=tuple(command), folder=str(Path.cwd()), env={**os.environ}
     )
-    settings = with_filled_ports(settings, lambda _: free_port())
-    _exit_as(Leader(Path(folder), settings, [row["unset"] for row in rows]).lead())
+    _exit_as(Leader(Path(folder), with_filled_ports(settings, lambda _: free_port())).lead())
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ class Readiness:
                 socket.create_connection(("localhost", int(self._check)), _ANSWER_SECONDS).close()
             else:  # a proxy that the variables name could not reach this machine's servers
                 build_opener(ProxyHandler({})).open(self._check, timeout=_ANSWER_SECONDS).close()
-        except (OSError, HTTPException) as error:
+        except (OSError, HTTPException, UnicodeError) as error:
             self.last_answer = str(getattr(error, "reason", error))
             if status := getattr(error, "status", None):
                 self.last_answer = f"HTTP {status} {self.last_answer}"

@@ -20,6 +20,8 @@ from trainmedic.launcher.actions.check import check_settings
 from trainmedic.launcher.checks.catalogue import Example, check_groups
 from trainmedic.launcher.options.rules import Rules, VersionedRule
 from trainmedic.launcher.settings import Settings
+from trainmedic.launcher.settings.companion import Companion
+from trainmedic.launcher.settings.companion_views import with_command_line, with_companion
 
 CHECKS = [check for group in check_groups() for check in group.checks]
 IDS = {check.id for check in CHECKS}
@@ -60,6 +62,8 @@ def settings_of(example, workspace):
         start = preset(framework, name or None, folder=str(folder))
     if framework == "easyr1" and example.version:
         start = replace(start, command=start.command[:3])
+    if example.companion:
+        start = with_companion(start, with_command_line(Companion("server", ()), example.companion))
     command = (*start.command, *shlex.split(example.words))
     return replace(start, command=command, env={**start.env, **example.env})
 

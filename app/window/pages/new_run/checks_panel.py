@@ -80,7 +80,9 @@ class ChecksPanel(QWidget):
         shown = [
             f"{name}={value}" for name, value in added.items() if name not in implied(settings)
         ]
-        self._added.setText("The run also gets " + ", ".join(shown))
+        names = ", ".join(companion.name for companion in settings.companions)
+        first = f"First it starts its companions: {names}. " if names else ""
+        self._added.setText(f"{first}The run also gets {', '.join(shown)}")
 
     def show_note(self, text: str) -> None:
         self._shown, self._details = None, []

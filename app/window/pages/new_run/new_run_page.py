@@ -158,7 +158,8 @@ class NewRunPage(QWidget):
 
     def _search(self) -> None:
         if fields := self.form.fields:
-            self.form.where.setHidden(bool(self.search.text().strip()))
+            for card in (self.form.where, self.form.companions):
+                card.setHidden(bool(self.search.text().strip()))
             fields.search(self.search.text())
             fields.show_findings(self.checked.findings if self.checked else ())
 

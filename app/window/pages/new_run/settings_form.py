@@ -15,6 +15,7 @@ from .....launcher.settings import Settings, parse_variables, with_interpreter
 from .....launcher.settings.shell_words import expand_home
 from ...widgets.controls import column, label
 from ...widgets.pickers import GpuPicker, choice_box, text_box, with_browse
+from .companions_card import CompanionsCard
 from .form_check import Entered
 from .option_editors import CommandEditor, FieldsEditor
 from .option_row import captioned, group_card
@@ -44,6 +45,7 @@ class SettingsForm(QWidget):
         self._editors: dict[str, FieldsEditor | CommandEditor] = {}
         self._editor_slot = column()
         self.options = self._editor_for(framework)
+        self.companions = CompanionsCard()
         self.policy = RunPolicyCard()
         python = column(
             with_browse(self._interpreters, self.interpreter, "file"), self._contents, spacing=2
@@ -72,14 +74,14 @@ class SettingsForm(QWidget):
         )
         self.where = group_card("Run", *(layout for _, layout in rows))
         parts = (self.where, self._editor_slot) if self.fields else (self._editor_slot, self.where)
-        layout = column(*parts, self.policy, None, spacing=10)
+        layout = column(*parts, self.companions, self.policy, None, spacing=10)
         layout.setContentsMargins(0, 0, 4, 0)
         self.setLayout(layout)
         self.interpreter.textChanged.connect(self._show_contents)
         for editor in (self.name, self.interpreter, self.folder, self.env, self.pre_command):
             editor.textChanged.connect(self.changed)
         self.pre_command.textChanged.connect(self._fit_pre_command)
-        for signal in (self.gpus.changed, self.policy.changed):
+        for signal in (self.gpus.changed, self.companions.changed, self.policy.changed):
             signal.connect(self.changed)
         self.load(Launch(framework.new_settings()))
         self._as_launched = self._contents_now()  # or as new
@@ -199,6 +201,7 @@ class SettingsForm(QWidget):
             self.gpus.choose(settings.gpus or ())
             self._load_env(settings)
             self.pre_command.setPlainText(settings.pre_command)
+            self.companions.load(settings.companions)
             self.options.load(settings)
             self.policy.load(launch)
         self.changed.emit()
@@ -225,6 +228,7 @@ class SettingsForm(QWidget):
             env=dict(sorted(env.items())),
             gpus=self.gpus.chosen(),
             pre_command=self.pre_command.toPlainText(),
+            companions=self.companions.entered(),
         )
         settings = kept_with(self.options.edited(settings), self._chosen)
         interpreter = expand_home(self.interpreter.text().strip())
@@ -240,12 +244,14 @@ class SettingsForm(QWidget):
     def snapshot(self) -> Callable[[], None]:
         """Calling the result puts back every text as it is now, valid or not."""
         loaded, gpus = self._loaded, self.gpus.chosen()
+        restore_companions = self.companions.snapshot()
         lines = [(line, line.text()) for line in self.findChildren(QLineEdit)]
         boxes = [(box, box.toPlainText()) for box in self.findChildren(QPlainTextEdit)]
 
         def restore() -> None:
             self.load(loaded)
             self.gpus.choose(gpus or ())
+            restore_companions()
             for line, text in lines:
                 line.setText(text)
             for box, text in boxes:

@@ -45,6 +45,7 @@ from ...widgets.report_button import ReportButton
 from ...widgets.run_list import STATUS_TONES
 from ...widgets.signature_dialog import offer_signatures
 from ...widgets.starter import Starter
+from .log_chooser import LogChooser
 from .run_actions import RunActions
 from .run_feed import RunFeed, RunSnapshot
 from .timeline import Timeline
@@ -89,10 +90,11 @@ class RunPage(QWidget):
         self._cards = scrolling()
         self.pane, self.plots, self.gpus = LogPane(), Timeline(), GpuTables()
         self.log = self.pane.view
+        self.logs = LogChooser(self.pane, self._background)
         self.log.setPlaceholderText("Nothing to show yet.")
         offer_signatures(self.log, self._read_log, lambda: self.show_run(self.run))
         self.log.line_chosen.connect(self.plots.show_offset)
-        self.plots.offset_chosen.connect(self.pane.go_to_offset)
+        self.plots.offset_chosen.connect(self.logs.go_to_offset)
         self.plots.failed.connect(self.problem.complain)
         self.acts.said.connect(self.problem.say)
         self.acts.changed.connect(self._acted)
@@ -109,7 +111,7 @@ class RunPage(QWidget):
         self._tabs.addTab(self.plots, "Timeline")
         self._tabs.addTab(scrolling(self.gpus), "GPUs now")
         below = QSplitter(childrenCollapsible=False, handleWidth=10)
-        below.addWidget(self.pane)
+        below.addWidget(self.logs)
         below.addWidget(self._tabs)
         below.setSizes([3000, 2200])
         self._splitter = QSplitter(
@@ -162,6 +164,7 @@ class RunPage(QWidget):
             feed.close()
         self.run, self.snapshot, self._feeds = run, None, None
         self.plots.take(None)
+        self.logs.show_run(run)
         if not run:
             return
         for widget in (self.outcome, self.child_notice, self.problem, self._cards, self._report):
@@ -202,6 +205,7 @@ class RunPage(QWidget):
         if is_other_status:
             self.run_changed.emit(snapshot.run)
         self.plots.take(snapshot)
+        self.logs.show_statuses(snapshot.run)
         self.gpus.only = [card.uuid for card in snapshot.readings.gpus]
         self._offer_gpus(bool(self.gpus.only) and snapshot.run.is_live)
         self._show_status(snapshot.run)
@@ -285,11 +289,8 @@ class RunPage(QWidget):
         self.problem.say(masked(str(error)).replace("`", ""), tone, opener)
 
     def _jump(self, evidence: Evidence) -> None:
-        if evidence.file:
+        if not self.logs.go_to(evidence) and evidence.file:
             self.file_requested.emit(Path(evidence.file))
-        else:
-            self.pane.go_to_line(evidence.line)
-            self.log.setFocus()
 
     def _read_log(self) -> list[Excerpt]:
         return [read_file(self.run.log, catalogue(), expect_text=False)] if self.run else []
