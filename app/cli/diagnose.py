@@ -8,6 +8,7 @@ from pathlib import Path
 from ...launcher.actions.public_json import report_json
 from ...launcher.diagnosis.of_log import Report, diagnose_log
 from ...launcher.diagnosis.own_signatures import catalogue
+from ...launcher.runs.log_secrets import learn_secrets
 from ...triage.reading.files import read_stream
 from ...triage.reading.folders import read_path
 from ..text import wording
@@ -20,6 +21,7 @@ def diagnose(arguments: Namespace, output: Output) -> int:
         excerpts = [read_stream(sys.stdin.buffer, "Standard input", catalogue())]
     else:
         excerpts = read_path(Path(arguments.file), catalogue())
+        learn_secrets(Path(arguments.file))
     report = diagnose_log(*excerpts)
     if arguments.markdown:
         from ..text.markdown_report import log_markdown  # slow to load, and seldom needed

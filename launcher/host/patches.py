@@ -11,8 +11,8 @@ from .hunks import without_secret_context
 from .small_files import exists
 
 # Starts each line that only shows a change, which then follows in binary form. git skips them.
-PREVIEW = "# "
-
+_PREVIEW = "# "
+_BINARY_PATCH = re.compile(r"^diff --git .*\nindex .*\nGIT binary patch\n(?:.+\n)+\n", re.MULTILINE)
 _BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -40,11 +40,16 @@ def patch(file: Path, old: str, new: str) -> str:
     trimmed = without_secret_context(diff, mask)
     if not trimmed.lost_an_end and not mask.find(trimmed.diff):
         return trimmed.diff
-    preview = "".join(f"{PREVIEW}{line}\n" for line in mask(diff).split("\n")[:-1])
+    preview = "".join(f"{_PREVIEW}{line}\n" for line in mask(diff).split("\n")[:-1])
     # git reads the names in its own form from the top of the repository, wherever it is run.
     tops = (top for top in file.absolute().parents if exists(top / ".git"))
     name = os.path.relpath(file, next(tops, checkout_top(file)))
     return preview + binary_patch(name, old, new, mask)
+
+
+def readable(patch: str) -> str:
+    """Returns patches for reading only, with each binary one's preview in its place."""
+    return re.sub(rf"(?m)^{_PREVIEW}", "", _BINARY_PATCH.sub("", patch))
 
 
 def _diff(name: str, old: str, new: str) -> str:

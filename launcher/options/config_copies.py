@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ...triage.core.errors import UserError
-from ...triage.core.secrets import is_secret
+from ...triage.core.secrets import Masker, is_secret
 from ..host.patches import patch
 from ..host.small_files import exists
 from ..host.storage import home, read_record, write_record
@@ -35,6 +35,10 @@ def edited_copy(file: ConfigFile, edits: Iterable[Edit]) -> Path:
     if why := why_not_copyable(file):
         raise UserError(f"{file.name} cannot be copied: {why}.")
     text, original = _edited_text(file, json.dumps(list(edits))), original_of(file.path)
+    if Masker().find(text):  # in a comment, a list or an edit
+        raise UserError(
+            f"{file.name} cannot be copied: it holds a secret, and those are never stored."
+        )
     digest = hashlib.sha256(f"{original}\n{text}".encode(errors="replace")).hexdigest()
     copy = home() / _FOLDER / digest[:12] / file.path.name
     try:

@@ -2,8 +2,9 @@
 
 import re
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+from ..settings.secret_placeholders import PLACEHOLDER
 from .values import guessed
 
 # Hydra's parser takes a fifth of a second to load, so the plainest overrides go without it.
@@ -16,6 +17,8 @@ _PLAIN = re.compile(
 )
 _KEYWORD = re.compile(r"(?i)(?:^|\.)(?:null|true|false|inf|nan)(?:$|\.)")
 _LONGEST = 20_000
+# Hydra never sees a secret's placeholder, whose `<` it would refuse. This stands in for one.
+_STAND_IN = re.compile(r"secret@(\w+)@")
 
 
 class Override(NamedTuple):
@@ -31,7 +34,20 @@ class Refusal(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def parse_override(word: str) -> Override | Refusal:
-    return parse_plain(word) or parse_by_hydra(word)
+    if not PLACEHOLDER.search(word):
+        return parse_plain(word) or parse_by_hydra(word)
+    parsed = parse_override(PLACEHOLDER.sub(r"secret@\1@", word))
+    if isinstance(parsed, Refusal):
+        return parsed
+    return parsed._replace(value=_with_placeholders(parsed.value))
+
+
+def _with_placeholders(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_placeholders(item) for key, item in cast(dict[Any, Any], value).items()}
+    if isinstance(value, list):
+        return [_with_placeholders(item) for item in cast(list[Any], value)]
+    return _STAND_IN.sub(r"<secret:\1>", value) if isinstance(value, str) else value
 
 
 def parse_plain(word: str) -> Override | None:

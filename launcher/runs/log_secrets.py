@@ -15,9 +15,9 @@ from typing import NamedTuple
 from ...triage.core.errors import UserError
 from ...triage.core.secrets import printed_forms, remember, secret_values
 from ..host.app_log import logged
-from ..host.small_files import stamp
+from ..host.small_files import exists, stamp
 from ..host.storage import read_record, write_record
-from .state import State
+from .state import STATE_FILE, State
 
 _FILE = "secrets.json"
 _MEMORY_FILE = "trainmedic-secrets"
@@ -87,13 +87,13 @@ class SecretWatch:
         self._read_to[log.name] = size
 
 
-def learn_secrets(log: Path) -> None:
-    """Has this process mask the secrets of the log's run, if it is a run's.
+def learn_secrets(path: Path) -> None:
+    """Has this process mask a run's secrets. It does nothing unless this is a run's log or folder.
 
     Call it after reading from the log, and before showing or storing what was read.
     """
-    folder = log.parent
-    changed = stamp(folder / _FILE)
+    folder = path if os.path.isdir(path) else path.parent  # noqa: PTH112 (never raises)
+    changed = stamp(folder / _FILE) if exists(folder / STATE_FILE) else None
     if changed is None or _learned.get(folder) == changed:
         return
     remember(value for _, value in _held(folder))

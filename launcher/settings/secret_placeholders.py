@@ -75,9 +75,10 @@ def _withheld(settings: Settings) -> tuple[Settings, dict[str, str]]:
     vault = _Vault(set(PLACEHOLDER.findall(repr(settings))))
     hidden = replace(
         settings,
-        env=vault.variables(settings.env),  # first, so that each keeps its own name
-        command=vault.command(settings.command),
+        # These two come first, so that each variable's secret has that variable's name.
+        env=vault.variables(settings.env),
         pre_command=vault.text(settings.pre_command, "setup", shortest=1),
+        command=vault.command(settings.command),
         ray_address=settings.ray_address and vault.text(settings.ray_address, "ray_address"),
         runtime_env=vault.text(settings.runtime_env, "runtime_env", shortest=1),
         packages=tuple(vault.text(text, "package") for text in settings.packages),

@@ -32,12 +32,13 @@ _SHAPES = (
 _SHAPE = re.compile(rf"(?<!\w)(?<!\w-)(?:{'|'.join(_SHAPES)})", re.ASCII)
 _WEBHOOKS = r"hooks\.slack\.com/services/|discord\.com/api/webhooks/|/bot/v2/hook/"
 _PRIVATE_KEY = r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"
+_BREAK = r"(?:[\s+-]|\\n){0,40}"  # between two lines, also of a diff or of JSON
 # Each of these patterns has the secret as its only group.
 _ENCLOSED = (
     ("URL_PASSWORD", re.compile(r"://[^/\s:@]{0,100}:([^/\s@]{1,500})@")),
     ("WEBHOOK_TOKEN", re.compile(rf"(?:{_WEBHOOKS})([\w/-]{{20,}})")),
     ("BEARER_TOKEN", re.compile(r"Bearer ([\w.~+/=-]{8,})")),
-    ("PRIVATE_KEY", re.compile(rf"{_PRIVATE_KEY}\s?((?:[^-]|-(?!----END)){{1,8000}}?)\s?-----END")),
+    ("PRIVATE_KEY", re.compile(rf"(?s){_PRIVATE_KEY}{_BREAK}(\w.{{0,8000}}?){_BREAK}-----END")),
 )
 
 _KEYWORD = re.compile(rf"(?!secret:\w+>)(?:{KEYWORDS})(?![\w-])", re.IGNORECASE | re.ASCII)
@@ -58,7 +59,7 @@ _NAME_BEFORE = re.compile(r"""([A-Za-z_][\w.-]*)[\\"'\]]*(?: ?[=:] ?)[\\"']*\Z""
 
 _QUOTE = r"""'"'"'|'\\''|\\*["']"""  # also as it is written inside other quotes
 _VALUE_START = re.compile(
-    rf"(?:[rbu]?(?P<quote>{_QUOTE}))?(?P<default>\$\{{\w+:?[-=](?:{_QUOTE})?)?"
+    rf"(?:[rbu$]?(?P<quote>{_QUOTE}))?(?P<default>\$\{{\w+:?[-=](?:{_QUOTE})?)?"
 )
 _QUOTED = {
     '"': re.compile(r'(?:[^"\\\n]|\\.){0,8000}(?=")'),

@@ -5,6 +5,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import takewhile
+from operator import eq
 from urllib.parse import quote
 
 from .secret_forms import Found, find_secrets, find_values, replaced, without_overlaps
@@ -14,6 +16,7 @@ MASK = "••••"
 
 # A shorter value, or a short plain word, would also be masked where it is not the secret.
 _SHORTEST_VALUE, _SHORTEST_WORD = 6, 8
+_SHORTEST_PIECE = 10
 _SHORTEST_SCANNED = 1 << 15  # for less, compiling the scanner takes longer than it saves
 _LINE_OF_A_SECRET = re.compile(r"(?:(?<=\n)([-+ ]))?[^\r\n]+")  # a diff's line keeps its sign
 
@@ -67,8 +70,8 @@ class Masker:
 
     def find(self, text: str) -> list[Found]:
         """Returns the places that it would hide, in order."""
-        known = dict.fromkeys(self._inherited | _remembered, "")
-        return without_overlaps([*find_secrets(text), *find_values(text, known)])
+        known = (item for value in self._inherited | _remembered for item in _pieces(text, value))
+        return without_overlaps([*find_secrets(text), *known])
 
     def in_bytes(self, block: bytes) -> bytes:
         """Masks complete lines, and is quick for many. All other bytes stay as they are."""
@@ -76,7 +79,8 @@ class Masker:
         if len(block) >= _SHORTEST_SCANNED:
             from .secret_scan import suspect_ranges  # slow to load
 
-            ranges = suspect_ranges(block, self._inherited | _remembered)
+            known = frozenset(end for item in self._inherited | _remembered for end in _ends(item))
+            ranges = suspect_ranges(block, known)
         pieces: list[bytes] = []
         at = 0
         for start, end in ranges:
@@ -84,6 +88,26 @@ class Masker:
             pieces += [block[at:start], text.encode(errors="surrogateescape")]
             at = end
         return b"".join([*pieces, block[at:]]) if pieces else block
+
+
+@lru_cache(maxsize=1024)
+def _ends(value: str) -> tuple[str, ...]:
+    """Returns the texts to look for. A long key may be truncated in a title, or wrapped."""
+    if len(value) < 2 * _SHORTEST_PIECE or "://" in value or not meets("random", value):
+        return (value,)
+    return value[:_SHORTEST_PIECE], value[-_SHORTEST_PIECE:]
+
+
+def _pieces(text: str, value: str) -> Iterator[Found]:
+    """Yields the places of a known value, and of its start or its end alone."""
+    for start, end, _ in find_values(text, dict.fromkeys(_ends(value), "")):
+        head = _shared_start(text[start : start + len(value)], value)
+        tail = _shared_start(text[max(0, end - len(value)) : end][::-1], value[::-1])
+        yield Found(min(start, end - tail), max(end, start + head), "")
+
+
+def _shared_start(first: str, second: str) -> int:
+    return len(list(takewhile(bool, map(eq, first, second))))
 
 
 def _masked(_name: str, value: str) -> str:

@@ -13,6 +13,7 @@ from ....launcher.diagnosis.of_log import Report, diagnose_log
 from ....launcher.diagnosis.own_signatures import catalogue
 from ....launcher.frameworks.fixes import applied
 from ....launcher.monitoring.logs.log_file import LogFile
+from ....launcher.runs.log_secrets import learn_secrets
 from ....launcher.settings import Settings
 from ....launcher.settings.requirements import is_requirement, with_packages
 from ....triage.core.findings import Evidence, Finding, Fix
@@ -170,6 +171,8 @@ class DiagnosePage(QWidget):
     def _start(self, read: Callable[[Catalogue], list[Excerpt]], file: Path | None) -> None:
         def work() -> tuple[list[Excerpt], Report]:
             excerpts = read(catalogue())
+            if file:
+                learn_secrets(file)
             return excerpts, diagnose_log(*excerpts)
 
         def failed(error: Exception) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QFrame
 
+from ....launcher.host.patches import readable
 from ....triage.core.numbers import count
 from .controls import Notice, button, column, copy_button, label, row, tooltip
 from .prose import Text, code_markup, masked
@@ -14,13 +15,14 @@ _FILE_HEADER = re.compile(r"^--- a/.*\n\+\+\+ b/(.*)\n", re.MULTILINE)
 
 
 class PatchView(QFrame):
-    """Shows only the changed lines. What is copied or saved is the entire patch, unmasked."""
+    """Shows only the changed lines. What is copied or saved is the entire patch."""
 
     def __init__(self, patch: str) -> None:
         super().__init__()
         self.setProperty("variant", "card")
         self._patch = patch
-        self._files: list[str] = _FILE_HEADER.findall(patch)
+        shown = masked(readable(patch))
+        self._files: list[str] = _FILE_HEADER.findall(shown)
         self._outcome = Notice()
         heading = row(
             label(f"Patch for {' and '.join(self._files)}", "muted"),
@@ -28,8 +30,8 @@ class PatchView(QFrame):
             button("Save patch…", self._save, "link"),
         )
         heading.setStretch(0, 1)
-        lines = Text("<br>".join(map(code_markup, _changed_lines(masked(patch)))))
-        lines.setToolTip(tooltip(masked(patch)))
+        lines = Text("<br>".join(map(code_markup, _changed_lines(shown))))
+        lines.setToolTip(tooltip(shown))
         self.setLayout(column(heading, lines, self._outcome, spacing=4, margin=8))
 
     def _save(self) -> None:

@@ -87,6 +87,12 @@ class PresetButton(QPushButton):
         if path := QFileDialog.getSaveFileName(
             self, "Export a script", str(Path(settings.folder, "train.sh"))
         )[0]:
-            Path(path).write_text(as_script(settings), errors="surrogateescape")
-            Path(path).chmod(Path(path).stat().st_mode | 0o100)
-            self.said.emit(f"Exported to {path}.", "good")
+            try:
+                Path(path).write_text(as_script(settings), errors="surrogateescape")
+                Path(path).chmod(Path(path).stat().st_mode | 0o100)
+            except OSError as error:
+                self.said.emit(f"Cannot write {path}: {error.strerror}.", "bad")
+            except UserError as error:
+                self.said.emit(str(error), "bad")
+            else:
+                self.said.emit(f"Exported to {path}.", "good")
