@@ -2,12 +2,12 @@
 
 import tempfile
 
-from ..host.environment import activated, additions, free_port, launched_command, require_startable
-from ..host.gpus import snapshot
+from ..host.environment import activated, additions, free_port, require_startable
 from ..host.process_ids import RUN_TAG
 from ..runs.record import Run
 from ..settings import Settings
 from .base import Backend, LaunchSpec
+from .companion_launch import require_companions_startable, with_companions
 
 # Ray adds up to 68 bytes to it, and a socket's path may have 107.
 _SHORT_TEMP = "/tmp"
@@ -22,19 +22,24 @@ class LocalBackend(Backend):
 
     def prepare(self, settings: Settings) -> Settings:
         require_startable(settings)
+        require_companions_startable(settings)
         return settings
 
     def added_env(self, settings: Settings) -> dict[str, str]:
-        added = additions(settings, "", str(free_port()), activated(settings))
+        from ..frameworks.resolver import resolve  # no supervisor needs these
+        from ..scripts.named_cluster import names_a_cluster
+
+        port, joins = str(free_port()), names_a_cluster(resolve(settings))
+        added = additions(settings, "", port, activated(settings), names_a_cluster=joins)
         if "RAY_TMPDIR" in added:
             added["RAY_TMPDIR"] = tempfile.mkdtemp(prefix="tm-", dir=_SHORT_TEMP)
         return added
 
     def launch_spec(self, run: Run, settings: Settings) -> LaunchSpec:
-        return LaunchSpec(
+        alone = LaunchSpec(
             {**activated(settings), **run.added_env, "PWD": settings.folder, RUN_TAG: run.id},
             str(require_startable(settings)),
-            launched_command(settings),
+            settings.command,
             settings.folder,
-            expects_gpus=run.policy.is_queued and bool(snapshot().gpus),
         )
+        return with_companions(alone, run, settings)

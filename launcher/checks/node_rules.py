@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from ...triage.core.findings import Finding, Fix
 from ...triage.core.roles import Role
+from ..frameworks.launcher_gpus import DEEPSPEEDS_HOSTS
 from ..host.small_files import exists
 from ..options.config import Config
 from ..options.rules import Rules, finding, manual_fix, set_option
@@ -22,7 +22,6 @@ _RANKS = ("node_rank", "machine_rank")
 # With one of these, a file or a scheduler says where the other nodes are.
 _HOST_LISTS = ("hostfile", "config_file", "accelerate_config")
 _SCHEDULERS = ("SLURM_JOB_ID", "LSB_JOBID", "OMPI_COMM_WORLD_SIZE", "KUBERNETES_PORT")
-_DEEPSPEEDS_HOSTS = Path("/job/hostfile")
 _RAY_ADDRESSES = ("ray_kwargs.ray_init.address", "ray_init.address")
 
 
@@ -64,7 +63,7 @@ def other_nodes_can_join(config: Config) -> Iterator[Finding]:
     if not option or is_on_ray(config) or not is_direct(settings) or settings.pre_command.strip():
         return
     least = config.text(option).partition(":")[0]  # torchrun takes MIN:MAX too
-    has_hosts = _given(config, _HOST_LISTS) or exists(_DEEPSPEEDS_HOSTS)
+    has_hosts = _given(config, _HOST_LISTS) or exists(DEEPSPEEDS_HOSTS)
     has_address = not all(map(_LOOPBACK.fullmatch, _given(config, _ADDRESSES)))
     is_scheduled = any(map(config.variable, _SCHEDULERS)) and config.schema.source.uses_lightning
     if not re.fullmatch(r"\d{1,9}", least) or int(least) < 2:

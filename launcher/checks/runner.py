@@ -16,6 +16,8 @@ from ..options.config import Config
 from ..options.rules import Rules, finding, manual_fix
 from ..settings import unknown_parts
 from . import data_rules, file_rules, logger_rules, model_rules, node_rules, path_rules
+from .container_rules import judgeable
+from .gpu_limits import gpu_limit_findings
 from .gpu_rules import chosen_gpus, gpu_findings, has_other_gpus
 from .memory_rules import estimate, memory_findings
 
@@ -48,11 +50,13 @@ class RuleRunner:
             found += _reward_rules(framework).findings(config)
             if isinstance(framework, TrainerFramework):
                 found += framework.local_findings(config)
-        found += config.memoized(self._about_gpus)
+        found = judgeable([*found, *config.memoized(self._about_gpus)], config)
         return [item for at, item in enumerate(found) if item not in found[:at]]
 
     def _about_gpus(self, config: Config) -> list[Finding]:
         found = list(gpu_findings(config, self._gpus())) if self.scope == "machine" else []
+        if self.scope in {"files", "machine"}:  # a queued run is held to its shell's GPUs too
+            found += gpu_limit_findings(config, self._gpus())
         if memory := self.estimate(config):
             found += memory_findings(config, memory)
         return found

@@ -11,8 +11,10 @@ from ..options.by_name import OptionsByName
 from ..options.config import Config
 from ..options.deepspeed_file import KEY_PREFIX
 from ..settings import Settings
+from ..settings.containers import container_in
 from .base import Command
-from .editing import with_changes
+from .companion_options import COMPANION_PREFIX, written_for_companion
+from .editing import Edited, with_changes
 
 
 def applied(settings: Settings, fix: Fix) -> Settings:
@@ -20,14 +22,23 @@ def applied(settings: Settings, fix: Fix) -> Settings:
     if fix.script_command:
         edited = replace(settings, command=fix.script_command)
     else:
-        edited = with_changes(settings, fix.changes, fix.in_files).settings
+        edited = _edited(settings, fix).settings
     return replace(
         edited, command=_with_variables(edited.command, fix), env={**edited.env, **fix.env}
     )
 
 
+def _edited(settings: Settings, fix: Fix) -> Edited:
+    edited = with_changes(settings, fix.changes, fix.in_files)
+    if edited.copies and container_in(settings.command):
+        raise UserError("The container would not see an edited copy of its config file.")
+    return edited
+
+
 def _with_variables(command: Command, fix: Fix) -> Command:
     """Changes the variables in `env NAME=VALUE program` too, since those would win."""
+    if container := container_in(command):
+        return container.with_variables(command, fix.env)
     words = [f"{name}={fix.env.get(name, value)}" for name, value in env_assignments(command)]
     return (*command[:1], *words, *command[1 + len(words) :])
 
@@ -47,10 +58,11 @@ def with_before_values(fix: Fix, config: Config) -> Fix:
     before = {name: _written(config, name.lstrip("+")) for name in fix.changes}
     before |= {name: config.settings.env.get(name) for name in fix.env}
     try:
-        edited = with_changes(config.settings, fix.changes, fix.in_files)
+        edited = _edited(config.settings, fix)
     except UserError as error:
         return as_manual(replace(fix, before=before), f"{error} Make this change in the file.")
-    fix = replace(fix, before=before, command=_with_variables(edited.settings.command, fix))
+    command = _with_variables(fix.script_command or edited.settings.command, fix)
+    fix = replace(fix, before=before, command=command)
     if not edited.copies:
         return fix
     from ..options.config_copies import patch_for_original  # slow to load, and seldom needed
@@ -78,6 +90,8 @@ def distinct(fixes: Iterable[Fix]) -> tuple[Fix, ...]:
 
 
 def _written(config: Config, name: str) -> str | None:
+    if name.startswith(COMPANION_PREFIX):
+        return written_for_companion(config.settings, name)
     if name.startswith(KEY_PREFIX):
         option = OptionsByName(config).option(name)
         return option and option.value

@@ -10,12 +10,15 @@ from ...triage.core.known_options import KnownOptions, Option
 from ...triage.core.roles import Role
 from ..options.by_name import OptionsByName
 from ..options.config import Config
-from ..options.config_files import IndentedWithTabs, UnreadableConfig, read_config_file
+from ..options.config_files import ConfigFile, IndentedWithTabs, UnreadableConfig, read_config_file
 from ..options.schema import Schema, Unrunnable
 from ..options.tab_indents import tab_finding
 from ..settings import Settings
+from ..settings.companion_references import with_example_ports
+from ..settings.containers import container_in, host_path
 from . import framework_of
 from .base import Framework
+from .own_program import OwnProgram
 
 # `command` reads nothing of this machine, as for a pasted log. `files` adds the config files that
 # the command names. `installed` adds the installed version's defaults, and may start a probe.
@@ -33,11 +36,11 @@ class Resolver:
         framework, command = framework_of(settings), settings.command
         reads_files = self._depth != "command"
         syntax = framework.syntax_of(settings) if reads_files else framework.syntax(command)
-        words = command[framework.options_start(command) :]
+        words = with_example_ports(settings).command[framework.options_start(command) :]
         config = Config(settings, self._schema(framework, settings), framework.spec, syntax, words)
         for name in framework.config_file_names(command) if reads_files else ():
             try:
-                config.files.append(read_config_file(settings.folder, name))
+                config.files.append(_config_file(settings, name))
             except UnreadableConfig as error:
                 earlier = len(config.problems)
                 framework.without_file(config, name, error)
@@ -53,6 +56,8 @@ class Resolver:
         assumed = framework.assumed_schema(settings.command)
         if self._depth != "installed":
             return assumed
+        if container_in(settings.command) and not isinstance(framework, OwnProgram):
+            return assumed  # the version that this machine has is not the image's
         key = (framework.id, framework.schema_key(settings.command))
         if key not in self._schemas:
             try:
@@ -63,6 +68,12 @@ class Resolver:
                     assumed, why_partial=str(error), is_unrunnable=is_unrunnable
                 )
         return self._schemas[key]
+
+
+def _config_file(settings: Settings, name: str) -> ConfigFile:
+    if container_in(settings.command):
+        return read_config_file(settings.folder, str(host_path(settings, name)))
+    return read_config_file(settings.folder, name)
 
 
 def resolve(settings: Settings, depth: Depth = "installed") -> Config:

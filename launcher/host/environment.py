@@ -1,5 +1,6 @@
 """Builds the environment that a run or a probe gets."""
 
+import json
 import os
 import shutil
 import socket
@@ -17,6 +18,7 @@ from .small_files import exists, read_small
 
 _ACTIVATION_SECONDS = 30
 _ACTIVATION_KEPT_SECONDS = 600
+_CONDA_UNSET = "***unset***"
 _RUN_ACTIVATION_SCRIPTS = 'for script in "$@"; do . "$script" >&2; done; exec env -0'
 # `module` and `conda activate` are shell functions, which only an interactive shell has by itself.
 _WITH_PRE_COMMAND = """
@@ -98,7 +100,12 @@ def activated(settings: Settings) -> dict[str, str]:
 
 
 def additions(
-    settings: Settings, ray_folder: str, port: str, inherited: Mapping[str, str] = os.environ
+    settings: Settings,
+    ray_folder: str,
+    port: str,
+    inherited: Mapping[str, str] = os.environ,
+    *,
+    names_a_cluster: bool = False,
 ) -> dict[str, str]:
     """Returns what Trainmedic sets for a run.
 
@@ -108,8 +115,9 @@ def additions(
     added = {**_DEFAULTS, "RAY_TMPDIR": ray_folder, "MASTER_PORT": port}
     if any("torchrun" in word or "torch.distributed" in word for word in settings.command):
         added["PET_MASTER_PORT"] = users.get("MASTER_PORT", port)  # the name that torchrun reads
-    if users.get("RAY_ADDRESS", "local") != "local":
-        del added["RAY_TMPDIR"]  # a running cluster is found through the usual folder
+    if users.get("RAY_ADDRESS", "auto" if names_a_cluster else "local") != "local":
+        # The variable would beat the run's own address, and `auto` looks in the usual folder.
+        del added["RAY_ADDRESS"], added["RAY_TMPDIR"]
     unset = {name: value for name, value in added.items() if name not in users}
     return unset | implied(settings, inherited)
 
@@ -152,6 +160,7 @@ def _activate(python: Path, inherited: Mapping[str, str]) -> dict[str, str]:
         env["VIRTUAL_ENV"] = str(prefix)
         env.pop("PYTHONHOME", None)
     elif (prefix / "conda-meta").is_dir() and env.get("CONDA_PREFIX") != str(prefix):
+        env = _without_conda_variables(env) | conda_variables(prefix)
         env |= {"CONDA_PREFIX": str(prefix), "CONDA_DEFAULT_ENV": prefix.name}
         if scripts := sorted(prefix.glob("etc/conda/activate.d/*.sh")):
             texts = tuple(read_small(script) for script in scripts)
@@ -161,6 +170,27 @@ def _activate(python: Path, inherited: Mapping[str, str]) -> dict[str, str]:
                 raise UserError(result)
             return result
     return env
+
+
+def _without_conda_variables(env: dict[str, str]) -> dict[str, str]:
+    """Leaves out those of the conda environment that is active, as activating another one does."""
+    active = conda_variables(Path(env["CONDA_PREFIX"])) if env.get("CONDA_PREFIX") else {}
+    return {name: value for name, value in env.items() if active.get(name) != value}
+
+
+def conda_variables(prefix: Path) -> dict[str, str]:
+    """Returns the variables of the packages, and over them those of `conda env config vars`."""
+    variables: dict[str, str] = {}
+    state = prefix / "conda-meta/state"
+    for path in (*sorted(prefix.glob("etc/conda/env_vars.d/*")), state):
+        try:
+            content = json.loads(read_small(path) or "{}")
+            found = content.get("env_vars", {}) if path == state else content
+            variables |= {name: str(value) for name, value in found.items()}
+        except (ValueError, AttributeError, RecursionError):
+            raise UserError(f"{path} does not hold conda's variables as JSON.") from None
+    variables.pop("PATH", None)  # conda ignores it too
+    return {name: value for name, value in variables.items() if value != _CONDA_UNSET}
 
 
 @lru_cache(maxsize=8)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 from ...triage.core.findings import Finding
 from ...triage.core.roles import Role
 from ..settings import UNKNOWN_START, Settings
+from ..settings.containers import container_in, host_path
 from ..settings.syntax import Syntax
 from .config_files import ConfigFile
 from .schema import Schema
@@ -19,7 +20,7 @@ from .spec import FrameworkSpec
 from .values import guessed, shown
 
 _INNERMOST = re.compile(r"\$\{([^${}]*)\}")
-_DEEPEST = 20
+_MOST_REFERENCES = 100  # for one value, since each reference may lead to several more
 _LONGEST = 10_000
 _LARGEST = 1 << 40
 _REMEMBERED = 6
@@ -110,15 +111,14 @@ class Config:
     def set_names(self) -> list[str]:
         return list(dict.fromkeys([*self.given_names(), *self.file_values]))
 
-    def get(self, option: str, depth: int = 0) -> Any:
+    def get(self, option: str, followed: list[str] | None = None) -> Any:
+        """Returns the value. `followed` collects the references on the way to it."""
         name, value = self.name(option), self.raw(option)
-        if depth > _DEEPEST:
-            raise Unknown(name)
         if isinstance(value, str):
             if UNKNOWN_START in value:
                 raise Unknown(name)
             if self.has_interpolation and "${" in value:
-                return self._resolved(value, name, depth + 1)
+                return self._resolved(value, name, followed or [])
         return value
 
     def maybe(self, option: str, otherwise: Any = None) -> Any:
@@ -186,18 +186,25 @@ class Config:
         return re.sub(r"\{(\$?)(.*?)\}", value, template)
 
     def path(self, text: str) -> Path:
-        return Path(self.settings.folder, text).absolute()
+        return host_path(self.settings, text)
 
     def home_path(self, text: str) -> Path:
         """Returns the path of an option whose `~` the frameworks expand."""
+        if container_in(self.settings.command):
+            return self.path(text)
         return self.path(os.path.expanduser(text))  # noqa: PTH111 (never raises)
 
     def variable(self, name: str) -> str | None:
+        if container := container_in(self.settings.command):
+            return container.variable(name, {**os.environ, **self.settings.env})
         return self.settings.env.get(name, os.environ.get(name))
 
-    def _resolved(self, text: str, owner: str, depth: int) -> Any:
+    def _resolved(self, text: str, owner: str, followed: list[str]) -> Any:
         while found := _INNERMOST.search(text):
-            value = self._looked_up(found[1].strip(), owner, depth)
+            followed.append(found[1])
+            if len(followed) > _MOST_REFERENCES:
+                raise Unknown(owner)
+            value = self._looked_up(found[1].strip(), owner, followed)
             if found[0] == text:
                 return value
             filler = "null" if value is None else str(shown(value))
@@ -206,7 +213,7 @@ class Config:
                 raise Unknown(owner)
         return text
 
-    def _looked_up(self, reference: str, owner: str, depth: int) -> Any:
+    def _looked_up(self, reference: str, owner: str, followed: list[str]) -> Any:
         resolver, _, arguments = reference.rpartition(":")
         key, comma, default = (part.strip() for part in arguments.partition(","))
         if resolver == "oc.env" and (value := self.variable(key)) is not None:
@@ -214,7 +221,7 @@ class Config:
         if dots := len(key) - len(key.lstrip(".")):
             key = ".".join([*owner.split(".")[:-dots], key[dots:]])
         if not resolver or (resolver == "oc.select" and self.has(key)):
-            return self.get(key, depth)
+            return self.get(key, followed)
         if comma and resolver in {"oc.select", "oc.env"}:
             return guessed(default)
         raise Unknown(owner)

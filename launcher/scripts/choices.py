@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..frameworks import framework_of
 from ..settings import Settings
 from ..settings.secret_placeholders import without_secrets
+from .background_servers import is_server
 from .imported import Choice
 from .trace import Call, Trace
 
@@ -39,11 +40,11 @@ class Candidate(NamedTuple):
     likelihood: Likelihood
 
     @property
-    def rank(self) -> tuple[Likelihood, bool, int]:
+    def rank(self) -> tuple[bool, Likelihood, bool, int]:
         """Ranks highest the first command of a known framework, or else the longest likely one."""
         call = self.calls[0]
         length = 0 if self.likelihood == Likelihood.FRAMEWORK else len(call.command)
-        return self.likelihood, not call.doubts, length
+        return not is_server(call), self.likelihood, not call.doubts, length
 
 
 def candidates(trace: Trace) -> list[Candidate]:
@@ -52,7 +53,7 @@ def candidates(trace: Trace) -> list[Candidate]:
     for call in trace.calls:
         rounds.setdefault(call.site, {}).setdefault(call.identity, call)
     found = [
-        Candidate(tuple(calls.values()), _likelihood(next(iter(calls.values()))))
+        Candidate(tuple(calls.values()), likelihood_of(next(iter(calls.values()))))
         for calls in rounds.values()
     ]
     for least in (Likelihood.PYTHON, Likelihood.OTHER):
@@ -62,7 +63,7 @@ def candidates(trace: Trace) -> list[Candidate]:
     return [Candidate((call,), Likelihood.OTHER) for call in trace.followed[:1]]
 
 
-def _likelihood(call: Call) -> Likelihood:
+def likelihood_of(call: Call) -> Likelihood:
     command = call.command
     program = Path(command[0]).name
     if call.changes_environment:

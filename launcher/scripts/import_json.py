@@ -25,5 +25,6 @@ def import_json(imported: Imported) -> dict[str, Any]:
         "commands": commands,
         "pick": imported.pick,
         "sweep": {name: list(map(mask, values)) for name, values in imported.grid.items()},
+        "ray_address": imported.settings.ray_address,
         "interpreter": imported.settings.interpreter,
     }

@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from ...triage.core.findings import Evidence, Finding, Fix
 from ...triage.core.numbers import count
 from ..settings import Settings, unknown_parts
+from ..settings.ray_submit import submit_in
+from .background_servers import SCRIPT_COMPANIONS
+from .cluster_jobs import CLUSTER_JOB, KEPT_SUBMIT
 from .grammar import ESCAPED_BLANK
 from .imported import Choice, Imported
 from .own_variables import OWN_TO_EACH_SHELL
@@ -196,6 +199,12 @@ def still_apply(imported: Imported, settings: Settings) -> list[Finding]:
     settled: set[str] = set()
     if settings.pre_command.strip():
         settled.add(SKIPPED_SOURCE)
+    if settings.ray_address != imported.settings.ray_address:
+        settled.add(CLUSTER_JOB)
+    if not submit_in(settings.command):
+        settled.add(KEPT_SUBMIT)
+    if settings.companions:
+        settled.add(SCRIPT_COMPANIONS)
     if unknown_parts(imported.settings) and not unknown_parts(settings):
         settled.add(UNSET_VARIABLES)
     if settings.interpreter != imported.settings.interpreter or settings.trusted != "none":

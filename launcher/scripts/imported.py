@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...triage.core.findings import Finding
 from ..settings import Settings
+from ..settings.companion import Companion
 from ..settings.script_inputs import ScriptInputs
 from .grammar import Word
 from .trace import Call
@@ -35,3 +36,4 @@ class Imported:
     choices: tuple[Choice, ...]
     pick: int  # the number of the imported choice, from 1
     grid: Mapping[str, tuple[str, ...]]  # the values of a loop around it
+    companions: tuple[Companion, ...] = ()  # the script's background servers, which are offered

@@ -1,7 +1,7 @@
 """Turns a launch script into settings, without running any of it."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from ...triage.core.numbers import count
 from ..host.patches import checkout_top
 from ..settings import Settings
 from ..settings.script_inputs import ScriptInputs
-from . import activation, import_notes, unset_variables
+from . import activation, background_servers, cluster_jobs, import_notes, unset_variables
 from .choices import Candidate, Likelihood, as_choices, candidates
 from .grammar import first_error, parse_script
 from .imported import Imported
@@ -71,12 +71,15 @@ def import_text(text: str, inputs: ScriptInputs, path: Path | None = None) -> Im
     if call.refusal:
         raise UserError(call.refusal)
     settings = sweep.settings if sweep else _settings(call)
+    settings, about_the_job = cluster_jobs.imported_job(settings, trace.calls)
     needed = unset_variables.used(call, unknowns) | unset_variables.demanded(call, trace, unknowns)
     unset = [name for name in unknowns.unset if name in needed]
     # The mark is what holds up a launch, so a variable that no option uses needs one too.
     unmarked = set(unset) - unset_variables.used(call, unknowns)
     env = {name: unknowns.unset[name] for name in unmarked if name.isidentifier()}
     own = {item.identity for item in chosen.candidate.calls}
+    servers = background_servers.servers_before(call, trace)
+    own |= {server.identity for server in servers}
     skipped = [other for other in trace.calls if other.identity not in own]
     if call.environment:
         skipped = [other for other in skipped if not activation.is_hook(other.command)]
@@ -100,17 +103,32 @@ def import_text(text: str, inputs: ScriptInputs, path: Path | None = None) -> Im
         as_choices([option.candidate for option in options]),
         number,
         sweep.grid if sweep else {},
+        companions=background_servers.as_companions(servers, call, trace, _settings),
     )
     rivals = [item for item in options if item.candidate.likelihood >= chosen.candidate.likelihood]
+    rivals = [item for item in rivals if item.call not in servers]
     findings = (
         *import_notes.about_unset(imported),
         *import_notes.about_choices(imported, has_rival=len(rivals) > 1),
+        *about_the_job,
         *import_notes.about_sweep(imported, sweep.renamed if sweep else ()),
+        *background_servers.about_companions(imported.companions),
         *import_notes.about_skipped(skipped, sourced),
         *import_notes.about_the_way(imported, trace, first_error(parse_script(text))),
         *import_notes.about_this_machine(imported, unknowns),
     )
     return replace(imported, findings=findings)
+
+
+def variables_after(snippet: str, inputs: ScriptInputs) -> Mapping[str, str]:
+    """Returns the variables that a command gets after the snippet, or none if it never starts."""
+    calls = trace_of(f"{snippet}\ntrainmedic-command", inputs).calls
+    return calls[-1].env if calls and calls[-1].command == ("trainmedic-command",) else {}
+
+
+def trace_of(text: str, inputs: ScriptInputs) -> Trace:
+    """Returns what a script does, taking unset variables as empty."""
+    return _trace(cleaned(text), inputs, None, Unknowns())
 
 
 def _settled(text: str, inputs: ScriptInputs, path: Path | None) -> _Reading:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from . import is_python
+from .containers import Container, container_in
 from .syntax import Flags
 
 Command = tuple[str, ...]
@@ -61,17 +62,25 @@ class Started(NamedTuple):
     words: Command  # the launcher's, without the flag that says that a module follows
     program: str  # a script's path, or a module's name
     options_start: int
+    container: Container | None = None  # that it runs in, whose words come first
 
     def source(self, folder: str) -> Path:
         """Returns the program's file. A module is looked for in the working folder only."""
         is_script = _SCRIPT.fullmatch(self.program)
         name = self.program if is_script else f"{self.program.replace('.', '/')}.py"
+        if self.container:
+            return self.container.host_path(name, folder)
         return Path(folder, name).absolute()
 
 
 @lru_cache(maxsize=64)
 def started(command: Command) -> Started | None:
     """Returns how the command starts a Python program, or None if it does not."""
+    if container := container_in(command):
+        inner = started(command[container.start :])
+        return inner and inner._replace(
+            options_start=container.start + inner.options_start, container=container
+        )
     if not (launcher := _launcher(command)):
         return None
     expects_module = False
@@ -125,7 +134,9 @@ def with_launcher_values(command: Command, changes: Mapping[str, str | None]) ->
             flags[key.removeprefix(FLAG_PREFIX)] = text
     program = changes.get("script") or found.program
     module_flag = () if _SCRIPT.fullmatch(program) else (launcher.module_flag,)
-    return (*Flags().write(words, flags), *module_flag, program, *command[found.options_start :])
+    before = command[: found.container.start if found.container else 0]
+    head = (*before, *Flags().write(words, flags), *module_flag, program)
+    return (*head, *command[found.options_start :])
 
 
 def _field_names(launcher: Launcher) -> dict[str, str]:

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from dataclasses import replace
 
 from ....triage.core.errors import UserError
 from ....triage.core.findings import Finding
@@ -26,22 +25,23 @@ class RayBackend(Backend):
 
     def prepare(self, settings: Settings) -> Settings:
         """Makes the runtime env's variables the run's own, where secrets are withheld."""
-        from .jobs import TOKEN, Jobs, runtime_env_of
+        from ...options.runtime_env import TOKEN, runtime_env_of, with_runtime_env
+        from .jobs import Jobs
+        from .packages import for_the_cluster
 
         if not settings.command:
             raise UserError("There is no command to run.")
+        if settings.companions:
+            raise UserError("A cluster run cannot have companions.")
+        runtime_env = runtime_env_of(settings)
+        for_the_cluster(runtime_env, settings.folder, lambda _package: "")  # to refuse it now
         token = settings.env.get(TOKEN) or os.environ.get(TOKEN)
         Jobs(settings.ray_address or "", token).ask("GET", "/api/version")
-        runtime_env = runtime_env_of(settings)
-        variables = dict(runtime_env.pop("env_vars", {}))
-        return replace(
-            settings,
-            env={str(name): str(value) for name, value in variables.items()} | dict(settings.env),
-            runtime_env=json.dumps(runtime_env) if runtime_env else "",
-        )
+        return with_runtime_env(settings, runtime_env)
 
     def launch_spec(self, run: Run, settings: Settings) -> LaunchSpec:
-        from .jobs import JOB_VARIABLE, TOKEN, job_for
+        from ...options.runtime_env import TOKEN
+        from .jobs import JOB_VARIABLE, job_for
 
         job = job_for(settings, launched_command(settings), run.id)
         env = {**os.environ, RUN_TAG: run.id, "CUDA_VISIBLE_DEVICES": ""}

@@ -11,9 +11,9 @@ from typing import Any
 
 from ....triage.core.errors import UserError
 from ...host.small_files import read_small
+from ...options.runtime_env import JOB_FIELDS, TOKEN, runtime_env_of
 from ...settings import Settings
 
-TOKEN = "RAY_AUTH_TOKEN"
 JOB_VARIABLE = "TRAINMEDIC_RAY_JOB"
 
 _SECONDS = 30
@@ -21,6 +21,10 @@ _SECONDS = 30
 
 class Unreachable(UserError):
     pass
+
+
+class ServerError(Unreachable):
+    """Says that the dashboard is there, but fails at this request."""
 
 
 class NoSuchJob(UserError):
@@ -42,6 +46,12 @@ class Jobs:
             self._opener.add_handler(handler)
 
     def ask(self, method: str, path: str, body: bytes | None = None) -> Any:
+        try:
+            return json.loads(self.fetch(method, path, body) or "null")
+        except ValueError:
+            raise Unreachable(f"What answers at {self.address} is not a Ray dashboard.") from None
+
+    def fetch(self, method: str, path: str, body: bytes | None = None) -> bytes:
         headers = {
             "Content-Type": "application/json",
             **({"Authorization": f"Bearer {self._token}"} if self._token else {}),
@@ -53,14 +63,14 @@ class Jobs:
             ) as answer:
                 status, data = answer.status, answer.read()
             if status == 200:
-                return json.loads(data or "null")
+                return data
         except (OSError, HTTPException, ValueError) as error:
             raise Unreachable(
                 f"No Ray dashboard answers at {self.address}: {getattr(error, 'reason', error)}."
             ) from None
         if status in {401, 403}:
             raise UserError(f"{self.address} refuses the token. Give the cluster's as {TOKEN}.")
-        kind = Unreachable if status >= 500 else UserError
+        kind = ServerError if status >= 500 else UserError
         if status == 404:
             kind = NoSuchJob
         raise kind(
@@ -68,25 +78,9 @@ class Jobs:
         )
 
 
-def runtime_env_of(settings: Settings) -> dict[str, Any]:
-    """Parses the runtime env from JSON or YAML, or from a file of either."""
-    import yaml
-
-    text = settings.runtime_env.strip()
-    try:
-        is_file = text and not text.startswith("{") and ": " not in text
-        return dict(
-            yaml.safe_load(Path(settings.folder, text).read_text() if is_file else text) or {}
-        )
-    except (OSError, ValueError, TypeError, yaml.YAMLError) as error:
-        raise UserError(
-            "The runtime env is neither a mapping nor a file of one: "
-            f"{' '.join(str(error).split())}"
-        ) from None
-
-
 def job_for(settings: Settings, command: tuple[str, ...], run_id: str) -> dict[str, Any]:
     runtime_env = runtime_env_of(settings)
+    fields = {key: runtime_env.pop(key) for key in JOB_FIELDS if key in runtime_env}
     own = {name: value for name, value in settings.env.items() if name != TOKEN}
     runtime_env["env_vars"] = {
         "PYTHONUNBUFFERED": "1",
@@ -102,4 +96,5 @@ def job_for(settings: Settings, command: tuple[str, ...], run_id: str) -> dict[s
         "entrypoint": change + shlex.join(command),
         "submission_id": f"trainmedic-{run_id}",
         "runtime_env": runtime_env,
+        **fields,
     }

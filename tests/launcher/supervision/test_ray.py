@@ -29,7 +29,7 @@ from trainmedic.launcher.monitoring.metrics.progress import latest_step
 from trainmedic.launcher.runs.record import Run
 from trainmedic.launcher.runs.store import RunStore
 from trainmedic.launcher.settings import Settings
-from trainmedic.launcher.supervision.start_supervisor import reattach
+from trainmedic.launcher.supervision.reattach import reattach
 from trainmedic.launcher.supervision.stop import stop
 from trainmedic.triage.core.errors import UserError
 

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QFrame
 from .....launcher.actions.request import Launch
 from .....launcher.frameworks.base import working_folder
 from .....launcher.settings import Settings
+from .....launcher.settings.ray_submit import submit_in
 from .....launcher.settings.script_inputs import ScriptInputs
 from .....triage.core.errors import UserError
 from .....triage.core.findings import Finding
@@ -38,17 +39,22 @@ class ImportPanel(QFrame):
         self._imported: Imported | None = None
         self._text, self._path = "", None
         self._notes: list[Finding] = []
+        self._settings = Settings(())
         self._about = label()
         self._trust = button(
             "Trust its environment",
             lambda: self.change_requested.emit(partial(replace, trusted="all")),
         )
         self._source = button("Use its source lines as set-up", self._use_sourced)
+        self._servers = button("Start its servers as companions", self._use_servers)
+        self._submit = button("Submit it as a cluster run", lambda: self._move(to_cluster=True))
+        self._here = button("Run it on this machine", lambda: self._move(to_cluster=False))
         self._as_it_is = button("Run it as it is…", self._run_as_it_is)
         self.questions = ScriptQuestions()
         self.questions.answered.connect(self._import_again)
-        buttons = row(self._trust, self._source, self._as_it_is, None)
-        self.setLayout(column(self._about, self.questions, buttons, margin=10))
+        buttons = row(self._trust, self._source, self._servers, self._as_it_is, None)
+        places = row(self._submit, self._here, None)
+        self.setLayout(column(self._about, self.questions, buttons, places, margin=10))
         self.hide()
 
     def choose_file(self) -> None:
@@ -122,13 +128,22 @@ class ImportPanel(QFrame):
             " Until you trust its environment, checks read its folder as files, and use only an "
             "interpreter that you pick."
         )
-        self._about.setText(origin + (caution if settings.trusted != "all" else ""))
+        is_imported = bool(settings.script) or settings.trusted != "all"
+        is_submit = submit_in(settings.command) is not None
+        about = origin + (caution if settings.trusted != "all" else "") if is_imported else ""
+        if is_submit or settings.ray_address:
+            about += f" The job goes to {settings.ray_address or 'a Ray cluster'}."
+        self._about.setText(about.strip())
+        self._settings = settings
+        self._submit.setVisible(is_submit)
+        self._here.setVisible(is_submit or bool(settings.ray_address))
         self._trust.setVisible(settings.trusted != "all")
         is_unsourced = bool(imported and imported.sourced and not settings.pre_command.strip())
         self._source.setVisible(is_unsourced)
+        self._servers.setVisible(bool(imported and imported.companions and not settings.companions))
         self._as_it_is.setVisible(bool(imported and settings.script))
         self.questions.setVisible(imported is not None)
-        self.setVisible(bool(settings.script) or settings.trusted != "all")
+        self.setVisible(is_imported or is_submit or bool(settings.ray_address))
         self._notes = []
         if imported:
             from .....launcher.scripts.import_notes import still_apply  # slow to load
@@ -148,6 +163,19 @@ class ImportPanel(QFrame):
             self.change_requested.emit(
                 partial(replace, pre_command="\n".join(self._imported.sourced))
             )
+
+    def _use_servers(self) -> None:
+        if self._imported:
+            self.change_requested.emit(partial(replace, companions=self._imported.companions))
+
+    def _move(self, *, to_cluster: bool) -> None:
+        from .....launcher.options.runtime_env import as_cluster_run, as_local_run  # slow to load
+
+        def change(moved: Settings) -> None:
+            self.change_requested.emit(lambda _: moved)
+
+        move = partial(as_cluster_run if to_cluster else as_local_run, self._settings)
+        self._background.run(move, change, self.failed.emit)
 
     def _run_as_it_is(self) -> None:
         if self._path and (answers := self._answers()):

@@ -23,7 +23,6 @@ from .worker import start_workers
 
 def prepare(plan: Plan) -> None:
     gc.set_threshold(100_000)  # the imports make millions of objects, and little garbage
-    inline_ray.set_variables(plan.facts.get("variables"))
     inline_ray.install()
     progress.install()
     loading.install()
