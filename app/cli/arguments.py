@@ -247,6 +247,7 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     )
     add("--ray", metavar="ADDRESS", help="submit it to the cluster with this dashboard")
     add("--runtime-env", metavar="JSON|FILE", help="the runtime env of that job")
+    add("--local", action="store_true", help="run a cluster's job on this machine instead")
     add("--gpus", metavar="0,1", help="the GPUs to use, numbered as by nvidia-smi")
     add("--interpreter", metavar="PYTHON", help="run in this interpreter's environment")
     add("--folder", help="the working folder")

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding, errors_in
 from ..backends import backend_of
-from ..frameworks import frameworks
+from ..frameworks import detecting_once, frameworks
 from ..host.environment import require_startable
 from ..runs.record import Run
 from ..settings.requirements import NO_OVERLAY_ON_A_CLUSTER, without_packages
-from .check import check_launch
+from .check import check_launch, check_members
 from .request import Launch
 from .start import start, start_together
 from .sweep import sweep_members
@@ -47,7 +47,8 @@ def launch(request: Launch, secrets: Mapping[str, str] | None = None) -> Launche
         from .install import require_installed  # slow to load
 
         require_installed(request)
-    runs, findings = (_launch_sweep if request.grid else _launch_one)(request, secrets)
+    with detecting_once():
+        runs, findings = (_launch_sweep if request.grid else _launch_one)(request, secrets)
     return Launched(runs, (*findings, *notes))
 
 
@@ -63,10 +64,14 @@ def _launch_one(request: Launch, secrets: Mapping[str, str] | None) -> Launched:
 
 def _launch_sweep(request: Launch, secrets: Mapping[str, str] | None) -> Launched:
     members, is_forced = sweep_members(request), request.policy.is_forced
-    errors: list[tuple[str, Finding]] = []
     # A forced sweep checks one member, so that the user still learns what is overruled.
-    for label, member in members[:1] if is_forced else members:
-        errors += [(label, error) for error in errors_in(check_launch(member).findings)[:1]]
+    checked = members[:1] if is_forced else members
+    results = check_members([member.settings for _, member in checked])
+    errors = [
+        (label, error)
+        for (label, _), found in zip(checked, results, strict=True)
+        for error in errors_in(found)[:1]
+    ]
     findings = tuple(error for _, error in errors)
     if errors and not is_forced:
         listed = " ".join(f"{label}: {error.title}." for label, error in errors[:_MOST_REASONS])

@@ -2,11 +2,16 @@
 
 import importlib
 import pkgutil
+from collections.abc import Generator, Hashable
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 from ...triage.core.framework_facts import framework_facts
 from ..settings import Settings
 from .base import Framework
+
+_DETECTED = ContextVar[dict[Hashable, Framework]]("detected")
 
 
 @cache
@@ -25,4 +30,17 @@ def framework_of(settings: Settings) -> Framework:
     chosen = frameworks().get(settings.framework or "")
     if chosen and chosen.can_read(settings.command):
         return chosen
-    return next(item for item in frameworks().values() if item.claims(settings))
+    detected, key = _DETECTED.get({}), (settings.command, settings.folder)
+    if key not in detected:
+        detected[key] = next(item for item in frameworks().values() if item.claims(settings))
+    return detected[key]
+
+
+@contextmanager
+def detecting_once() -> Generator[None]:
+    """Detects each command's framework only once, for work that asks thousands of times."""
+    token = _DETECTED.set({})
+    try:
+        yield
+    finally:
+        _DETECTED.reset(token)

@@ -23,12 +23,14 @@ from ..backends.base import LaunchSpec
 from ..host.app_log import logged
 from ..host.appended_lines import tail
 from ..host.process_ids import ProcessId
+from ..monitoring.handed_off import shows_a_hand_off
 from ..monitoring.metrics.kept_files import keep_metrics
 from ..runs.log_secrets import SecretWatch
 from ..runs.members import record_members
 from ..runs.record import Run
 from ..runs.state import LAUNCH_FILE, STOP_FILE, SUPERVISOR_LOG, Ending
 from ..runs.store import RunStore
+from ..settings.companion_views import with_companion_gpus
 from . import queue
 from .bookings import granted_env
 from .processes import end_processes, wait_for_winding_down
@@ -81,6 +83,8 @@ class Supervisor:
         has_failed_trial = exit_code == 0 and _FAILED_TRIAL in tail(self._run.log, 1 << 20)
         is_full = self._was_disk_full or is_disk_full(self._folder)
         failure_reason = "failed-trial" if has_failed_trial else None
+        if exit_code == 0 and not failure_reason and shows_a_hand_off(self._run):
+            failure_reason = "handed-off"
         return self._end(
             Ending(time.time(), exit_code, self._is_stopped(), failure_reason, is_full)
         )
@@ -125,7 +129,8 @@ class Supervisor:
     def _look_after(self, pid: int | None) -> int | None:
         """Without a PID the trainer is not a child of this process, and its exit status is lost."""
         folder = self._folder
-        sampler = Sampler(folder, self._state, self._spec.env.get("CUDA_VISIBLE_DEVICES"))
+        visible = self._spec.env.get("CUDA_VISIBLE_DEVICES")
+        sampler = Sampler(folder, self._state, with_companion_gpus(visible, self._run.settings))
         sampler.start()
         self._watch = Watch(self._run)
         stopper, exit_code = None, None
