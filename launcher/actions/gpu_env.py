@@ -7,6 +7,7 @@ from ...triage.core.numbers import count
 from ..backends import backend_of
 from ..checks.gpu_choice import given_choice, overriding_choice
 from ..checks.gpu_limits import GPU_NOT_ALLOWED, gpu_limit_findings
+from ..checks.gpu_rules import gpus_wanted
 from ..host.gpus import names_a_gpu, recent_snapshot
 from ..options.config import Config
 from ..settings.variables import VISIBLE_GPUS
@@ -24,7 +25,8 @@ def gpu_env(config: Config, asked_count: int | None) -> dict[str, str]:
             raise UserError(f"{item.title}. {item.explanation}")
     if choice := overriding_choice(config, found):
         return {VISIBLE_GPUS: choice.devices}
-    if given_choice(config.settings):
+    # A resume or a retry repeats the count that followed from the settings, which nobody asked for.
+    if given_choice(config.settings) or asked_count == gpus_wanted(config):
         return {}
     shell = os.environ.get(VISIBLE_GPUS)
     if asked_count and shell is not None and not names_a_gpu(shell):

@@ -17,7 +17,6 @@ _REASONS = {
     "NVML_ERROR_NO_PERMISSION": "This user may not open the NVIDIA devices.",
 }
 _SLOWDOWNS = {0x40: "heat", 0x20: "heat", 0x80: "the power brake", 0x8: "a hardware slowdown"}
-_IDLE_BYTES = 1 << 30  # a desktop holds some
 _RECENT_SECONDS = 3
 _PROCESS_USE_SECONDS = 5
 
@@ -76,16 +75,6 @@ class GpuState:
     reading: Reading
     processes: tuple[GpuProcess, ...]
     slices: tuple[GpuState, ...] = ()
-
-    @property
-    def is_busy(self) -> bool:
-        """WSL lists no processes, so memory counts too. A silent GPU is not free."""
-        most = max(_IDLE_BYTES, (self.gpu.memory_bytes or 0) // 20)
-        return (
-            self.reading.is_silent
-            or bool(self.processes)
-            or (self.reading.memory_bytes or 0) > most
-        )
 
 
 class GpuSnapshot(NamedTuple):

@@ -17,7 +17,6 @@ from ..runs.record import Run
 from ..settings import Settings
 from ..settings.variables import VISIBLE_GPUS
 from .bookings import booked
-from .bookings import granted_env as granted_env
 from .gpu_needs import Need, Wish, need_of
 from .queue import Entry, Queue
 

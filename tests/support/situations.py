@@ -34,6 +34,11 @@ def with_gpus(snapshot, chosen=None):
     return situation
 
 
+def shell_without_gpus(settings, test):
+    test.monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    return with_gpus(GpuSnapshot([BUSY_GPU]))(settings, test)
+
+
 def rng_state(settings, test):
     shutil.copy(samples() / "rng_state.pth", test.folder)
     return edited(settings, {"resume_from_checkpoint": str(test.folder / "rng_state.pth")})
@@ -105,6 +110,7 @@ SITUATIONS = {
     "the framework's reward code": reward_code,
     "no driver": with_gpus(GpuSnapshot([], "No NVIDIA driver is installed.")),
     "one busy GPU": with_gpus(GpuSnapshot([BUSY_GPU])),
+    "a shell that allows no GPU": shell_without_gpus,
     "GPU 5 chosen of one": with_gpus(GpuSnapshot([BUSY_GPU]), (5,)),
     "a checkpoint with NumPy's RNG state": rng_state,
     "a step saved on one GPU": one_shard,

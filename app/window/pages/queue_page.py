@@ -9,9 +9,12 @@ from PySide6.QtWidgets import QWidget
 
 from ....launcher.runs.record import Run
 from ....launcher.supervision import queue
-from ....launcher.supervision.stop import stop
+from ....launcher.supervision.start_anyway import start_anyway
+from ....launcher.supervision.stop import stop, stop_sweep
+from ....triage.core.numbers import count
 from ..widgets.background import Background
 from ..widgets.controls import Notice, button, column, frame, label, row
+from ..widgets.question import ask
 from ..widgets.table import Table
 
 _REFRESH_MS = 1000
@@ -22,7 +25,7 @@ class QueuePage(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._reader, self._editor = Background(self), Background(self)
+        self._reader = Background(self)
         self._runs: list[Run] = []
         self._chosen: str | None = None
         self.notice, self.paused = Notice(), Notice()
@@ -35,13 +38,17 @@ class QueuePage(QWidget):
             "also with this window closed.",
             "muted",
         )
+        self._why = label()  # the table has room for only a part of it
+        self._cancel_sweep = button("Cancel sweep", self._confirm_cancelling)
         actions = row(
             button("Move up", partial(self._move, -1)),
             button("Move down", partial(self._move, 1)),
+            button("Start anyway", self._confirm_starting),
             button("Take out of the queue", partial(self._act, stop)),
+            self._cancel_sweep,
             None,
         )
-        self._list = frame(column(self.table, actions, margin=10), "card")
+        self._list = frame(column(self.table, self._why, actions, margin=10), "card")
         layout = column(
             label("Queue", "title"),
             self.notice,
@@ -88,10 +95,40 @@ class QueuePage(QWidget):
 
     def _choose(self, number: int) -> None:
         self._chosen = self._runs[number].id
+        self._why.setText(self.table.rows[number][1])
+        self._cancel_sweep.setVisible(bool(self._runs[number].policy.sweep))
+
+    def _chosen_run(self) -> Run | None:
+        return next((run for run in self._runs if run.id == self._chosen), None)
+
+    def _confirm_starting(self) -> None:
+        if run := self._chosen_run():
+            text = (
+                f"Start {run.name} now?\n\n{self._why.text()}\n\nIf it shares a GPU, both it and "
+                "the other process may run out of memory."
+            )
+            start = partial(self._do, partial(start_anyway, run))
+            ask(self, text, "Keep waiting", {"Start now": start})
+
+    def _confirm_cancelling(self) -> None:
+        if (run := self._chosen_run()) and (sweep := run.policy.sweep):
+            waiting = sum(other.policy.sweep == sweep for other in self._runs)
+            text = (
+                f"Cancel the sweep {sweep}?\n\nThis takes {count(waiting, 'run')} out of the "
+                "queue, and stops the sweep's runs that have started."
+            )
+            cancel = partial(self._do, partial(stop_sweep, sweep))
+            ask(self, text, "Keep the sweep", {"Cancel the sweep": cancel})
 
     def _move(self, by: int) -> None:
         self._act(lambda run: queue.move(run, self._runs.index(run) + 1 + by))
 
     def _act(self, action: Callable[[Run], object]) -> None:
-        if run := next((run for run in self._runs if run.id == self._chosen), None):
-            self._editor.run(partial(action, run), lambda _: self._read(), self.notice.complain)
+        if run := self._chosen_run():
+            self._do(partial(action, run))
+
+    def _do(self, work: Callable[[], object]) -> None:
+        self.notice.hide()
+        # Each has its own, so that none is dropped while a sweep takes its time to stop.
+        editor = Background(self, must_finish=True)
+        editor.run(work, lambda _: self._read(), self.notice.complain)

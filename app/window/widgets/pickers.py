@@ -1,5 +1,6 @@
 """Builds inputs for paths, interpreters and GPUs."""
 
+import os
 from collections.abc import Sequence
 from typing import Literal
 
@@ -18,6 +19,7 @@ from PySide6.QtWidgets import (
 
 from ....launcher.host.gpus import Gpu
 from ....launcher.settings.shell_words import expand_home
+from ....launcher.settings.variables import VISIBLE_GPUS
 from ....triage.core.numbers import size
 from .controls import button, column, label, row, tooltip
 from .theme import colours, monospace
@@ -95,7 +97,10 @@ class GpuPicker(QWidget):
         for gpu in gpus:
             memory = f", {size(gpu.memory_bytes)}" if gpu.memory_bytes else ""
             self._box(gpu.index).setToolTip(tooltip(f"{gpu.name or 'Not answering'}{memory}"))
-        self._note.setText(why_none or "With none ticked, the run sees them all.")
+        note = "With none ticked, the run sees them all."
+        if (shell := os.environ.get(VISIBLE_GPUS)) is not None:
+            note = f"The run may use only the GPUs in the shell's {VISIBLE_GPUS}={shell}."
+        self._note.setText(why_none or note)
 
     def chosen(self) -> tuple[int, ...] | None:
         """Returns the GPUs in the order given to `choose`, since CUDA numbers them so."""
