@@ -13,11 +13,14 @@ from ...launcher.frameworks.editing import with_changes
 from ...launcher.frameworks.treat_as import kept_with, treated_as
 from ...launcher.host.presets import saved_presets
 from ...launcher.settings import Settings, parse_gpus, parse_variables, with_interpreter
+from ...launcher.settings.companion import require_valid
 from ...launcher.settings.requirements import with_packages, without_packages
 from ...launcher.settings.script_inputs import ScriptInputs
 from ...launcher.settings.shell_words import split_words
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding
+from .given_cluster import placed
+from .given_companions import with_given_companions
 
 if TYPE_CHECKING:
     from ...launcher.scripts.imported import Imported
@@ -33,7 +36,7 @@ class Given(NamedTuple):
     def with_notes(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
         """Returns the checks' findings together with those of the import."""
         if not self.imported:
-            return tuple(findings)
+            return (*findings, *self.notes)
         from ...launcher.scripts.import_notes import without_repeats  # slow to load
 
         return tuple(without_repeats(findings, self.notes))
@@ -73,6 +76,8 @@ def given(arguments: Namespace) -> Given:
         return _from_script(arguments)
     if arguments.script_arguments is not None or arguments.pick is not None:
         raise UserError("--args and --pick go with --script FILE.")
+    if arguments.with_companions:
+        raise UserError("--with-companions goes with --script FILE.")
     if demo is not None:
         if demo not in frameworks()["demo"].presets:
             raise UserError(
@@ -90,7 +95,8 @@ def given(arguments: Namespace) -> Given:
     else:
         settings = Settings(arguments.command, working_folder())
     folder = settings.folder if arguments.folder is None else arguments.folder
-    return Given(_edited(replace(settings, folder=folder), arguments))
+    settings, notes = placed(_edited(replace(settings, folder=folder), arguments), arguments)
+    return Given(settings, tuple(notes))
 
 
 def _from_script(arguments: Namespace) -> Given:
@@ -109,8 +115,10 @@ def _from_script(arguments: Namespace) -> Given:
     )
     imported = import_file(Path(arguments.script), inputs)
     env = {name: text for name, text in imported.settings.env.items() if chosen.get(name) != text}
-    settings = _edited(replace(imported.settings, env=env), arguments)
-    return Given(settings, tuple(still_apply(imported, settings)), imported)
+    companions = imported.companions if arguments.with_companions else ()
+    settings = _edited(replace(imported.settings, env=env, companions=companions), arguments)
+    settings, notes = placed(settings, arguments)
+    return Given(settings, (*notes, *still_apply(imported, settings)), imported)
 
 
 def _preset(name: str) -> Settings:
@@ -136,7 +144,7 @@ def _treated(settings: Settings, arguments: Namespace) -> Settings:
 
 
 def _edited(settings: Settings, arguments: Namespace) -> Settings:
-    settings = _treated(settings, arguments)
+    settings = with_given_companions(_treated(settings, arguments), arguments)
     changes: dict[str, str | None] = {}
     for assignment in arguments.set:
         if not re.match(r"[+-]{0,2}[A-Za-z_][^=\s]*=", assignment):
@@ -148,6 +156,7 @@ def _edited(settings: Settings, arguments: Namespace) -> Settings:
         )
     if changes:
         settings = with_changes(settings, changes).settings
+    require_valid(settings.companions)
     settings = without_packages(settings) if arguments.no_overlay else settings
     settings = with_packages(settings, arguments.install)
     return replace(

@@ -30,11 +30,12 @@ _BEFORE_THE_SNIPPET = """
 trainmedic_jobs=() trainmedic_last= trainmedic_count=0
 trainmedic_look() {
     [ "$BASHPID" = $$ ] || return 0
-    local pid status
+    local listed pid status
     if [ "${!:-}" != "$trainmedic_last" ]; then
         trainmedic_last=$!
-        if [[ $(jobs -l %%) == *" $! "* ]] && (( ++trainmedic_count <= MOST_JOBS )); then
-            trainmedic_jobs[$!]=$(jobs %%)
+        listed=$(LC_ALL=C jobs -l %%) || :
+        if [[ $listed == *" $! "* ]] && (( ++trainmedic_count <= MOST_JOBS )); then
+            trainmedic_jobs[$!]=$listed
         fi
     fi
     for pid in "${!trainmedic_jobs[@]}"; do

@@ -21,7 +21,7 @@ from ..settings.companion_views import own_settings
 from .of_log import applicable_first
 from .own_signatures import catalogue
 from .package_fixes import with_package_fixes
-from .post_mortem import OOM_KILL
+from .post_mortem import LOST, OOM_KILL
 from .resume_fixes import with_asked_resumes, with_resuming
 from .setup_jobs import is_only_a_symptom
 
@@ -61,7 +61,7 @@ def _led_by(
     state: CompanionState,
 ) -> tuple[Finding, ...]:
     rest = list(findings)
-    first = rest[0] if rest and rest[0].severity == "error" else None
+    first = rest[0] if rest and (rest[0].severity == "error" or rest[0].id == LOST) else None
     if first and (first.id == OOM_KILL or (is_only_a_symptom(cause) and _is_own_error(first))):
         return (first, _as_warning(cause), *rest[1:])  # the companion only followed
     if first and is_only_a_symptom(first):

@@ -52,6 +52,10 @@ def companion_states(folder: Path) -> list[CompanionState]:
     return []
 
 
+def was_ended_by_a_companion(folder: Path) -> bool:
+    return any(state.ended_the_run for state in companion_states(folder))
+
+
 def save_companion_states(folder: Path, states: Iterable[CompanionState]) -> None:
     with logged(f"record the companions of {folder.name}", OSError):
         write_record(folder / _COMPANIONS_FILE, {"companions": list(map(asdict, states))})

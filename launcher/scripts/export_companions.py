@@ -42,8 +42,9 @@ def _start(settings: Settings, companion: Companion) -> str:
     if "/" in (companion.interpreter or ""):
         programs = Path(settings.folder, companion.interpreter or "").parent
         steps.append(f'export PATH={shlex.quote(str(programs))}:"$PATH"')
-    steps += [f"export {shlex.quote(f'{name}={text}')}" for name, text in env.items()]
-    command = shlex.join(companion.command)
+    # `export` would evaluate the value of a variable such as OPTIND.
+    variables = ["env", *(f"{name}={text}" for name, text in env.items())] if env else []
+    command = shlex.join([*variables, *companion.command])
     return f"({'; '.join(steps)}; exec {command})" if steps else command
 
 

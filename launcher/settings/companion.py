@@ -16,6 +16,7 @@ LONGEST_READY_SECONDS = 86_400
 LOG_LINE = "log:"  # starts a readiness check that looks for a text in the companion's log
 
 _NAME = re.compile(r"[A-Za-z0-9][\w-]{0,39}", re.ASCII)
+_VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _REFERENCE = r"<(?:port|option):[^<>\s]+>"
 _URL = re.compile(r"https?://[!-~]+")
 
@@ -56,6 +57,8 @@ class Companion:
         # The name becomes part of a file's name.
         if {type(text) for text in texts} != {str} or not _NAME.fullmatch(companion.name):
             raise ValueError(stored)
+        if not all(map(_VARIABLE.fullmatch, companion.env)):
+            raise ValueError(stored)
         return companion
 
 
@@ -76,6 +79,8 @@ def require_valid(companions: Sequence[Companion]) -> None:
             raise UserError(f"The companion {name} has no command.")
         if any("\0" in text for text in companion.texts):
             raise UserError(f"The companion {name} has a NUL character in its settings.")
+        if not all(map(_VARIABLE.fullmatch, companion.env)):
+            raise UserError(f"The companion {name} has a variable with an invalid name.")
         if not is_readiness_check(companion.ready):
             raise UserError(
                 f"The readiness check of {name} must be a port, an http URL or {LOG_LINE}TEXT; "

@@ -12,8 +12,8 @@ from ...settings import Settings
 from ...settings.secret_placeholders import without_secrets
 from .log_notes import note
 
-# What `jobs` prints before the command, as in `[1]+  Running     sleep 5 &`.
-_STATUS = re.compile(r"\[\d+\][+-]?\s+\S.*?\s{2,}")
+# What `jobs -l` prints before each process's command, as in `[1]+ 4711 Running     sleep 5 &`.
+_STATUS = re.compile(r"^(?:\[\d+\][+-]?)? +\d+ .*? {2,}", re.MULTILINE)
 _LONGEST_COMMAND = 300
 
 
@@ -21,7 +21,7 @@ def main() -> None:
     folder, exit_code, listed = Path(sys.argv[1]), int(sys.argv[2]), sys.stdin.read()
     if (folder / STOP_FILE).exists():
         return
-    code = _STATUS.sub("", listed, count=1).strip().removesuffix("&")
+    code = _STATUS.sub("", listed).strip().removesuffix("&")
     hidden = without_secrets(Settings((), pre_command=code)).pre_command
     command = " ".join(Masker()(hidden).split())[:_LONGEST_COMMAND]
     add_ended_job(folder, EndedJob(command, exit_code, time.time()))

@@ -100,7 +100,7 @@ def test_a_death_ends_a_trainer_that_would_wait_for_ever_even_without_a_supervis
     processes_in(tmp_path / "pids")[0].send(signal.SIGKILL)
     run = ended(run)
     cause = diagnose_run(run)[0]
-    assert (run.status, cause.id, cause.kind) == ("lost", "companion-died", "interrupted")
+    assert (run.status, cause.id, cause.kind) == ("failed", "companion-died", "interrupted")
     assert [item.id for item in diagnose_run(run)] == ["companion-died"]
     assert (processes_in(tmp_path / "pids"), leftovers(run)) == ([None, None], [])
 

@@ -10,6 +10,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPlainTextEdit, QPushButton, QWidget
 
 from .....launcher.actions.fix_all import has_something_to_fix
+from .....launcher.actions.request import is_local
 from .....launcher.host.environment import additions
 from .....launcher.settings import Settings
 from .....launcher.settings.variables import implied
@@ -76,7 +77,12 @@ class ChecksPanel(QWidget):
         position = self.command.verticalScrollBar().value()
         self.command.setPlainText(wording.command_text(settings))
         self.command.verticalScrollBar().setValue(position)
-        added = additions(settings, "(a private folder)", "(a free port)")
+        self._show_added(settings, names_a_cluster=False)
+
+    def _show_added(self, settings: Settings, *, names_a_cluster: bool) -> None:
+        self._added.setVisible(is_local(settings))
+        folder, port = "(a private folder)", "(a free port)"
+        added = additions(settings, folder, port, names_a_cluster=names_a_cluster)
         shown = [
             f"{name}={value}" for name, value in added.items() if name not in implied(settings)
         ]
@@ -95,6 +101,8 @@ class ChecksPanel(QWidget):
 
     def show_findings(self, static: Sequence[Finding], found: FormCheck) -> None:
         """Shows these findings, and those of a dry run that is not stale."""
+        checked = found.checked
+        self._show_added(checked.config.settings, names_a_cluster=checked.names_a_cluster)
         memory, patch, dry_run = found.checked.memory, found.patch, self._dry_run.current
         findings = [*dry_run.own_findings, *static] if dry_run else static
         areas = dry_run.over(found.areas) if dry_run else found.areas
