@@ -25,8 +25,11 @@ MODEL = "my models/qwen=1,5b"  # which Hydra takes only in quotes
 
 @pytest.fixture(scope="module")
 def python(framework_python):
-    base = sys.executable if sys.version_info >= (3, 12) else shutil.which("python3.12")
-    if not base or subprocess.run([base, "-V"], capture_output=True, check=False).returncode:
+    if sys.version_info >= (3, 12):
+        return framework_python("agent-lightning")
+    asking = "PYENV_VERSION=3.12 python3.12 -c 'import sys; print(sys.executable)'"
+    status, base = subprocess.getstatusoutput(asking)
+    if status:
         pytest.skip("agent-lightning 1.0 needs Python 3.12.")
     return framework_python("agent-lightning", base)
 

@@ -31,14 +31,14 @@ def test_a_companion_is_typed_dies_and_is_fixed_from_its_card(window, tmp_path):
     type_into(editor.lines["Ready when"], "<port:main>")
     wait_until(lambda: page.checked)
     click(page, "Launch")
-    assert wait_for_ending(window) == "failed"
+    assert wait_for_ending(window) == "FAILED"
     cause = wait_until(lambda: shown_findings(runs))[0]
     assert (cause.values["companion"], runs.logs.tabText(1)) == ("server", "server: died")
     click(runs, "line ")
     assert runs.logs.currentIndex() == 1
     wait_until(lambda: "Free memory on device" in runs.logs.currentWidget().view.toPlainText())
     relaunch(window, "Apply and relaunch")
-    assert wait_for_ending(window) == "succeeded"
+    assert wait_for_ending(window) == "SUCCEEDED"
 
 
 def test_the_form_keeps_every_field_and_undo_brings_back_a_half_typed_one(window, tmp_path):

@@ -74,15 +74,13 @@ def exported(tmp_path, *companions):
     command = ("bash", "-c", f"{asking('/')}; echo $NPROC_PER_NODE")
     settings = Settings(command, str(tmp_path), env={"NPROC_PER_NODE": "2"}, companions=companions)
     script = as_script(settings)
-    return script, subprocess.run(
-        ["bash", "-c", script], capture_output=True, text=True, check=False
-    )
+    return subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=False)
 
 
 def test_an_export_waits_for_its_companions_ends_them_and_imports_again(tmp_path):
     first = server("--loading", "0.3", "--worker", "pids", gpus=(1,))
     second = shell_companion('echo "up [$NPROC_PER_NODE]"; exec sleep 600', "b", ready="log:up")
-    script, result = exported(tmp_path, first, second)
+    result = exported(tmp_path, first, second)
     assert (result.returncode, result.stdout) == (0, "loaded\n2\n")
     assert "gpus=1\n" in (tmp_path / "companion-server.log").read_text()
     assert (tmp_path / "companion-b.log").read_text() == "up []\n"
@@ -93,6 +91,6 @@ def test_an_export_waits_for_its_companions_ends_them_and_imports_again(tmp_path
 
 
 def test_an_export_stops_where_a_companion_dies(tmp_path):
-    _, result = exported(tmp_path, replace(server(), command=("false",)))
+    result = exported(tmp_path, replace(server(), command=("false",)))
     assert (result.returncode, result.stdout) == (1, "")
     assert "companion-server.log" in result.stderr

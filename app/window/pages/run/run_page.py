@@ -42,7 +42,7 @@ from ...widgets.log_feed import LogFeed
 from ...widgets.log_pane import LogPane
 from ...widgets.prose import masked
 from ...widgets.report_button import ReportButton
-from ...widgets.run_list import STATUS_TONES
+from ...widgets.run_list import status_tone
 from ...widgets.signature_dialog import offer_signatures
 from ...widgets.starter import Starter
 from .log_chooser import LogChooser
@@ -179,11 +179,11 @@ class RunPage(QWidget):
         if child := next((run for run in runs if self.run and run.parent == self.run.id), None):
             text = (
                 f"{'Relaunched with a fix' if child.fix else 'Resumed'} as {child.name}: "
-                f"{child.status}."
+                f"{wording.status(child)}."
             )
             self.child_notice.say(
                 text,
-                STATUS_TONES[child.status],
+                status_tone(child),
                 ("Open it", partial(self.run_requested.emit, child.id)),
             )
 
@@ -221,7 +221,9 @@ class RunPage(QWidget):
     def _show_status(self, run: Run) -> None:
         snapshot, is_stopping = self.snapshot, run.is_live and run.id in self.acts.stopping
         self._name.setText(run.name)
-        self.status.say("STOPPING" if is_stopping else run.status.upper(), STATUS_TONES[run.status])
+        self.status.say(
+            "STOPPING" if is_stopping else wording.status(run).upper(), status_tone(run)
+        )
         self._progress.setText(wording.progress(run, snapshot and snapshot.progress))
         attempt = f"Attempt {len(run.policy.tried) + 1}" if run.policy.tried else ""
         self._about.setText(
