@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...triage.core.errors import UserError
 from .arguments import parse
-from .output import CANNOT_DO_THE_JOB, Output
+from .output import CANNOT_DO_THE_JOB, Output, discard
 
 _INTERRUPTED = 130
 _NEW_OBJECTS_PER_COLLECTION = 20_000
@@ -28,24 +28,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     split = words.index("--") if "--" in words else len(words)
     output = Output(as_json="--json" in words[:split])
     try:
-        arguments = parse(words[:split], words[split + 1 :])
-        status: int = arguments.handler(arguments, output)
-        sys.stdout.flush()
+        try:
+            arguments = parse(words[:split], words[split + 1 :])
+            status: int = arguments.handler(arguments, output)
+        finally:  # --help and --version leave by SystemExit
+            output.flush()
     except UserError as error:
         output.error(str(error))
         return CANNOT_DO_THE_JOB
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except BrokenPipeError:  # as with `| head`; the exit's own flush must not fail again
-        _discard_output()
-        return 0
     except OSError as error:  # a full disk, or a working folder that was deleted
         message = ": ".join(map(str, filter(None, [error.filename, error.strerror or error])))
         try:
             sys.stdout.flush()
             output.error(f"{message}.")
         except OSError:
-            _discard_output()
+            discard(sys.stdout)
             output.note(f"trainmedic: Cannot write the output: {message}.")
         return CANNOT_DO_THE_JOB
     except Exception:
@@ -61,7 +60,3 @@ def _replace_closed_streams() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115 (open until the exit)
-
-
-def _discard_output() -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,27 +1,37 @@
 """Waits for a run to end, and prints its log meanwhile."""
 
+from collections.abc import Iterator
+
 from ...launcher.actions.history import attend_to_runs, next_attempt
 from ...launcher.host.appended_lines import AppendedLines
+from ...launcher.runs.log_secrets import learn_secrets
+from ...launcher.runs.problems import divergence_of
 from ...launcher.runs.record import Run
-from ...triage.reading.prefixes import as_on_screen
 from .output import Output
 
 
-def follow(run: Run, output: Output | None) -> Run:
-    """Waits for the run to end, printing its log if there is an output."""
+def until_its_end(run: Run) -> Iterator[Run]:
+    """Yields the run whenever its folder may have changed, and last as it has ended."""
     from ...launcher.host.folder_watch import FolderWatch  # slow to load
 
-    lines = AppendedLines(run.log)
     with FolderWatch(run.folder) as folder:
         while True:
             if not run.state.supervisor.is_alive():
                 attend_to_runs()
             run = Run.load(run.folder)
-            if output:
-                print_new(lines, output, is_final=not run.is_live)
+            yield run
             if not run.is_live:
-                return run
+                return
             folder.wait()
+
+
+def follow(run: Run, output: Output | None) -> Run:
+    """Waits for the run to end, printing its log if there is an output that somebody reads."""
+    lines, latest = AppendedLines(run.log), run
+    for latest in until_its_end(run):
+        if output and output.is_read:
+            print_new(run, lines, output, is_final=not latest.is_live)
+    return latest
 
 
 def follow_with_retries(run: Run, output: Output | None) -> Run:
@@ -31,7 +41,18 @@ def follow_with_retries(run: Run, output: Output | None) -> Run:
     return run
 
 
-def print_new(lines: AppendedLines, output: Output, *, is_final: bool) -> None:
-    for block in lines.read_new(is_final=is_final):
-        texts = block.decode(errors="replace").removesuffix("\n").split("\n")
-        output.text("\n".join(map(as_on_screen, texts)))
+def has_ended_well(run: Run) -> bool:
+    """A run that is to stop on NaN has not, even if it finished before it could be stopped."""
+    return run.status == "succeeded" and not (
+        run.policy.stops_on_nan and divergence_of(run.problems)
+    )
+
+
+def print_new(run: Run, lines: AppendedLines, output: Output, *, is_final: bool) -> None:
+    from ...triage.reading.screen_text import screen_texts  # slow to load
+
+    for text in screen_texts(lines.read_new(is_final=is_final)):
+        learn_secrets(run.log)
+        output.screen_text(text)
+        if not output.is_read:
+            return
