@@ -27,7 +27,7 @@ from ..text import wording
 from .as_text import findings_text, fix_text, left_text
 from .diagnose import print_report
 from .executable import can_execute
-from .follow import follow_with_retries
+from .follow import follow_with_retries, has_ended_well
 from .given_settings import given
 from .output import ALL_IS_WELL, FOUND_A_PROBLEM, Output
 from .packages import installed, needs_install, show_plan
@@ -48,6 +48,7 @@ def run(arguments: Namespace, output: Output) -> int:
         gpu_count=arguments.gpu_count,
         retries=arguments.retries,
         stall_minutes=arguments.stop_if_stalled,
+        stops_on_nan=arguments.stop_on_nan,
     )
     swept = _grid(arguments.sweep)
     looped = source.grid([*swept, *(text.partition("=")[0] for text in arguments.set)])
@@ -156,7 +157,7 @@ def _launch(request: Launch, arguments: Namespace, output: Output) -> int:
         output.note(f"Started {run.name} ({run.id}). Ctrl+C stops waiting, not the run.")
         run = follow_with_retries(run, None if output.as_json else output)
     print_run(run, output)
-    return FOUND_A_PROBLEM if arguments.wait and run.status != "succeeded" else ALL_IS_WELL
+    return FOUND_A_PROBLEM if arguments.wait and not has_ended_well(run) else ALL_IS_WELL
 
 
 def _print_sweep(runs: list[Run], arguments: Namespace, output: Output) -> int:
@@ -166,7 +167,7 @@ def _print_sweep(runs: list[Run], arguments: Namespace, output: Output) -> int:
         output.json(list(map(listed_run_json, runs)))
     else:
         output.text(table_text(runs))
-    has_failed = any(not run.is_live and run.status != "succeeded" for run in runs)
+    has_failed = any(not run.is_live and not has_ended_well(run) for run in runs)
     return FOUND_A_PROBLEM if has_failed else ALL_IS_WELL
 
 

@@ -12,6 +12,7 @@ from ...launcher.runs.samples import last_samples, read_header
 from ...triage.core.numbers import size
 from ..text.gpu_wording import GPU_COLUMNS, gpu_row
 from .as_text import aligned
+from .follow import has_ended_well
 from .output import ALL_IS_WELL, FOUND_A_PROBLEM, Output, exit_status
 from .run_views import print_run, run_text
 
@@ -40,7 +41,7 @@ def watch(arguments: Namespace, output: Output) -> int:
         time.sleep(_WATCH_SECONDS)
         run = find_run(run.id)
     print_run(run, output)
-    return ALL_IS_WELL if run.status == "succeeded" else FOUND_A_PROBLEM
+    return ALL_IS_WELL if has_ended_well(run) else FOUND_A_PROBLEM
 
 
 def _status(report: RunReport) -> str:

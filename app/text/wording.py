@@ -168,6 +168,13 @@ def short_pace(progress: Progress | None) -> str:
     return ", ".join(parts)
 
 
+def status(run: Run) -> str:
+    """Returns the status as people see it. JSON has `Run.status`."""
+    from ...launcher.monitoring.outcome import outcome  # `inspect` must not wait for it to load
+
+    return f"{run.status} on {run.host_name}" if run.is_live and not run.is_here else outcome(run)
+
+
 def progress(run: Run, reached: Progress | None = None) -> str:
     """Returns what follows the status, as in "failed at step 3, after 41s, exit status 1"."""
     is_running = run.status == "running"

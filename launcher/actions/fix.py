@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding, Fix
-from ..diagnosis.run_conditions import STOPPED_FOR_STALL
 from ..frameworks.fixes import applied
 from ..runs.record import AppliedFix, Run
 from ..settings.requirements import NO_OVERLAY_ON_A_CLUSTER, with_packages
@@ -28,11 +27,12 @@ def fix_launch(run: Run, finding: Finding, fix: Fix) -> Launch:
 
 def choose_fix(run: Run, number: int | None = None) -> tuple[Finding, Fix]:
     """Returns the fix of that number in the run's report, or else the first applicable one."""
-    findings = run_report(run).findings
-    has_stalled = not run.is_live and any(item.id == STOPPED_FOR_STALL for item in findings)
-    if run.status not in {"failed", "lost"} and not has_stalled:
+    report = run_report(run)
+    offered = [(finding, fix) for finding in report.findings for fix in finding.fixes]
+    has_a_remedy = any(fix.safety != "manual" for _, fix in offered)
+    has_gone_wrong = run.status in {"failed", "lost"} or report.run.problems or has_a_remedy
+    if run.is_live or not has_gone_wrong:
         raise UserError(f"{run.name} has not failed ({run.status}), so there is nothing to fix.")
-    offered = [(finding, fix) for finding in findings for fix in finding.fixes]
     advice = f"`trainmedic show {run.id}` says what to do."
     if number is None:
         if automatic := [pair for pair in offered if pair[1].safety != "manual"]:

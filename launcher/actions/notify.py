@@ -1,4 +1,4 @@
-"""Tells the desktop, and the user's own command, of an end, a failure or a stall."""
+"""Tells the desktop, and the user's own command, of an end, a failure, a stall or a problem."""
 
 import html
 import json
@@ -13,12 +13,13 @@ from ..supervision.task_client import desktop_notifier
 from .public_json import run_json
 
 _SECONDS = 30
+_PASSIVE = {"lost", "stopped", "handed off"}
 _BUS = "org.freedesktop.Notifications"
 
 
 def notify(run: Run, findings: tuple[Finding, ...], event: str) -> None:
     mask = Masker()
-    title = mask(f"{run.name} {'was lost' if event == 'lost' else event}")
+    title = mask(f"{run.name} was {event}" if event in _PASSIVE else f"{run.name} {event}")
     body = (
         html.escape(mask(findings[0].title), quote=False) if findings else ""
     )  # it is read as markup

@@ -2,33 +2,32 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding
-from ...triage.core.roles import Role
 from ...triage.engines.signatures.catalogue import built_in
 from ...triage.parsing.versions import versions_in
 from ...triage.reading.files import read_file
 from ..diagnosis.fix_outcome import FixOutcome, fix_outcome
-from ..diagnosis.of_run import diagnose_run
+from ..diagnosis.of_run import diagnose_run, with_resume_before_nan
 from ..diagnosis.run_conditions import LEFTOVERS
-from ..frameworks.resolver import resolve
 from ..host.app_log import logged
+from ..monitoring.handed_off import was_handed_off
 from ..monitoring.health import Alert, alerts
 from ..monitoring.logs.log_file import LogFile
 from ..monitoring.metrics.collector import Collector, Metrics
 from ..monitoring.metrics.progress import Progress, progress_by_metrics, progress_of, with_reward
 from ..monitoring.metrics.readings import Readings
 from ..monitoring.saved_steps import step_folders
-from ..options.config import Unknown
 from ..runs.origin import origin
+from ..runs.problems import NOT_FINITE, divergence_of
 from ..runs.record import Run
 from ..runs.state import Status
 from ..supervision.queue import Queue
+from .health import response_limit, with_problems
 
 _SELDOM_SECONDS = 5
 _PASSING_SECONDS = 3
@@ -37,7 +36,7 @@ _PASSING_SECONDS = 3
 @dataclass(frozen=True)
 class RunReport:
     run: Run
-    findings: tuple[Finding, ...]  # the cause of a failure first, and health last
+    findings: tuple[Finding, ...]  # what explains its status comes first
     progress: Progress | None
     waiting: str  # why, for a queued run
     metrics: Metrics
@@ -52,6 +51,8 @@ class RunReport:
     @property
     def can_resume(self) -> bool:
         is_unfinished = self.run.status in {"failed", "stopped", "lost"}
+        if was_handed_off(self.run):
+            return False
         return is_unfinished and (self.run.state.is_queued or bool(self.step_folders))
 
 
@@ -62,10 +63,11 @@ class RunReporter:
         """Takes the log's index, if the caller keeps one up to date."""
         self._folder, self._collector = run.folder, Collector(run.log, run)
         self._log, self._owns_log = log or LogFile(run.log), log is None
-        self._response_limit = cache(partial(_response_limit, run))
+        self._response_limit = cache(partial(response_limit, run))
         self._status: Status | None = None
         self._diagnosis: tuple[Finding, ...] = ()
         self._alerts: list[Alert] = []
+        self._problems = run.problems
         self._step_folders: list[Path] = []
         self._progress: Progress | None = None
         self._diagnosed_at = self._looked_at = 0.0
@@ -77,17 +79,22 @@ class RunReporter:
             self._log.refresh()
         now, has_changed, self._status = time.monotonic(), run.status != self._status, run.status
         metrics, readings = self._collector.read(run)
+        # Health comes first, since it decides which checkpoint a fix resumes from.
+        if has_changed or (run.is_live and now - self._looked_at > _SELDOM_SECONDS):
+            self._looked_at, self._step_folders = now, step_folders(run)
+            found = alerts(metrics, readings, self._log.evidence_at, self._response_limit)
+            run = with_problems(run, found)
+            self._alerts = [_with_its_fix(alert, run) for alert in found]
+            self._problems = run.problems
+        run = replace(run, problems=self._problems)
         is_passing = run.is_live or any(item.id == LEFTOVERS for item in self._diagnosis)
         if has_changed or (is_passing and now - self._diagnosed_at > _PASSING_SECONDS):
             self._diagnosis, self._diagnosed_at = diagnose_run(run), now
         if has_changed or self._log.size != self.log_size:
             self.log_size, self._progress = self._log.size, progress_of(run)
-        if has_changed or (run.is_live and now - self._looked_at > _SELDOM_SECONDS):
-            self._looked_at, self._step_folders = now, step_folders(run)
-            self._alerts = alerts(metrics, readings, self._log.evidence_at, self._response_limit)
         return RunReport(
             run,
-            (*self._diagnosis, *(alert.finding for alert in self._alerts)),
+            _in_order(run, self._diagnosis, self._alerts),
             with_reward(self._progress or progress_by_metrics(run, metrics), metrics),
             Queue.load().why_waiting(run.id) if run.status == "queued" else "",
             metrics,
@@ -97,10 +104,15 @@ class RunReporter:
         )
 
 
-def _response_limit(run: Run) -> int | None:
-    with suppress(Unknown):
-        return resolve(run.settings, "files").size(Role.MAX_RESPONSE_LENGTH)
-    return None
+def _with_its_fix(alert: Alert, run: Run) -> Alert:
+    if run.is_live or alert.finding.id != NOT_FINITE or not divergence_of(run.problems):
+        return alert
+    return alert._replace(finding=with_resume_before_nan(alert.finding, run))
+
+
+def _in_order(run: Run, diagnosis: Sequence[Finding], found: list[Alert]) -> tuple[Finding, ...]:
+    health = [alert.finding for alert in found]
+    return (*health, *diagnosis) if run.has_finished_with_problems else (*diagnosis, *health)
 
 
 def run_report(run: Run) -> RunReport:

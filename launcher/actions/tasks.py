@@ -12,21 +12,26 @@ from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding, errors_in
 from ..diagnosis.of_run import diagnose_run
 from ..diagnosis.post_mortem import LOST
-from ..diagnosis.run_conditions import STOPPED_FOR_STALL
+from ..diagnosis.run_conditions import STOPPED_FOR_NAN, STOPPED_FOR_STALL
+from ..diagnosis.setup_jobs import SETUP_JOB_DIED
+from ..host.app_log import logged
 from ..monitoring.metrics.kept_files import keep_metrics_of_predecessors
 from ..monitoring.metrics.places import metric_places
+from ..monitoring.outcome import outcome
 from ..monitoring.saved_steps import newest_checkpoint
 from ..outputs.checkpoints import output_folder, will_resume
 from ..runs.notices import add_notices
+from ..runs.problems import NOT_FINITE
 from ..runs.record import Run
-from ..runs.state import STOP_LATER_FILE
+from ..runs.state import STOP_FILE, STOP_LATER_FILE
 from ..runs.store import RunStore
 from ..supervision import queue
 from ..supervision.saving import is_saving
 from ..supervision.stacks import take_stacks
 from ..supervision.stop import stop
-from ..supervision.task_client import REFUSED
+from ..supervision.task_client import REFUSED, is_notified
 from .check import check_settings
+from .health import judge, not_yet_told
 from .launch import LaunchRefused, launch
 from .notify import notify
 from .record_origin import edited_since_queueing, record_origin
@@ -55,16 +60,16 @@ def recheck(run: Run, _secrets: dict[str, str]) -> int:
 
 
 def ended(run: Run, secrets: dict[str, str]) -> int:
-    findings = run_report(run).findings
+    report = run_report(run)
+    run, findings = report.run, report.findings
     cause = next(filter(_ended_it, findings), None)
+    if any(item.id == STOPPED_FOR_NAN for item in findings):
+        cause = next((item for item in findings if item.id == NOT_FINITE), None)
     is_retried = cause and run.policy.retries > 0 and _retry(run, cause, secrets)
     if cause and run.status == "failed" and run.policy.sweep and not is_retried:
         _pause_on_a_repeat(run, run.policy.sweep, cause)
-    notify(
-        Run.load(run.folder),
-        findings,
-        "failed, and is tried again" if is_retried else run.status,
-    )
+    event = f"{run.status}, and is tried again" if is_retried else outcome(run)
+    notify(Run.load(run.folder), findings, event)
     return 0
 
 
@@ -101,8 +106,49 @@ def _pause_on_a_repeat(run: Run, sweep: str, cause: Finding) -> None:
     return None
 
 
+def judge_live(run: Run, _secrets: dict[str, str]) -> int:
+    """Tells of new warnings, and stops the run at a NaN if it asks for that."""
+    run, alerts = judge(run)
+    new = tuple(alert.finding for alert in not_yet_told(run, alerts))
+    nan = next((alert.finding for alert in alerts if alert.finding.id == NOT_FINITE), None)
+    if nan and run.policy.stops_on_nan:
+        _stop_for(nan, run)
+    elif new and run.is_live:
+        notify(run, new, "has a problem")
+    return 0
+
+
+def _stop_for(nan: Finding, run: Run) -> None:
+    run = Run.load(run.folder)
+    if not run.is_live or (run.folder / STOP_FILE).exists():
+        return
+    title, explanation = "It was stopped at a NaN", f"{nan.title}, and it is set to stop on NaN."
+    notice = Finding(STOPPED_FOR_NAN, "training-health", "warning", title, explanation)
+    add_notices(run, [notice])
+    run = stop(run)
+    if not run.policy.retries and is_notified():  # with retries, the task at its end tells
+        notify(run, run_report(run).findings, "stopped")
+
+
+def judge_last(run: Run, _secrets: dict[str, str]) -> int:
+    judge(run)
+    return 0
+
+
 def stalled(run: Run, _secrets: dict[str, str]) -> int:
-    notify(run, run_report(run).findings, "has stalled")
+    with logged(f"take the stacks of {run.id}", UserError):
+        take_stacks(run)
+    if is_notified():
+        findings = sorted(run_report(run).findings, key=lambda item: item.kind != "stall")
+        notify(run, tuple(findings), "has stalled")
+    return 0
+
+
+def background_died(run: Run, _secrets: dict[str, str]) -> int:
+    found = diagnose_run(run)
+    died = [item for item in found if item.id == SETUP_JOB_DIED or "companion" in item.values]
+    if died and run.is_live:
+        notify(run, tuple(reversed(died)), "has lost a background process")
     return 0
 
 
@@ -137,7 +183,10 @@ if __name__ == "__main__":
     tasks = {
         "recheck": recheck,
         "ended": ended,
+        "judge": judge_live,
+        "judge-last": judge_last,
         "stalled": stalled,
+        "background-died": background_died,
         "give-up": give_up,
         "stop-later": stop_later,
     }

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from ...triage.core.findings import Finding
+from ..runs.problems import divergence_of
 from ..runs.record import Run
 from ..runs.state import Status
 
@@ -22,6 +23,10 @@ def fix_outcome(run: Run, findings: Iterable[Finding]) -> FixOutcome | None:
     """Returns the outcome, or None for a run that no fix started."""
     if run.fix is None:
         return None
+    if not run.is_live and any(item.id == run.fixed_finding for item in run.problems):
+        return "same-failure"
+    if run.has_finished_with_problems and divergence_of(run.problems):
+        return "other-failure"
     if run.status != "failed":
         return _BY_STATUS.get(run.status, "undecided")
     if run.fixed_finding:

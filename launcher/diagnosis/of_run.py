@@ -7,14 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...triage.core.errors import UserError
-from ...triage.core.findings import Finding
+from ...triage.core.findings import Finding, Fix
 from ...triage.parsing.log import Log
 from ...triage.reading.files import read_file
 from ..backends import backend_of
 from ..frameworks.resolver import known_options, resolve
 from ..host.app_log import logged
+from ..monitoring.handed_off import was_handed_off
+from ..monitoring.saved_steps import last_good_checkpoint
 from ..options.config import Config
 from ..outputs.checkpoints import output_folder
+from ..runs.log_secrets import learn_secrets
 from ..runs.record import Run
 from ..scripts.unparsed_script import script_of
 from ..settings import Settings
@@ -24,6 +27,7 @@ from .own_signatures import catalogue
 from .post_mortem import post_mortem
 from .resume_fixes import with_asked_resumes, with_resuming
 from .run_conditions import STOPPED_FOR_STALL, conditions, left_behind
+from .setup_jobs import with_job_findings
 from .this_machine import ThisMachine
 
 if TYPE_CHECKING:
@@ -34,11 +38,19 @@ _BEYOND_CHECKS = {"interrupted", "stall", "numerics", "communication", "host-mem
 
 def diagnose_run(run: Run) -> tuple[Finding, ...]:
     """Returns the run's findings, with the cause of a failure first."""
+    findings = _findings(run)
+    learn_secrets(run.log)  # so that whatever shows or stores these findings can mask them
+    if run.settings.pre_command:
+        findings = with_job_findings(run, findings)
+    if run.settings.companions:
+        from .of_companions import with_companion_findings  # slow to load
+
+        findings = with_companion_findings(run, findings)
     if not run.settings.overlays:
-        return _findings(run)
+        return findings
     from .overlay_note import overlay_note  # slow to load
 
-    return (*_findings(run), overlay_note(run))
+    return (*findings, overlay_note(run))
 
 
 def _findings(run: Run) -> tuple[Finding, ...]:
@@ -46,6 +58,10 @@ def _findings(run: Run) -> tuple[Finding, ...]:
     if run.status == "stopped" and any(item.id == STOPPED_FOR_STALL for item in noticed):
         noticed.sort(key=lambda finding: finding.id != STOPPED_FOR_STALL)
         return (*_stopped_for_stall(run, noticed), *left_behind(run))
+    if was_handed_off(run):
+        from .handed_off import handed_off_finding  # slow to load
+
+        return (handed_off_finding(run), *noticed, *left_behind(run))
     if run.status not in {"failed", "lost"}:
         return (*noticed, *left_behind(run))
     if run.state.is_queued:
@@ -62,7 +78,9 @@ def _findings(run: Run) -> tuple[Finding, ...]:
             source="run",
         )
         return (*([never] if run.status == "lost" else []), *noticed)
-    return (*_failure(run), *noticed, *left_behind(run), *changed_since_it_worked(run))
+    failure = _failure(run)
+    noticed = [item for item in noticed if item.id != failure[0].id]
+    return (*failure, *noticed, *left_behind(run), *changed_since_it_worked(run))
 
 
 def _failure(run: Run) -> tuple[Finding, ...]:
@@ -141,6 +159,19 @@ def _stopped_for_stall(run: Run, noticed: list[Finding]) -> tuple[Finding, ...]:
     patcher = _patcher(run.settings)
     config = resolve(_as_its_trainer(run, patcher).settings)
     return _completed(tuple(noticed), run, patcher, config)
+
+
+def with_resume_before_nan(finding: Finding, run: Run) -> Finding:
+    """Offers an ended run's last good checkpoint, where it has one and can be told to load it."""
+    patcher = _patcher(run.settings)
+    trainer = _as_its_trainer(run, patcher)
+    if not last_good_checkpoint(trainer):
+        return finding
+    detail = "This goes back to before the NaN, which may come again with the same settings."
+    offered = replace(finding, fixes=(Fix("Resume", detail, "safe", resume="newest"),))
+    (completed,) = _completed((offered,), run, patcher, resolve(trainer.settings))
+    fixes = [fix for fix in completed.fixes if fix.changes]
+    return replace(finding, fixes=(*fixes, *finding.fixes))
 
 
 def _patcher(settings: Settings) -> Patcher | None:

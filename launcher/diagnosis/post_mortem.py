@@ -3,6 +3,7 @@
 import signal
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from ...triage.core.errors import UserError
@@ -13,13 +14,18 @@ from ...triage.diagnose import diagnose
 from ...triage.engines.signatures.catalogue import Catalogue
 from ...triage.parsing.log import Log
 from ...triage.reading.folders import read_folder
+from ..host.appended_lines import tail
 from ..runs.record import Run
-from ..runs.samples import last_samples
+from ..runs.samples import Sample, last_samples
+from .run_conditions import FULL_DISK
 
 LOST, OOM_KILL = "lost", "oom-kill"
 
 _LAST_SAMPLES = 90  # Ray can take a minute to give up on a dead worker
 _NEARLY_FULL = 0.03  # of what the run held and what was left, together
+_DYING_SAMPLES = 15  # a large process takes seconds to give its memory back
+_KILLED = {-9, 128 + 9}  # SIGKILL, and how a shell passes it on
+_DISK_BLOCK_BYTES = 512
 # What one process says when another has vanished.
 _INCONCLUSIVE = {"incomplete", "communication"}
 
@@ -31,14 +37,39 @@ def post_mortem(
     is_silent = not has_error(findings)
     if is_silent:
         findings = (replace(_silent_ending(run, log), source="run"), *findings)
-    elif findings[0].kind not in _INCONCLUSIVE:
-        return findings
-    cause = _out_of_memory(run, log) or _in_rays_logs(run, known, catalogue)
+    is_inconclusive = is_silent or findings[0].kind in _INCONCLUSIVE
+    cause = _full_disk(run, log, findings[0], is_inconclusive=is_inconclusive)
+    if not cause and is_inconclusive:
+        cause = _out_of_memory(run, log) or _in_rays_logs(run, known, catalogue)
     if not cause:
         return findings
     symptom, *rest = findings
     symptoms = (symptom.evidence, *symptom.follow_ups) if symptom.evidence and not is_silent else ()
     return (replace(cause, follow_ups=symptoms), *rest)
+
+
+def _full_disk(run: Run, log: Log, lead: Finding, *, is_inconclusive: bool) -> Finding | None:
+    """A trainer that cannot write its log dies of that, and cannot write why either."""
+    ending = run.state.ending
+    if not ending or not ending.was_disk_full or lead.kind == "disk" or (run.exit_code or 0) < 0:
+        return None
+    size = 0
+    with suppress(OSError):
+        size = run.log.stat().st_size
+    is_truncated = size % _DISK_BLOCK_BYTES == 0 and tail(run.log, 1) != b"\n"
+    if not is_inconclusive and not is_truncated:
+        return None
+    explanation = (
+        "A program fails when it cannot write its output, and its error is lost too. "
+        f"`{run.folder}` is on that disk."
+    )
+    detail = (
+        "Delete what you no longer need there, or set `TRAINMEDIC_HOME` to a folder on a larger "
+        "disk. Then resume the run."
+    )
+    title, fixes = "The disk of the run's log ran full", (Fix("Make room", detail, "manual"),)
+    evidence = _last_words(log)
+    return Finding(FULL_DISK, "disk", "error", title, explanation, evidence, fixes, source="run")
 
 
 def _in_rays_logs(run: Run, known: KnownOptions, catalogue: Catalogue) -> Finding | None:
@@ -55,14 +86,14 @@ def _in_rays_logs(run: Run, known: KnownOptions, catalogue: Catalogue) -> Findin
 
 def _out_of_memory(run: Run, log: Log) -> Finding | None:
     samples = last_samples(run.folder, _LAST_SAMPLES)
-    counts = [sample.oom_kills for sample in samples if sample.oom_kills is not None]
     peak = max(samples, key=lambda sample: sample.ram_bytes, default=None)
     if peak is None or peak.ram_available is None:
         return None
-    if counts and counts[-1] > counts[0]:
+    is_nearly_full = peak.ram_available < _NEARLY_FULL * (peak.ram_available + peak.ram_bytes)
+    if _was_a_victim(run, samples, is_nearly_full=is_nearly_full):
         title = "The kernel killed a process for lack of memory"
-        explanation = "The kernel's count of such kills rose just before the run ended. "
-    elif not counts and peak.ram_available < _NEARLY_FULL * (peak.ram_available + peak.ram_bytes):
+        explanation = "The kernel's count of such kills rose as one of the run's processes ended. "
+    elif is_nearly_full and all(sample.oom_kills is None for sample in samples):
         title = "The machine was out of memory as the run ended"
         explanation = "The kernel kills without a word in the log. "
     else:
@@ -84,6 +115,24 @@ def _out_of_memory(run: Run, log: Log) -> Finding | None:
     return Finding(
         OOM_KILL, "host-memory", "error", title, explanation, evidence, fixes, source="run"
     )
+
+
+def _was_a_victim(run: Run, samples: list[Sample], *, is_nearly_full: bool) -> bool:
+    """Returns whether a kill for lack of memory hit this run, and not somebody else's process."""
+    has_group = samples[-1].group_oom_kills is not None
+    counts = [sample.group_oom_kills if has_group else sample.oom_kills for sample in samples]
+    for at, (before, after) in enumerate(pairwise(counts)):
+        if before is None or after is None or after <= before:
+            continue
+        around = samples[at : at + _DYING_SAMPLES]
+        if run.exit_code in _KILLED and around[-1] is samples[-1]:
+            return True
+        # The machine's count alone says little, since workers end for many reasons. An older
+        # record does not have them.
+        has_lost_a_worker = any(sample.ended_workers != 0 for sample in around)
+        if has_lost_a_worker and (has_group or is_nearly_full):
+            return True
+    return False
 
 
 def _last_words(log: Log) -> Evidence | None:

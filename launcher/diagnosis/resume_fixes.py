@@ -1,4 +1,4 @@
-"""Offers to resume an interrupted run, and makes each fix go on from the newest checkpoint."""
+"""Offers to resume an interrupted run, and makes each fix go on from the last good checkpoint."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -14,9 +14,10 @@ from ..frameworks.fixes import as_manual, distinct, with_before_values
 from ..frameworks.launched import LaunchedFramework
 from ..host.small_files import exists
 from ..monitoring.metrics.progress import latest_step
-from ..monitoring.saved_steps import newest_checkpoint
+from ..monitoring.saved_steps import last_good_checkpoint, newest_checkpoint
 from ..options.config import Config
 from ..outputs.checkpoints import ResumeSource, resume_changes, resume_source
+from ..runs.problems import divergence_of
 from ..runs.record import Run
 from ..settings.variables import ALLOW_GLOBALS
 from .post_mortem import OOM_KILL
@@ -60,7 +61,7 @@ def _as_asked(fix: Fix, run: Run, config: Config) -> Fix:
 
 def _plain_resume(fix: Fix, run: Run, config: Config) -> Fix:
     with suppress(UserError):
-        if step := newest_checkpoint(run):
+        if step := last_good_checkpoint(run):
             resume_changes(config, step.path)
             return replace(fix, title=f"Resume from step {step.number:,}", only_resumes=True)
     return replace(fix, title="Start it again")
@@ -98,9 +99,13 @@ def with_resuming(findings: tuple[Finding, ...], run: Run, config: Config) -> tu
     """Adds the resume to each fix, unless the fix changes what the checkpoint depends on."""
     if all(fix.safety == "manual" for item in findings for fix in item.fixes):
         return findings
-    step, last_step, changes = newest_checkpoint(run), latest_step(run), None
+    step, last_step, changes = last_good_checkpoint(run), latest_step(run), None
     with suppress(UserError):  # the fix then says that it starts from scratch
         changes = step and resume_changes(config, step.path)
+    afresh: dict[str, str | None] = {}
+    if not step and divergence_of(run.problems) and newest_checkpoint(run):
+        with suppress(UserError):  # some frameworks would take a spoiled one by themselves
+            afresh = _from_scratch(config)
     binding = set(map(config.name, _BINDING))
 
     allowing = _allow_list_fix(config, step) if step and changes is not None else None
@@ -116,7 +121,11 @@ def with_resuming(findings: tuple[Finding, ...], run: Run, config: Config) -> tu
                 if last_step
                 else ""
             )
-            return [replace(fix, detail=f"{fix.detail} {lost}".strip())]
+            fix = replace(fix, detail=f"{fix.detail} {lost}".strip())
+            if not afresh:
+                return [fix]
+            fresh = with_before_values(replace(fix, changes={**fix.changes, **afresh}), config)
+            return [replace(fresh, patch=fix.patch)]
         detail = f"{fix.detail} {_about_resuming(step, last_step)}".strip()
         resuming = replace(fix, changes={**fix.changes, **changes}, detail=detail)
         choices = [resuming]

@@ -1,6 +1,7 @@
 """Warns of a run that goes on, but does not learn. docs/watching.md has the thresholds."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,12 @@ import numpy as np
 from ...triage.core.findings import Evidence, Finding, Fix, Kind
 from ...triage.core.numbers import size
 from ..options.spec import Quantity
+from ..runs.problems import NOT_FINITE, Problem
 from .metrics.collector import Metrics, Series
 from .metrics.columns import Numbers
 from .metrics.names import HEADLINES, name_for
 from .metrics.readings import Readings
+from .not_finite import not_finite, start_of_last_stretch
 
 _RECENT = 5
 _STUCK_STEPS = 10
@@ -24,6 +27,8 @@ _CREEP_PERIODS = 10
 class Alert(NamedTuple):
     finding: Finding
     time: float
+    problem: Problem | None = None  # where it casts doubt on what the run has learned
+    is_over: bool = False
 
 
 def alerts(
@@ -63,15 +68,30 @@ def alerts(
         )
 
     named = {quantity: name for quantity in Quantity if (name := name_for(quantity, metrics))}
-    series = {quantity: metrics[name] for quantity, name in named.items()}
-    found: list[Alert] = []
-    for id, quantity, at, title, advice in _about_metrics(series, response_limit):
+    # A run that has made no step of its own is not judged by those of the run that it resumed.
+    series = {
+        quantity: own
+        for quantity, name in named.items()
+        if len((own := metrics[name]).values) > own.inherited
+    }
+
+    def about(id: str, quantity: Quantity, at: int, title: str, advice: str) -> Alert:
         own = series[quantity]
         shown = ", ".join(f"{value:.4g}" for value in own.values[max(0, at - 2) : at + 3])
         explanation = f"From step {own.steps[at]:,.0f}. Around it, `{named[quantity]}` was {shown}."
-        found.append(
-            alert(id, "training-health", title, explanation, advice, own.times[at], own.offsets[at])
+        raised = alert(
+            id, "training-health", title, explanation, advice, own.times[at], own.offsets[at]
         )
+        return raised._replace(problem=Problem(id, title, int(np.nan_to_num(own.steps[at]))))
+
+    found: list[Alert] = []
+    if bad := not_finite(series):
+        title = f"{HEADLINES[bad.quantity]} became NaN or infinite"
+        advice = "Resume from before that step with a lower learning rate, and prefer bf16 to fp16."
+        raised = about(NOT_FINITE, bad.quantity, bad.at, title, advice)
+        problem = raised.problem and replace(raised.problem, divergence=bad.divergence)
+        found.append(raised._replace(problem=problem, is_over=bad.is_over))
+    found += (about(*ailment) for ailment in _about_metrics(series, response_limit))
     for what, used, limit in _memories(readings):
         if hours := _hours_until_full(readings.times, used, limit):
             explanation = (
@@ -113,31 +133,10 @@ def alerts(
     return found
 
 
-def _start_of_last_stretch(holds: np.typing.NDArray[np.bool_]) -> int:
-    others = np.flatnonzero(~holds)
-    return int(others[-1]) + 1 if len(others) else 0
-
-
 def _about_metrics(
     series: dict[Quantity, Series], response_limit: Callable[[], int | None]
 ) -> Iterator[tuple[str, Quantity, int, str, str]]:
     values = {quantity: own.values for quantity, own in series.items()}
-    for quantity in (Quantity.LOSS, Quantity.GRADIENT_NORM, Quantity.KL, Quantity.REWARD):
-        bad = ~np.isfinite(values.get(quantity, np.empty(0)))
-        # Mixed precision overflows a gradient now and then, and a reward has no mean at first.
-        is_lasting = (
-            len(bad) > 2 and bad[-3:].all() and (quantity != Quantity.REWARD or not bad.all())
-        )
-        if bad.any() and (quantity == Quantity.LOSS or is_lasting):
-            at = int(bad.argmax()) if quantity == Quantity.LOSS else _start_of_last_stretch(bad)
-            yield (
-                "not-finite",
-                quantity,
-                at,
-                f"{HEADLINES[quantity]} became NaN or infinite",
-                "Resume from before that step with a lower learning rate, and prefer bf16 to fp16.",
-            )
-            break
     # A policy that learns must move away from its reference.
     for quantity, floor in (
         (Quantity.GRADIENT_NORM, 0.0),
@@ -153,7 +152,7 @@ def _about_metrics(
                 yield (
                     "exploding",
                     quantity,
-                    min(at, _start_of_last_stretch(is_high)),
+                    min(at, start_of_last_stretch(is_high)),
                     f"{HEADLINES[quantity]} is exploding",
                     "Resume from before that step with a lower learning rate, or a stronger "
                     "KL term.",
@@ -171,7 +170,7 @@ def _about_metrics(
             yield (
                 "stuck-at-zero",
                 quantity,
-                _start_of_last_stretch(is_zero),
+                start_of_last_stretch(is_zero),
                 title,
                 "Responses that all score alike teach nothing. Try the reward function on a "
                 "few manually.",
@@ -183,7 +182,7 @@ def _about_metrics(
             yield (
                 "entropy-collapse",
                 Quantity.ENTROPY,
-                _start_of_last_stretch(is_low),
+                start_of_last_stretch(is_low),
                 "Entropy has collapsed",
                 "The policy no longer explores. Raise the upper clip, the temperature or the "
                 "entropy bonus.",
@@ -196,7 +195,7 @@ def _about_metrics(
         yield (
             "responses-cut",
             Quantity.TRUNCATED_SHARE,
-            _start_of_last_stretch(truncated > 0.5),
+            start_of_last_stretch(truncated > 0.5),
             "Most responses are truncated at the limit",
             "Raise the response limit, or see that the model ends its answers with the stop token.",
         )

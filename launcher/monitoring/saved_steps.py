@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,13 +14,15 @@ from ..frameworks.hydra.syntax import is_multirun
 from ..frameworks.own_program import OwnProgram
 from ..frameworks.resolver import resolve
 from ..host.app_log import logged
-from ..host.small_files import exists
+from ..host.small_files import exists, stamp
 from ..options.config import Config
 from ..outputs.checkpoints import is_output_shared, resume_source
+from ..runs.problems import divergence_of
 from ..runs.record import Run
 from .saved_files import own_checkpoints
 
 _DEEPEST = 2  # ms-swift and Tune put a folder of their own between the output and its steps
+_SLACK_SECONDS = 2  # a line's time is known to about a second
 
 
 def step_folders(run: Run) -> list[Path]:
@@ -55,10 +58,40 @@ def _numbered_folders(run: Run, config: Config) -> list[Path]:
                     found[path] = number
     if (source := resume_source(config)) and (number := step_number(source.path)) is not None:
         found.setdefault(source.path, number)
+        # It went back past these, as after a NaN, and has not saved them again.
+        found = {
+            path: own
+            for path, own in found.items()
+            if own <= number or not source.option or _was_written_since(path, run.started)
+        }
     return sorted(found, key=found.__getitem__, reverse=True)
 
 
+def _was_written_since(path: Path, moment: float) -> bool:
+    return any((stamp(item) or 0) / 1e9 >= moment for item in (path, *path.glob("*")))
+
+
 def newest_checkpoint(run: Run) -> Step | None:
+    return next(_complete_checkpoints(run), None)
+
+
+def last_good_checkpoint(run: Run) -> Step | None:
+    """Returns the newest complete one that was saved before its numbers became NaN, if they did."""
+    if not (divergence := divergence_of(run.problems)):
+        return newest_checkpoint(run)
+    unproven = None
+    for step in _complete_checkpoints(run):
+        # Some programs number their checkpoints by epochs or in turn, so the time counts too.
+        is_late = (stamp(step.path) or 0) / 1e9 > divergence.time + _SLACK_SECONDS
+        if is_late or step.number > divergence.last_finite_step:
+            continue
+        if step.number <= divergence.last_sound_step:
+            return step
+        unproven = unproven or step
+    return unproven
+
+
+def _complete_checkpoints(run: Run) -> Iterator[Step]:
     """Each is judged beside its neighbours, which show what a complete one holds."""
     steps: dict[Path, Step] = {}
     paths = step_folders(run)
@@ -68,8 +101,7 @@ def newest_checkpoint(run: Run) -> Step | None:
                 inspected = inspect(path if path.is_file() else path.parent)
                 steps |= {step.path: step for step in inspected.steps}
             if path in steps and not steps[path].problem:
-                return _numbered_copy(steps[path], paths[at + 1 : at + 2])
-    return None
+                yield _numbered_copy(steps[path], paths[at + 1 : at + 2])
 
 
 def _numbered_copy(step: Step, older: list[Path]) -> Step:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +24,10 @@ class Problem:
     title: str
     step: int  # at which it began
     divergence: Divergence | None = None
+
+
+def divergence_of(problems: Iterable[Problem]) -> Divergence | None:
+    return next((item.divergence for item in problems if item.divergence), None)
 
 
 def problems_in(record: dict[str, Any]) -> tuple[Problem, ...]:

@@ -7,9 +7,11 @@ import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ..host.app_log import logged
-from ..host.gpus import Gpu, GpuReader, NoGpus, visible_gpus
+from ..host.gpus import Gpu, GpuReader, NoGpus
+from ..host.oom_kills import MACHINE_COUNTER, group_counter, oom_kills
 from ..host.process_ids import ProcessId, family, stat_fields
 from ..runs.members import record_members
 from ..runs.samples import Header, Sample, append_row, read_header
@@ -33,12 +35,16 @@ class Sampler(threading.Thread):
             _Usage(folder, state),
         )
 
+    def leave_out(self, pid: int) -> None:
+        """Keeps one of the supervisor's own tasks out of the run's readings."""
+        self._usage.tasks |= set(filter(None, [ProcessId.of(pid)]))
+
     def run(self) -> None:
         reader = None
         gpus: list[Gpu] = []
         try:
             reader = GpuReader()
-            gpus = visible_gpus(reader.gpus, self._visible)
+            gpus = reader.visible(self._visible)
             why_none = f"This run has no GPU: CUDA_VISIBLE_DEVICES is {self._visible!r}."
             reader.listen_for_xids(gpus)
         except NoGpus as reason:
@@ -46,6 +52,7 @@ class Sampler(threading.Thread):
         with logged(f"start the samples of {self._folder.name}", OSError):
             if not read_header(self._folder):
                 append_row(self._folder, Header(gpus, None if gpus else why_none))
+        counter = group_counter()
         while True:
             is_last = self.is_done.is_set()  # one after the end shows whether the kernel killed it
             readings = [reader.read(gpu) for gpu in gpus] if reader else []
@@ -53,11 +60,20 @@ class Sampler(threading.Thread):
             with logged(f"record a sample of {self._folder.name}", OSError):
                 now, log_bytes = round(time.time(), 2), (self._folder / LOG_FILE).stat().st_size
                 available = _number("/proc/meminfo", rb"MemAvailable: *(\d+)")
-                machine = (
-                    available and available * 1024,
-                    _number("/proc/vmstat", rb"\noom_kill (\d+)"),
+                usage = self._usage.read()
+                sample = Sample(
+                    now,
+                    log_bytes,
+                    usage.cpu_percent,
+                    usage.ram_bytes,
+                    readings,
+                    ram_available=available and available * 1024,
+                    oom_kills=oom_kills(MACHINE_COUNTER),
+                    group_oom_kills=oom_kills(counter),
+                    ended_workers=usage.ended_workers,
+                    written_per_second=usage.written_per_second,
                 )
-                self.recent.append(Sample(now, log_bytes, *self._usage.read(), readings, *machine))
+                self.recent.append(sample)
                 append_row(self._folder, self.recent[-1])
             if is_last:
                 return
@@ -71,21 +87,31 @@ def _number(path: str, pattern: bytes) -> int | None:
     return None
 
 
+class _Used(NamedTuple):
+    cpu_percent: float | None  # of one core, since the last reading
+    ram_bytes: int
+    ended_workers: int
+    written_per_second: int | None
+
+
 class _Usage:
     def __init__(self, folder: Path, state: State) -> None:
         self._folder, self._state = folder, state
         self._ticks: dict[ProcessId, int] = {}
         self._read_at: float | None = None
         self._reads = 0
+        self._written: dict[ProcessId, int] = {}
+        self._written_at = time.monotonic()
+        self.tasks = frozenset[ProcessId]()
 
-    def read(self) -> tuple[float | None, int]:
-        """Returns percent of one core since the last call, and resident bytes, over all its
-        processes.
-        """
-        found = set(self._ticks)
+    def read(self) -> _Used:
+        """Returns the sums over all its processes."""
+        found, written = set(self._ticks), None
         if self._reads < 2 * _SCAN_EVERY or self._reads % _SCAN_EVERY == 0:
             supervisor, trainer = self._state.supervisor, self._state.trainer
             found = family([supervisor, *filter(None, [trainer]), *found]) - {supervisor}
+            found -= self.tasks
+            written = self._written_per_second(found)
             if not found <= self._ticks.keys():
                 record_members(self._folder, found)
         now, pages, ticks = time.monotonic(), 0, dict[ProcessId, int]()
@@ -96,5 +122,17 @@ class _Usage:
             total - self._ticks.get(key, total) for key, total in ticks.items()
         ) / os.sysconf("SC_CLK_TCK")
         percent = None if self._read_at is None else round(100 * used / (now - self._read_at), 1)
+        ended = self._ticks.keys() - ticks.keys() - {self._state.trainer, *self.tasks}
         self._ticks, self._read_at, self._reads = ticks, now, self._reads + 1
-        return percent, pages * os.sysconf("SC_PAGE_SIZE")
+        return _Used(percent, pages * os.sysconf("SC_PAGE_SIZE"), len(ended), written)
+
+    def _written_per_second(self, processes: set[ProcessId]) -> int:
+        now = time.monotonic()
+        totals = {
+            item: _number(f"/proc/{item.pid}/io", rb"wchar: (\d+)") or 0 for item in processes
+        }
+        written = sum(
+            max(0, total - self._written.get(key, total)) for key, total in totals.items()
+        )
+        seconds, self._written, self._written_at = now - self._written_at, totals, now
+        return round(written / seconds)

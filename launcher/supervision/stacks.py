@@ -8,18 +8,28 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ...triage.core.errors import UserError
+from ...triage.core.secrets import Masker
 from ..backends import backend_of
 from ..host.app_log import logged
 from ..host.process_ids import ProcessId, variable_of
 from ..host.small_files import read_small
+from ..host.storage import read_record, write_record
+from ..runs.log_secrets import learn_secrets
 from ..runs.record import Run
+from .companions.children import COMPANION_TAG
 from .processes import members
 
 _SECONDS = 15
+_RECORD_FILE = "stacks.json"
+_COLLECTIVE = re.compile(
+    r"distributed_c10d\.py|^_?(?:all_?reduce|all_?gather|all_to_all|reduce_scatter|broadcast|barrier)"
+)
 _REFUSED = re.compile(r"(?i)permission denied|not permitted")
 
 
@@ -49,7 +59,21 @@ class Stacks:
         return "No rank differs from the others." if self.stacks else "No stack could be taken."
 
 
+class LastStacks(NamedTuple):
+    time: float
+    odd: list[str]  # the names of the processes that differ
+    text: str  # for a finding
+
+
+def last_stacks(run: Run) -> LastStacks | None:
+    with suppress(UserError, KeyError, TypeError):
+        return LastStacks(**read_record(run.folder / _RECORD_FILE)["stacks"])
+    return None
+
+
 def take_stacks(run: Run) -> Stacks:
+    if run.is_live and not run.is_here:
+        raise UserError(f"{run.name} is on {run.host_name}. Take its stacks there.")
     if run.status != "running" or not backend_of(run.settings).is_local:
         raise UserError(
             f"{run.name} is {'on a cluster' if run.is_live else run.status}, so it has no process "
@@ -84,9 +108,18 @@ def take_stacks(run: Run) -> Stacks:
         _refusal(program, refused),
         run.folder / f"stacks-{time.strftime('%Y%m%d-%H%M%S')}.txt",
     )
-    with logged(f"save {found.file}", OSError):
-        found.file.write_text(as_text(found))
+    _save(run, found)
     return found
+
+
+def _save(run: Run, found: Stacks) -> None:
+    learn_secrets(run.log)
+    mask = Masker()
+    text = found.refusal or f"{found.summary} All the stacks are in `{found.file}`."
+    last = LastStacks(time.time(), [mask(item.name) for item in found.odd], mask(text))
+    with logged(f"save {found.file}", OSError):
+        found.file.write_text(mask(as_text(found)))
+        write_record(run.folder / _RECORD_FILE, {"stacks": last._asdict()})
 
 
 def _stack(process: ProcessId, printed: bytes) -> Stack:
@@ -110,7 +143,9 @@ def _stack(process: ProcessId, printed: bytes) -> Stack:
     )
     main = threads.get("MainThread") or next(iter(threads.values()), ())
     is_loader = any("_worker_loop" in frame for frame in main)  # it inherits its rank's variables
-    peers = "" if is_loader else peers
+    if companion := variable_of(process.pid, COMPANION_TAG):  # a server's workers have ranks too
+        name = f"{name} of {companion}"
+    peers = "" if is_loader or companion else peers
     return Stack(process.pid, f"{name[:60]} (pid {process.pid})", peers, main, text)
 
 
@@ -119,7 +154,10 @@ def _odd_ones(stacks: list[Stack]) -> list[Stack]:
     for peers in dict.fromkeys(item.peers for item in stacks if item.peers):
         group = [item for item in stacks if item.peers == peers and item.frames]
         places = Counter(item.frames for item in group)
-        if len(places) > 1:
+        outside = [item for item in group if not any(map(_COLLECTIVE.search, item.frames))]
+        if 0 < len(outside) < len(group):  # the others wait for these, however few they are
+            odd += outside
+        elif len(places) > 1:
             most = max(places.values())
             is_tie = list(places.values()).count(most) > 1
             odd += [item for item in group if is_tie or places[item.frames] < most]

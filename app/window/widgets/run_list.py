@@ -23,7 +23,7 @@ from .background import Background
 from .controls import Tone, column, label, tooltip
 from .theme import colours
 
-STATUS_TONES: dict[Status, Tone] = {
+_TONES: dict[Status, Tone] = {
     "queued": "neutral",
     "running": "accent",
     "succeeded": "good",
@@ -41,7 +41,14 @@ _SYMBOLS: dict[Status, str] = {
 }
 _LISTING_MS = 1000
 _RUN_ID = Qt.ItemDataRole.UserRole
-_STATUS = Qt.ItemDataRole.AccessibleTextRole
+_TONE = Qt.ItemDataRole.UserRole + 1
+
+
+STATUS_TONES = _TONES
+
+
+def status_tone(run: Run) -> Tone:
+    return "warning" if run.has_finished_with_problems else _TONES[run.status]
 
 
 class _StatusColours(QStyledItemDelegate):
@@ -51,7 +58,7 @@ class _StatusColours(QStyledItemDelegate):
         self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex, /
     ) -> None:
         super().initStyleOption(option, index)
-        tone = STATUS_TONES.get(index.data(_STATUS), "neutral")
+        tone = index.data(_TONE) or "neutral"
         colour = QColor(getattr(colours(), "muted" if tone == "neutral" else tone))
         for variant in (QPalette.ColorRole.Text, QPalette.ColorRole.HighlightedText):
             option.palette.setColor(variant, colour)
@@ -194,7 +201,10 @@ class RunList(QWidget):
 
 def _describe(item: QTreeWidgetItem, run: Run, pace: str) -> None:
     item.setText(0, " ".join(run.name.split()) + (f"\n{pace}" if pace else ""))
-    item.setText(1, _SYMBOLS[run.status])
+    item.setText(1, "!" if run.has_finished_with_problems else _SYMBOLS[run.status])
+    status, problems = wording.status(run), (problem.title for problem in run.problems)
+    about = "\n".join([f"{run.name}: {status}", *problems, run.id, run.note]).strip()
     for index in (0, 1):
-        item.setToolTip(index, tooltip(f"{run.name}: {run.status}\n{run.id}\n{run.note}".strip()))
-    item.setData(1, _STATUS, run.status)
+        item.setToolTip(index, tooltip(about))
+    item.setData(1, Qt.ItemDataRole.AccessibleTextRole, status)
+    item.setData(1, _TONE, "warning" if run.is_live and run.problems else status_tone(run))

@@ -16,6 +16,7 @@ import numpy as np
 
 from ....triage.core.findings import EVIDENCE_LIMIT, Evidence
 from ....triage.reading.prefixes import as_on_screen
+from ...runs.log_secrets import learn_secrets
 
 _BLOCK_BYTES = 1 << 18
 _INDEXED_AT_A_TIME = 64
@@ -55,6 +56,8 @@ class LogFile:
         with self._lock, suppress(OSError), self._open() as file:
             inode = 0 if isinstance(file, io.BytesIO) else os.fstat(file.fileno()).st_ino
             start, size = file.read(_FINGERPRINT_BYTES), file.seek(0, os.SEEK_END)
+            if isinstance(self._source, Path):
+                learn_secrets(self._source)  # before any thread can read the new lines
             old = self._identity
             is_new = bool(
                 old and (inode != old[0] or size < self.size or not start.startswith(old[1]))

@@ -13,12 +13,15 @@ import numpy as np
 from ....triage.core.errors import UserError
 from ...frameworks.points import Point
 from ...host.appended_lines import AppendedLines
+from ...options.spec import Quantity
 from ...runs.record import Run
 from .columns import Columns, Numbers
 from .console import ConsoleMetrics
 from .file_readers import FileReader, reader_for
 from .file_search import written_files
 from .kept_files import kept_files
+from .names import name_for
+from .plain_loss import plain_losses
 from .readings import Readings, ReadingsReader
 
 _LOOK_FOR_FILES_SECONDS = 10
@@ -32,6 +35,7 @@ class Series:
     values: Numbers
     times: Numbers
     offsets: Numbers  # in the run's log; NaN where that is not its source
+    inherited: int = 0  # how many of the first points are those of the run that it resumed
 
 
 Metrics = dict[str, Series]
@@ -46,6 +50,7 @@ class Collector:
         self._readers: dict[Path, FileReader] = {}
         self._printed: dict[str, Columns] = {}
         self._written: dict[str, Columns] = {}
+        self._plain: dict[str, Columns] = {}  # which counts only where nothing else has a loss
         self._looked, self._status = -math.inf, ""
         self._inherited = _inherited(run) if run else {}
         self._has_news = True
@@ -55,8 +60,11 @@ class Collector:
         """The metrics are the same object for as long as nothing is new."""
         for block in self._log.read_new():
             if self._log.offset == len(block):
-                self._printed.clear()  # the log was truncated or replaced
-            self._add(self._console.read(block, self._log.offset - len(block)), self._printed)
+                self._printed, self._plain = {}, {}  # the log was truncated or replaced
+            offset = self._log.offset - len(block)
+            self._add(self._console.read(block, offset), self._printed)
+            if not name_for(Quantity.LOSS, self._printed):
+                self._add(plain_losses(block, offset), self._plain)
         if run and (
             run.status != self._status
             or (run.is_live and time.monotonic() - self._looked > _LOOK_FOR_FILES_SECONDS)
@@ -99,7 +107,10 @@ class Collector:
         )
         clock = _latest_per_step(longest) if longest is not None else None
         metrics: Metrics = {}
-        for name, columns in (self._printed | self._written).items():
+        found = self._printed | self._written
+        if not name_for(Quantity.LOSS, found):
+            found |= self._plain
+        for name, columns in found.items():
             table = _latest_per_step(columns.view)
             steps, values, times, offsets = table[0], table[1], table[2], table[3]
             if name in self._written and clock is not None:
@@ -151,4 +162,5 @@ def _joined(earlier: Series, own: Series | None, started: float) -> Series:
         )
     ]
     parts += [(own.steps, own.values, own.times, own.offsets)] if own else []
-    return Series(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    steps, values, moments, offsets = map(np.concatenate, zip(*parts, strict=True))
+    return Series(steps, values, moments, offsets, inherited=len(times))

@@ -1,10 +1,10 @@
-"""Shows the part of a form about queueing, retries, stalls and a Ray cluster."""
+"""Shows the part of a form about queueing, retries, stalls, NaNs and a Ray cluster."""
 
 import re
 from dataclasses import replace
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from .....launcher.actions.request import Launch
 from .....triage.core.errors import UserError
@@ -22,6 +22,7 @@ _POLICY = {
     ),
     "Stop if stalled for": ("never", "Minutes. Its stacks are saved first."),
 }
+_ON_NAN = "Its fix then resumes from the last checkpoint that was saved before the NaN."
 _CLUSTER = {
     "Ray dashboard": (
         "this machine",
@@ -42,13 +43,14 @@ class RunPolicyCard(QWidget):
             for name, (empty, _) in (_POLICY | _CLUSTER).items()
         }
         self.lines["Token"].setEchoMode(QLineEdit.EchoMode.Password)
-        cards = (
-            group_card(
-                title,
-                *(captioned(name, hint, self.lines[name])[1] for name, (_, hint) in table.items()),
-            )
-            for title, table in (("Overnight", _POLICY), ("Cluster", _CLUSTER))
+        self.stop_on_nan = QCheckBox("Stop when the loss is not finite")
+        self.stop_on_nan.toggled.connect(self.changed)
+        overnight, cluster = (
+            [captioned(name, hint, self.lines[name])[1] for name, (_, hint) in table.items()]
+            for table in (_POLICY, _CLUSTER)
         )
+        overnight.append(captioned("Stop on NaN", _ON_NAN, self.stop_on_nan)[1])
+        cards = group_card("Overnight", *overnight), group_card("Cluster", *cluster)
         self.setLayout(column(*cards, spacing=10))
         for line in self.lines.values():
             line.textChanged.connect(self.changed)
@@ -64,6 +66,7 @@ class RunPolicyCard(QWidget):
         )
         for line, text in zip(self.lines.values(), texts, strict=True):
             line.setText(text)
+        self.stop_on_nan.setChecked(policy.stops_on_nan)
 
     def edited(self, launch: Launch) -> Launch:
         texts = {name: line.text().strip() for name, line in self.lines.items()}
@@ -81,6 +84,10 @@ class RunPolicyCard(QWidget):
             launch,
             settings=settings,
             policy=replace(
-                launch.policy, gpu_count=gpus, retries=retries or 0, stall_minutes=minutes
+                launch.policy,
+                gpu_count=gpus,
+                retries=retries or 0,
+                stall_minutes=minutes,
+                stops_on_nan=self.stop_on_nan.isChecked(),
             ),
         )
