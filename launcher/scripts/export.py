@@ -2,6 +2,7 @@
 
 import shlex
 
+from ..options.runtime_env import as_submit_command
 from ..settings import Settings, shell_text
 from ..settings.secret_placeholders import without_secrets
 from ..settings.shell_variables import is_assignable
@@ -12,7 +13,7 @@ from .secret_variables import from_environment, snippet_from_environment
 
 def as_script(settings: Settings) -> str:
     """Secrets are taken from the environment of whoever runs it."""
-    shown = with_filled_references(without_secrets(settings))
+    shown = as_submit_command(with_filled_references(without_secrets(settings)))
     rows = ["#!/usr/bin/env bash", "set -e", f"cd {shlex.quote(shown.folder)}"]
     if "/" in (shown.interpreter or "") and (shown.interpreter,) != shown.command[:1]:
         rows.append(f'export PATH={shlex.quote(str(shown.interpreter).rpartition("/")[0])}:"$PATH"')
