@@ -25,7 +25,7 @@ def _is_about_the_image(item: Finding, config: Config) -> bool:
     if str(ONLY_INSIDE) in item.explanation:  # whatever names such a path has not seen it
         return True
     texts = (text for option in item.options[:1] for text in config.known_texts(option))
-    return item.kind == "access" and any(_is_only_inside(text, config) for text in texts)
+    return item.id == "missing-file" and any(_is_only_inside(text, config) for text in texts)
 
 
 def _is_only_inside(text: str, config: Config) -> bool:

@@ -10,12 +10,12 @@ from ...triage.core.known_options import KnownOptions, Option
 from ...triage.core.roles import Role
 from ..options.by_name import OptionsByName
 from ..options.config import Config
-from ..options.config_files import ConfigFile, IndentedWithTabs, UnreadableConfig, read_config_file
+from ..options.config_files import IndentedWithTabs, UnreadableConfig
 from ..options.schema import Schema, Unrunnable
 from ..options.tab_indents import tab_finding
 from ..settings import Settings
 from ..settings.companion_references import with_example_ports
-from ..settings.containers import container_in, host_path
+from ..settings.containers import container_in
 from . import framework_of
 from .base import Framework
 from .own_program import OwnProgram
@@ -40,7 +40,7 @@ class Resolver:
         config = Config(settings, self._schema(framework, settings), framework.spec, syntax, words)
         for name in framework.config_file_names(command) if reads_files else ():
             try:
-                config.files.append(_config_file(settings, name))
+                config.files.append(config.read_file(name))
             except UnreadableConfig as error:
                 earlier = len(config.problems)
                 framework.without_file(config, name, error)
@@ -68,12 +68,6 @@ class Resolver:
                     assumed, why_partial=str(error), is_unrunnable=is_unrunnable
                 )
         return self._schemas[key]
-
-
-def _config_file(settings: Settings, name: str) -> ConfigFile:
-    if container_in(settings.command):
-        return read_config_file(settings.folder, str(host_path(settings, name)))
-    return read_config_file(settings.folder, name)
 
 
 def resolve(settings: Settings, depth: Depth = "installed") -> Config:

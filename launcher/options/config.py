@@ -14,7 +14,7 @@ from ...triage.core.roles import Role
 from ..settings import UNKNOWN_START, Settings
 from ..settings.containers import container_in, host_path
 from ..settings.syntax import Syntax
-from .config_files import ConfigFile
+from .config_files import ConfigFile, read_config_file
 from .schema import Schema
 from .spec import FrameworkSpec
 from .values import guessed, shown
@@ -194,9 +194,15 @@ class Config:
             return self.path(text)
         return self.path(os.path.expanduser(text))  # noqa: PTH111 (never raises)
 
+    def read_file(self, name: str) -> ConfigFile:
+        """Returns a config file that the program opens, or raises UnreadableConfig."""
+        here = str(self.path(name)) if container_in(self.settings.command) else name
+        return read_config_file(self.settings.folder, here)
+
     def variable(self, name: str) -> str | None:
         if container := container_in(self.settings.command):
-            return container.variable(name, {**os.environ, **self.settings.env})
+            outside = {**os.environ, **self.settings.env}
+            return container.variable(name, outside, self.settings.folder)
         return self.settings.env.get(name, os.environ.get(name))
 
     def _resolved(self, text: str, owner: str, followed: list[str]) -> Any:

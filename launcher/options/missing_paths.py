@@ -1,8 +1,11 @@
 """Reports a path that does not exist, and offers the existing one that was probably meant."""
 
+from pathlib import Path
+
 from ...triage.core.findings import Finding, Fix, Kind, Severity
 from ..host.near_paths import nearest_path
 from ..host.small_files import exists
+from ..settings.containers import container_in, inner_path
 from .by_name import OptionsByName
 from .config import Config
 from .rules import finding, manual_fix
@@ -35,7 +38,7 @@ def missing_file(
 
 def near_path_fix(config: Config, option: str, text: str) -> Fix | None:
     """Corrects a path, which may be one of the option's items or only the start of one."""
-    if not (near := nearest_path(config.settings.folder, text)):
+    if not (near := _nearest(config, text)):
         return None
     items = [
         near + item.removeprefix(text) if item.startswith(text) else item
@@ -47,6 +50,15 @@ def near_path_fix(config: Config, option: str, text: str) -> Fix | None:
     )
     detail = "That is the nearest path that exists. See that it is the one you meant."
     return Fix(f"Use {near}", detail, "changes-training", {name: value})
+
+
+def _nearest(config: Config, text: str) -> str | None:
+    settings = config.settings
+    if not container_in(settings.command):
+        return nearest_path(settings.folder, text)
+    near = nearest_path(settings.folder, str(config.path(text)))
+    inside = near and inner_path(settings, Path(near))
+    return inside if inside and config.path(inside) == Path(near or "") else None
 
 
 def misspelt_folder(config: Config, noun: str, text: str, option: str) -> Finding | None:

@@ -13,6 +13,7 @@ from ..host.small_files import exists, read_small
 from ..options.config import Config, Unknown
 from ..options.hydra_source import RUN_DIR
 from ..options.usual_roles import is_switch
+from ..settings.containers import inner_path
 from ..settings.syntax import Flags
 
 _NO_PATH = {
@@ -94,7 +95,7 @@ def resume_changes(config: Config, checkpoint: Path) -> dict[str, str | None]:
     spec, source = config.spec.checkpoints, resume_source(config)
     if source and source.path == checkpoint:
         return {}
-    path = config.syntax.quote(str(checkpoint))
+    path = config.syntax.quote(inner_path(config.settings, checkpoint))
     if spec and Role.RESUME in config.roles:
         return {**(spec.named_if or {}), config.name(Role.RESUME): path}
     if spec and spec.automatic_if:

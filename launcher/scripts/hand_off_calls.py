@@ -1,5 +1,6 @@
 """Finds where a command, or a script that it runs as it is, hands its work off."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from .grammar import text_of, words_of
 from .importer import trace_of
 from .trace import Call, Trace
 
+_WAIT = re.compile(r"(?m)(?:^|[;&|({!]|\b(?:do|then|if) )[ \t]*wait\b")
 _BRANCHES = {"if_statement", "case_statement", "function_definition"}
 
 
@@ -39,9 +41,12 @@ def script_calls(settings: Settings) -> Trace:
 
 def hand_offs_of(settings: Settings) -> list[Found]:
     trace, found = script_calls(settings), list[Found]()
+    texts = (*settings.command, *(text for text, _ in trace.texts.values()))
+    waits = any(map(_WAIT.search, texts))  # a builtin, which is not among the calls
     for at, call in enumerate(trace.calls):
         later = trace.calls[at + 1 :]
-        if hand_off := hand_off_in(call.command, call.folder) or _unwaited(call, later):
+        hand_off = hand_off_in(call.command, call.folder)
+        if hand_off := hand_off or (None if waits else _left_running(call, later)):
             is_the_work = _is_the_work(hand_off.receiver, not call.doubts, trace.calls, later)
             place = call.place if " of " in call.place else ""
             found.append(Found(hand_off, call.command, place, is_the_work))
@@ -50,9 +55,9 @@ def hand_offs_of(settings: Settings) -> list[Found]:
     return found
 
 
-def _unwaited(call: Call, later: Sequence[Call]) -> HandOff | None:
-    is_waited_for = any(other.command[0] in {"wait", "fg", "kill"} for other in later)
-    is_left = call.is_in_background and not is_waited_for
+def _left_running(call: Call, later: Sequence[Call]) -> HandOff | None:
+    is_ended = any(other.command[0] in {"fg", "kill"} for other in later)
+    is_left = call.is_in_background and not is_ended
     return HandOff(BACKGROUND) if is_left and _is_program(call, Likelihood.PYTHON) else None
 
 

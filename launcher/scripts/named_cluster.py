@@ -46,7 +46,8 @@ def _runs_ray(command: tuple[str, ...]) -> bool:
 
 
 def _joins(config: Config) -> bool:
-    options = filter(_RAY_OPTION.search, config.all_names())
+    addresses = (name for name in config.all_names() if name.endswith("address"))
+    options = filter(_RAY_OPTION.search, addresses)
     if any(_is_address(config.maybe(name)) for name in options):
         return True
     return any(_connects(module, config) for module in _modules(config.settings))

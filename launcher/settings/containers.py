@@ -3,7 +3,9 @@
 import csv
 import posixpath
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ ENGINES = ("docker", "podman", "nerdctl")
 # Paths that only the container has are put under this one, which does not exist.
 ONLY_INSIDE = Path(f"/{UNKNOWN_START}container{UNKNOWN_END}")
 
+_LARGEST_FILE = 1 << 20
 _ENGINE_SWITCHES = {"-D", "--debug", "--tls", "--tlsverify", "-r", "--remote", "--syslog"}
 SWITCHES = frozenset(
     """-d --detach -i --interactive -t --tty -T --no-TTY -P --publish-all -q --quiet --rm --rmi
@@ -44,6 +47,15 @@ class Container(NamedTuple):
                 break
         return ONLY_INSIDE / inside.relative_to(inside.anchor)
 
+    def inner_path(self, path: Path, folder: str) -> str | None:
+        """Returns where the container sees a path of this machine, if it does."""
+        for target, source in self._mounts().items():
+            if source and path.is_relative_to(top := Path(folder, source).absolute()):
+                inside = str(target / path.relative_to(top))
+                if self.host_path(inside, folder) == path:  # no other mount covers it
+                    return inside
+        return None
+
     def _mounts(self) -> dict[PurePosixPath, str | None]:
         """Returns each mounted path's source, which is None unless it is a path of this machine."""
         mounts: dict[str, str | None] = {}
@@ -65,14 +77,22 @@ class Container(NamedTuple):
         added = (word for name, value in env.items() for word in ("-e", f"{name}={value}"))
         return (*command[: self.flags.end], *added, *command[self.flags.end :])
 
-    def variable(self, name: str, outside: Mapping[str, str]) -> str | None:
-        """Returns what `-e` makes it. A name alone passes on the value from outside."""
-        for text in reversed(self.flags.values("-e", "--env")):
+    def variable(self, name: str, outside: Mapping[str, str], folder: str) -> str | None:
+        """Returns what `-e` or a file makes it. A name alone passes on the outside's value."""
+        files = (_lines(Path(folder, text)) for text in self.flags.values("--env-file"))
+        for text in reversed([*chain.from_iterable(files), *self.flags.values("-e", "--env")]):
             if text == name:
                 return outside.get(name)
             if text.startswith(f"{name}="):
                 return text.partition("=")[2]
         return None
+
+
+def _lines(path: Path) -> list[str]:
+    with suppress(OSError, ValueError):
+        if path.is_file() and path.stat().st_size < _LARGEST_FILE:
+            return [line.lstrip() for line in path.read_text(encoding="utf-8-sig").splitlines()]
+    return []
 
 
 def _fields(mount: str) -> dict[str, str]:
@@ -102,3 +122,9 @@ def host_path(settings: Settings, text: str) -> Path:
     if container := container_in(settings.command):
         return container.host_path(text, settings.folder)
     return Path(settings.folder, text).absolute()
+
+
+def inner_path(settings: Settings, path: Path) -> str:
+    """Returns the name by which the run's program opens a path of this machine."""
+    container = container_in(settings.command)
+    return (container and container.inner_path(path, settings.folder)) or str(path)

@@ -1,9 +1,11 @@
+import json
 import os
 import subprocess
 import sys
 import venv
 
 import pytest
+from support.checking import write_files
 from support.shell_runs import ended, start_script
 
 from trainmedic.launcher.host.environment import activated, additions, require_startable
@@ -63,6 +65,27 @@ def test_a_run_keeps_what_conda_scripts_set(tmp_path):
     port, search_path = ended(run).log.read_text().split()
     assert port == "4242"
     assert search_path.endswith("allow_list_hook:/mine")
+
+
+def test_a_run_gets_the_variables_of_conda_env_config_vars(tmp_path, monkeypatch):
+    """`state` is as conda 26.7 writes it. The variables of the active environment go."""
+    python = conda_python(tmp_path / "new", 'export SEEN="$A"')
+    state = {"A": "1", "B": 'x y"z', "C": "***unset***", "D": "$HOME/x", "PATH": "/nowhere"}
+    files = {
+        "new/conda-meta/state": {"env_vars": state},
+        "new/etc/conda/env_vars.d/package.json": {"A": "0", "C": "0", "E": "5"},
+        "old/conda-meta/state": {"env_vars": {"OLD": "1"}},
+    }
+    write_files(tmp_path, {name: json.dumps(content) for name, content in files.items()})
+    for name, value in {"CONDA_PREFIX": f"{tmp_path}/old", "OLD": "1", "A": "shell"}.items():
+        monkeypatch.setenv(name, value)
+    script = 'echo "$A,$B,${C-none},$D,$E,$SEEN,${OLD-none}"'
+    run = start_script(script, tmp_path, interpreter=python, env={"E": "form"})
+    assert ended(run).log.read_text() == '1,x y"z,none,$HOME/x,form,1,none\n'
+
+    (tmp_path / "new/conda-meta/state").write_text("{")
+    with pytest.raises(UserError, match="conda-meta/state does not hold"):
+        activated(Settings((python,)))
 
 
 def test_a_failing_conda_script_is_named(tmp_path):

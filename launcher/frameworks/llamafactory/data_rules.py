@@ -9,7 +9,7 @@ from ....triage.core.near_misses import closest
 from ...host.near_paths import nearest_path
 from ...host.small_files import exists
 from ...options.config import Config, Unknown
-from ...options.config_files import UnreadableConfig, read_config_file
+from ...options.config_files import UnreadableConfig
 from ...options.rules import Rules, finding, manual_fix, set_option
 from .rules import names_in
 
@@ -36,7 +36,7 @@ def _folder(config: Config) -> str:
 
 
 def _entries(config: Config, folder: str) -> Entries:
-    content = read_config_file(config.settings.folder, str(Path(folder, _INFO))).content
+    content = config.read_file(str(Path(folder, _INFO))).content
     return {
         name: cast(dict[str, Any], entry)
         for name, entry in content.items()

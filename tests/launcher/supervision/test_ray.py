@@ -1,12 +1,9 @@
 """Tests real Ray on loopback: two runs side by side, and jobs on a head with a dashboard."""
 
-import os
 import signal
 import socket
 import socketserver
-import subprocess
 import sys
-import tempfile
 import threading
 from contextlib import suppress
 from dataclasses import replace
@@ -15,16 +12,15 @@ from pathlib import Path
 import pytest
 from support.checking import preset
 from support.command_line import trainmedic
-from support.local_ray import local_ray
+from support.ray_head import TOKEN, ray_head
 from support.shell_runs import ended, eventually, status_of
 
 from trainmedic.launcher.actions.request import Launch
 from trainmedic.launcher.actions.resume import resume_launch
 from trainmedic.launcher.actions.start import start
-from trainmedic.launcher.backends.ray.jobs import Jobs
+from trainmedic.launcher.backends.ray.jobs import Jobs, ServerError
 from trainmedic.launcher.diagnosis.of_run import diagnose_run
-from trainmedic.launcher.host.environment import free_port
-from trainmedic.launcher.host.process_ids import ProcessId, family
+from trainmedic.launcher.host.process_ids import family
 from trainmedic.launcher.monitoring.metrics.progress import latest_step
 from trainmedic.launcher.runs.record import Run
 from trainmedic.launcher.runs.store import RunStore
@@ -32,8 +28,6 @@ from trainmedic.launcher.settings import Settings
 from trainmedic.launcher.supervision.reattach import reattach
 from trainmedic.launcher.supervision.stop import stop
 from trainmedic.triage.core.errors import UserError
-
-TOKEN = "0123456789abcdef" * 4
 
 
 def test_stopping_one_of_two_ray_runs_spares_the_other_and_it_resumes():
@@ -52,31 +46,8 @@ def test_stopping_one_of_two_ray_runs_spares_the_other_and_it_resumes():
 @pytest.fixture
 def head(tmp_path):
     """Returns the address of its dashboard."""
-    port = free_port()
-    with tempfile.TemporaryDirectory(prefix="th-", dir="/tmp", ignore_cleanup_errors=True) as short:
-        env = {
-            name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")
-        }
-        env |= local_ray(tmp_path) | {
-            "RAY_TMPDIR": short,
-            "RAY_AUTH_MODE": "token",
-            "RAY_AUTH_TOKEN": TOKEN,
-        }
-        flags = f"""--head --block --node-ip-address 127.0.0.1 --dashboard-host 127.0.0.1 --disable-usage-stats --num-cpus 1
-        --port {free_port()} --dashboard-port {port} --ray-client-server-port {free_port()} --dashboard-agent-listen-port {free_port()}
-        --object-store-memory 100000000 --resources {{"TPU":0}}"""
-        with subprocess.Popen(
-            [Path(sys.executable).with_name("ray"), "start", *flags.split()],
-            env=env,
-            stdout=subprocess.PIPE,
-            text=True,
-        ) as ray:
-            try:
-                assert any("--block" in line for line in ray.stdout)
-                yield f"http://127.0.0.1:{port}"
-            finally:
-                for process in family([ProcessId.of(ray.pid)]):
-                    process.send(signal.SIGKILL)
+    with ray_head(tmp_path) as (address, _):
+        yield address
 
 
 class Link(socketserver.ThreadingTCPServer):
@@ -179,3 +150,17 @@ def test_jobs_on_a_cluster(head, tmp_path):
     fixed = trainmedic("fix", "--json", "--force", "last", env={"RAY_AUTH_TOKEN": TOKEN}).json
     assert ended(RunStore().find(fixed["id"])).status == "succeeded"
     assert "hello from here" in Path(fixed["log"]).read_text()
+
+    # From the invalid byte on, Ray's own endpoint for the log answers 500.
+    printing = (
+        r"printf 'bar\rbefore\r\n'; until [ -e go ]; do sleep 0.1; done; printf '\377\n'; "
+        "seq 2000; exit 3"
+    )
+    invalid = start(Launch(replace(settings, command=("bash", "-c", printing))))
+    eventually(lambda: b"\nbefore\n" in invalid.log.read_bytes(), 120)
+    (tmp_path / "go").touch()
+    assert (ended(invalid).status, ended(invalid).exit_code) == ("failed", 3)
+    rest = "".join(f"{number}\n" for number in range(1, 2001)).encode()
+    assert invalid.log.read_bytes().endswith(b"\nbar\nbefore\n\xff\n" + rest)
+    with pytest.raises(ServerError):
+        Jobs(head, TOKEN).ask("GET", f"/api/jobs/trainmedic-{invalid.id}/logs")
