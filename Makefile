@@ -45,6 +45,8 @@ bench: setup
 	$(BIN)/python benchmarks/inspection.py
 	$(BIN)/python benchmarks/checks.py
 	$(BIN)/python benchmarks/runs.py
+	$(BIN)/python benchmarks/logs.py
+	$(BIN)/python benchmarks/bounds.py
 	$(BIN)/python benchmarks/dry_run.py
 	$(XVFB) $(BIN)/python benchmarks/window.py 1
 	$(XVFB) $(BIN)/python benchmarks/window.py 10 big_log flood plots

@@ -32,7 +32,9 @@ def print_run(run: Run, output: Output) -> tuple[Finding, ...]:
 
 def run_text(report: RunReport) -> str:
     run, findings, progress = report.run, report.findings, report.progress
-    rows = [f"{run.name} ({run.id}): {_status(run)} {wording.progress(run, progress)}".strip()]
+    rows = [
+        f"{run.name} ({run.id}): {wording.status(run)} {wording.progress(run, progress)}".strip()
+    ]
     rows += [f"  reward: {progress.reward:.4g}"] if progress and progress.reward is not None else []
     rows += [
         f"  {text}"
@@ -58,18 +60,13 @@ def table_text(runs: Sequence[Run]) -> str:
             (
                 run.id,
                 run.name,
-                _status(run),
+                wording.status(run),
                 started,
                 taken,
                 _pace(run) if run.status == "running" else "",
             )
         )
     return aligned(rows)
-
-
-def _status(run: Run) -> str:
-    status = wording.status(run)
-    return f"{status} on {run.host_name}" if run.is_live and not run.is_here else status
 
 
 def _pace(run: Run) -> str:

@@ -25,6 +25,13 @@ def this_host() -> Host:
     return Host(hashlib.sha256(name.encode() + b"\0" + machine_id).hexdigest()[:16], name)
 
 
+@cache
+def boot_time() -> float:
+    import psutil  # slow to load, and needed only for the first release's runs
+
+    return psutil.boot_time()
+
+
 def host_folder() -> Path:
     """Returns the folder of this host's queue and live runs. It may not exist."""
     return home_path() / "hosts" / this_host().id

@@ -54,7 +54,8 @@ def write_record(path: Path, fields: dict[str, Any]) -> None:
     descriptor, temporary = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-            file.write(json.dumps({"format": FORMAT, **fields}, indent=1))
+            # An indent would make it use the slow encoder.
+            file.write(json.dumps({"format": FORMAT, **fields}, separators=(",\n", ": ")))
             file.flush()
             os.fsync(descriptor)
         Path(temporary).replace(path)

@@ -80,8 +80,9 @@ def _new_names(config: Config, suffix: str) -> dict[str, str]:
     """Renames the experiment, since trackers and default folders go by its name."""
     own = config.roles.get(Role.EXPERIMENT_NAME)
     names = {own: "run"} if own and config.spec.checkpoints else {}
-    for name in config.all_names():
-        is_name = name.rpartition(".")[2].replace("-", "_") in _RUN_NAMES and config.is_set(name)
+    is_set = set(config.set_names())
+    for name in (name for name in config.all_names() if name in is_set or name == own):
+        is_name = name.rpartition(".")[2].replace("-", "_") in _RUN_NAMES and name in is_set
         value = config.raw(name)
         if (is_name or name == own) and value not in (None, "", Flags.BARE):
             names[name] = str(value)

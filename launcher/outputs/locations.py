@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -49,7 +50,8 @@ def find_outputs(config: Config) -> list[Output]:
         name = config.roles.get(Role.OUTPUT_FOLDER) or config.roles[Role.EXPERIMENT_NAME]
         text = config.raw(name) if config.maybe(name) else str(folder)
         outputs.append(Output(name, str(text), os.path.realpath(folder), "main"))
-    for name in config.all_names():
+    named = {*spec.options, RUN_DIR, config.schema.source.passed_as.get("default_root_dir")}
+    for name in (name for name in config.all_names() if name in named or _sounds_like_output(name)):
         is_idle = not config.is_set(name) and any(part in name for part in spec.idle)
         text = config.raw(name)
         if isinstance(text, str) and not is_idle and not (folder and name in in_folder):
@@ -70,7 +72,7 @@ def _kind(config: Config, name: str, text: str) -> OutputKind | None:
         return "main" if script and script.uses_run_dir else "extra"
     if name == config.schema.source.passed_as.get("default_root_dir"):
         return "main"
-    leaf = name.rpartition(".")[2].replace("-", "_").lower()
+    leaf = _leaf(name)
     if _INPUT.search(leaf):
         return None
     if _MAIN.fullmatch(leaf) or (leaf == "save" and "/" in text):
@@ -82,6 +84,16 @@ def _kind(config: Config, name: str, text: str) -> OutputKind | None:
         if _CHECKPOINTS.fullmatch(leaf)
         else None
     )
+
+
+@lru_cache(maxsize=4096)  # each member of a sweep asks about each of verl's 900 options
+def _sounds_like_output(name: str) -> bool:
+    leaf = _leaf(name)
+    return leaf == "save" or any(kind.fullmatch(leaf) for kind in (_MAIN, _EXTRA, _CHECKPOINTS))
+
+
+def _leaf(name: str) -> str:
+    return name.rpartition(".")[2].replace("-", "_").lower()
 
 
 def _checkpoint_kind(path: Path) -> OutputKind | None:

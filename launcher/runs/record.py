@@ -167,7 +167,7 @@ class Run:
                 dict(record["added_env"]),
                 record["parent"],
                 AppliedFix(**record["fix"]) if record["fix"] else None,
-                *current_state(folder, host),
+                *current_state(folder, host, float(record["created"])),
                 record.get("output") and str(record["output"]),
                 str(record.get("start", "")),
                 bool(record.get("resumes")),

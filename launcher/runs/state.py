@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ..host.machine import Host, this_host
+from ..host.machine import Host, boot_time, this_host
 from ..host.process_ids import ProcessId
 from ..host.storage import read_record, write_record
 
@@ -67,7 +67,7 @@ def _ending(
     return Ending(float(time), None if exit_code is None else int(exit_code), stopped, flaw, **more)
 
 
-def current_state(folder: Path, host: Host | None) -> tuple[State, Status, bool]:
+def current_state(folder: Path, host: Host | None, created: float) -> tuple[State, Status, bool]:
     """Also returns whether the run is this host's. Another's is taken to be as it says."""
     state, is_foreign = State.load(folder), host is not None and host != this_host()
     while not state.ending:
@@ -76,8 +76,10 @@ def current_state(folder: Path, host: Host | None) -> tuple[State, Status, bool]
             return state, status, True
         if not is_foreign and state.is_queued and state.supervisor.is_of_this_boot():
             return state, status, True  # a keeper that was killed is replaced
-        # Only the lock shows a supervisor in a container, or the first release's on another host.
-        is_elsewhere = is_foreign or has_supervisor(folder)
+        # The first release recorded no host. But no earlier boot of this one made so new a run.
+        is_too_new = not host and not state.supervisor.is_of_this_boot() and created > boot_time()
+        # Only the lock shows a supervisor in a container of this host.
+        is_elsewhere = is_foreign or is_too_new or has_supervisor(folder)
         # It may have written a newer record since this one was read.
         state, previous = State.load(folder), state
         if state == previous:

@@ -24,6 +24,8 @@ def attended_runs(known: Container[str] = ()) -> list[Run]:
         if not _is_attended(run):
             if _awaits_retry(run):
                 continue  # it stays marked, for `claim_lost_runs`
+            if not (run.host or run.state.ending or run.state.supervisor.is_of_this_boot()):
+                continue  # the first release's run may be live on another host
             store.unmark_live(run.id)
             with suppress(UserError, OSError):
                 if _is_attended(run := Run.load(run.folder)):

@@ -25,6 +25,7 @@ from ..host.appended_lines import tail
 from ..host.process_ids import ProcessId
 from ..monitoring.handed_off import shows_a_hand_off
 from ..monitoring.metrics.kept_files import keep_metrics
+from ..runs.companion_states import was_ended_by_a_companion
 from ..runs.log_secrets import SecretWatch
 from ..runs.members import record_members
 from ..runs.record import Run
@@ -80,6 +81,8 @@ class Supervisor:
         pid = None if is_adopting else self._start()
         _release_launcher()
         exit_code = self._look_after(pid)
+        if exit_code is None and was_ended_by_a_companion(self._folder):
+            exit_code = 1  # as its leader exited, which was not this process's child
         has_failed_trial = exit_code == 0 and _FAILED_TRIAL in tail(self._run.log, 1 << 20)
         is_full = self._was_disk_full or is_disk_full(self._folder)
         failure_reason = "failed-trial" if has_failed_trial else None

@@ -3,11 +3,11 @@
 import json
 import os
 import subprocess
-import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
+from support.fault_rounds import fault_rounds, unpacked_releases
+from support.installs import FIRST_RELEASE, borrowing_environment, build_wheel, pip
 from support.shell_runs import eventually
 from support.stand_in_driver import compile_driver
 
@@ -16,26 +16,13 @@ from trainmedic.launcher.supervision.attendance import attended_runs
 from trainmedic.launcher.supervision.processes import members
 from trainmedic.launcher.supervision.queue import Queue
 
-FIRST_RELEASE = "1c7488a"
-CHECKOUT = Path(__file__).parents[2]
 HOLD = "until [ -e $1 ]; do sleep 0.05; done; echo gpus=$CUDA_VISIBLE_DEVICES"
-
-
-def pip(*words):
-    subprocess.run([sys.executable, "-m", "pip", "--quiet", *map(str, words)], check=True)
 
 
 @pytest.fixture(scope="module")
 def wheels(tmp_path_factory):
     """Returns the first release's, and that of the files as they are now."""
-    listed = "git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T -"
-    built = []
-    for archive in (f"git archive {FIRST_RELEASE}", listed):
-        folder = tmp_path_factory.mktemp("source")
-        subprocess.run(f"{archive} | tar -x -C {folder}", shell=True, cwd=CHECKOUT, check=True)
-        pip("wheel", "--no-deps", "--wheel-dir", folder / "dist", folder)
-        built += (folder / "dist").iterdir()
-    return built
+    return [build_wheel(tmp_path_factory.mktemp("source"), name) for name in (FIRST_RELEASE, None)]
 
 
 class Install:
@@ -43,10 +30,8 @@ class Install:
 
     def __init__(self, folder, wheels):
         self.folder, (old, self._new), self.env = folder, wheels, dict(os.environ)
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "env"], check=True)
+        borrowing_environment(folder / "env")
         self._install(old)
-        (packages,) = folder.glob("env/lib/*/site-packages")
-        (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
     def _install(self, wheel):
         pip(
@@ -57,6 +42,11 @@ class Install:
             "--force-reinstall",
             wheel,
         )
+
+    def while_uninstalled(self, action):
+        pip("--python", self.folder / "env/bin/python", "uninstall", "--yes", "trainmedic")
+        action()
+        self._install(self._new)
 
     def upgrade(self):
         self._install(self._new)
@@ -131,6 +121,27 @@ def test_an_old_supervisor_in_the_queue_respects_a_new_runs_gpu(install):
     assert install("show", "waiting")["status"] == "queued"
     install.release("new-fix")
     assert Path(install.release("waiting")["log"]).read_text() == "gpus=0\n"
+
+
+def test_a_reinstall_at_a_queued_runs_turn_loses_neither_it_nor_its_secret(install):
+    install.upgrade()
+    install.hold("first")
+    secret = "-".join(["made", "up", "1234"])
+    then = '; echo "${#SOME_API_KEY} letters"'
+    run = install.hold("waiting", "--queue", "--env", f"SOME_API_KEY={secret}", then=then)
+
+    def let_its_turn_come():
+        (install.folder / "first").touch()
+        eventually(lambda: "did not start" in Queue.load().why_waiting(run["id"]))
+
+    install.while_uninstalled(let_its_turn_come)
+    assert install.release("waiting")["status"] == "succeeded"
+    assert f"{len(secret)} letters" in Path(run["log"]).read_text()
+
+
+def test_rounds_with_upgrades_and_reinstalls_lose_nothing(tmp_path):
+    counts = fault_rounds(8, "upgrade", tmp_path, unpacked_releases(tmp_path))
+    assert counts["opened with upgrade"] and counts["reinstall"]
 
 
 def test_stored_commands_relaunch(install, framework_python):

@@ -20,11 +20,11 @@ class Result(NamedTuple):
         return json.loads(self.out)
 
 
-def trainmedic(*arguments, stdin=b"", env=None, cwd=None, timeout=300):
-    """In `env`, None removes a variable."""
+def trainmedic(*arguments, stdin=b"", env=None, cwd=None, timeout=300, through=()):
+    """In `env`, None removes a variable. `through` is a command that starts it."""
     variables = {**os.environ, **(env or {})}
     process = subprocess.run(
-        [EXECUTABLE, *map(str, arguments)],
+        [*through, EXECUTABLE, *map(str, arguments)],
         input=stdin,
         capture_output=True,
         env={name: value for name, value in variables.items() if value is not None},

@@ -1,107 +1,254 @@
-"""Kills launchers, windows and supervisors at random, and checks what must hold after them.
+"""Launches runs, does harm to Trainmedic at random, and checks that nothing was lost.
 
-`python tests/support/fault_rounds.py ROUNDS [SEED]` runs it by hand.
+`python tests/support/fault_rounds.py ROUNDS [SEED]` runs it with every kind of harm, as root.
 """
 
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
+import traceback
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-
-from trainmedic.launcher.supervision.attendance import attended_runs
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from support.command_line import EXECUTABLE, trainmedic
+from support.command_line import EXECUTABLE
+from support.installs import FIRST_RELEASE, SwitchableInstall, unpacked_release
+from support.other_host import BOOT_ID, ON_OTHER_HOST, can_make_other_host
 from support.stand_in_driver import compile_driver
-from trainmedic.launcher.host.process_ids import family
+from trainmedic.launcher.host.preferences import Preferences
+from trainmedic.launcher.host.process_ids import ProcessId, family
+from trainmedic.launcher.runs.notices import notices
 from trainmedic.launcher.runs.store import RunStore
 
-LINES = 30
+LINES = [str(number) for number in range(1, 11)]
+WORKERS = 4
 # It holds a folder for each of its GPUs, which a second holder would fail to make.
 TRAINER = f"""
-touch "started-$TRAINMEDIC_RUN_ID"
-for gpu in ${{CUDA_VISIBLE_DEVICES//,/ }}; do mkdir gpu$gpu || touch double-booked; done
-for line in $(seq {LINES}); do echo $line; sleep 0.02; done
-for gpu in ${{CUDA_VISIBLE_DEVICES//,/ }}; do rmdir gpu$gpu; done
-touch "ended-$TRAINMEDIC_RUN_ID"; exit $0
+trap '' INT
+echo "$LAUNCHER" >> "started-$TRAINMEDIC_RUN_ID"
+for gpu in ${{CUDA_VISIBLE_DEVICES//,/ }}; do mkdir $HOSTNAME-$gpu || touch double-booked; done
+for line in {" ".join(LINES)}; do echo $line; sleep 0.1; done
+for gpu in ${{CUDA_VISIBLE_DEVICES//,/ }}; do rmdir $HOSTNAME-$gpu; done
+exit $0
 """
 
 
-def one_round(chance, folder, env):
-    store, killed = RunStore(), 0
+def seen_from_here(process):
+    """The second host's processes differ only in their boot id."""
+    return replace(process, boot_id=ProcessId.own().boot_id)
 
-    def spawn(*words):
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        return subprocess.Popen([EXECUTABLE, *words], env=os.environ | env, cwd=folder, **quiet)
 
-    window = spawn()
-    launchers = [
-        spawn(
-            "run",
-            "--gpu-count",
-            chance.choice("112"),
-            "--",
-            "bash",
-            "-c",
-            TRAINER,
-            chance.choice("03"),
-        )
-        for _ in range(3)
-    ]
-    while not attended_runs() and any(process.poll() is None for process in launchers):
-        time.sleep(0.005)
-    for _ in range(chance.randint(2, 6)):
-        time.sleep(chance.expovariate(4))
-        supervisors = [run.state.supervisor for run in attended_runs()]
-        if chance.random() < 0.3:
-            chance.choice([window, *launchers]).kill()
-        elif supervisors:
-            chance.choice(supervisors).send(signal.SIGKILL)  # at first, that is its launcher
-            killed += 1
-    window.kill()
-    for process in (window, *launchers):
-        process.wait()
-    deadline = time.monotonic() + 90
-    while attended_runs():
-        assert time.monotonic() < deadline, attended_runs()
-        if any(not run.state.supervisor.is_alive() for run in attended_runs()):
-            trainmedic("queue", env=env)  # any look at the runs re-attaches them
-        time.sleep(0.1)
+def all_runs():
+    return RunStore().listing().runs
 
-    runs, problems = store.listing()
-    assert problems == []
-    assert not (folder / "double-booked").exists()
-    for run in runs:
-        assert (folder / f"started-{run.id}").exists() == (folder / f"ended-{run.id}").exists()
-        is_started = (folder / f"started-{run.id}").exists()
-        assert run.log.read_text().split() == (
-            [str(n + 1) for n in range(LINES)] if is_started else []
-        )
-        true_status = "succeeded" if run.settings.command[-1] == "0" else "failed"
-        assert run.status in ({true_status, "lost"} if is_started else {"lost"}), run
+
+class Round:
+    def __init__(self, seed, folder, driver, releases=None):
+        """`releases` are the first one and today's. Without them, nothing is reinstalled."""
+        self.chance, self.folder, self.releases = random.Random(seed), folder, releases
+        folder.mkdir()
+        os.environ["TRAINMEDIC_HOME"] = str(folder / "home")
+        Preferences(free_seconds=0).save()
+        self.env = os.environ | driver | {"STAND_IN_IDLE": "1", "QT_QPA_PLATFORM": "offscreen"}
+        self.install = releases and SwitchableInstall(folder / "env", releases[1])
+        self.launchers, self.lookers = {}, []
+        self.killed, self.stopped, self.counts = set(), set(), Counter()
+
+    def spawn(self, *words, launcher="whoever looks", is_elsewhere=False):
+        program = self.install.command if self.install else [EXECUTABLE]
+        with (self.folder / "output").open("a") as output:
+            return subprocess.Popen(
+                [*(ON_OTHER_HOST if is_elsewhere else ()), *program, *words],
+                env=self.env | {"LAUNCHER": launcher},
+                cwd=self.folder,
+                stdout=output,
+                stderr=output,
+            )
+
+    def launch(self, *, size=1, is_elsewhere=False):
+        name = f"launcher{len(self.launchers)}"
+        words = ["run", "--force", "--name", name, "--gpu-count", self.chance.choice("122")]
+        words += ["--sweep", "seed=1,2"] if size == 2 else []
+        words += ["--", "bash", "-c", TRAINER, self.chance.choice("03")]
+        self.launchers[name] = self.spawn(*words, launcher=name, is_elsewhere=is_elsewhere), size
+
+    def play(self):
+        harms = [self.kill_a_launcher, self.stop_a_run, *[self.kill_a_supervisor] * 4]
+        harms += [self.look_from_elsewhere] if can_make_other_host() else []
+        harms += [self.reinstall] if self.install else []
+        opening = self.chance.choice(["sweep", "sweep", "two", "two hosts", "upgrade"])
+        if opening == "upgrade" and self.install:
+            self.upgrade()
+        elif opening == "sweep":
+            self.launch(size=2)
+        else:
+            self.launch()
+            self.launch(is_elsewhere=opening == "two hosts" and can_make_other_host())
+        self.counts[f"opened with {opening}"] += 1
+        window = self.spawn() if self.chance.random() < 0.1 else None
+        while not all_runs() and any(item.poll() is None for item, _ in self.launchers.values()):
+            time.sleep(0.005)
+        for _ in range(self.chance.randint(2, 4)):
+            time.sleep(self.chance.choice([0.02, 0.3, 1.5]) * self.chance.expovariate(1))
+            harm = self.chance.choice(harms)
+            self.counts[harm.__name__] += bool(harm())
+        if window:
+            window.kill()
+            self.lookers.append(window)
+            self.counts["kill_the_window"] += 1
+        self.wait_for_the_end()
+        self.check()
+        return self.counts
+
+    def upgrade(self):
+        self.install.switch(self.releases[0])
+        self.launch(size=2)
+        assert self.launchers["launcher0"][0].wait() == 0
+        self.install.switch(self.releases[1])
+        if self.chance.random() < 0.5:
+            self.launch()
+
+    def kill_a_launcher(self):
+        alive = [item for item, _ in self.launchers.values() if item.poll() is None]
+        if alive:
+            self.chance.choice(alive).kill()
+        return alive
+
+    def kill_a_supervisor(self):
+        """That is the launcher at first, and then the keeper."""
+        processes = [seen_from_here(run.state.supervisor) for run in all_runs() if run.is_live]
+        if alive := [process for process in processes if process.is_alive()]:
+            self.killed.add(victim := self.chance.choice(alive))
+            victim.send(signal.SIGKILL)
+        return alive
+
+    def stop_a_run(self):
+        if live := [run for run in all_runs() if run.is_live]:
+            self.stopped.add(run_id := self.chance.choice(live).id)
+            self.lookers.append(self.spawn("stop", run_id))
+        return live
+
+    def look_from_elsewhere(self):
+        """It lists the runs, and tries to delete one that still has to run."""
+        waiting = [run for run in all_runs() if run.status == "queued" and run.is_here]
+        self.spawn("list", is_elsewhere=True).wait()
+        for run in waiting[:1]:
+            copy = shutil.copytree(self.folder / "home", self.folder / "copy", symlinks=True)
+            # In the copy, it cannot end while `delete` starts.
+            if not json.loads((copy / "runs" / run.id / "state.json").read_text())["ending"]:
+                command = [*ON_OTHER_HOST, EXECUTABLE, "delete", run.id]
+                env = self.env | {"TRAINMEDIC_HOME": str(copy)}
+                result = subprocess.run(command, env=env, capture_output=True, check=False)
+                assert b"Stop it first" in result.stderr, result
+            shutil.rmtree(copy)
+        return True
+
+    def reinstall(self):
+        self.install.switch(None)
+        time.sleep(self.chance.uniform(0.1, 2))
+        self.install.switch(self.releases[1])
+        return True
+
+    def wait_for_the_end(self):
+        deadline, launchers = time.monotonic() + 180, [item for item, _ in self.launchers.values()]
+        for process in launchers:
+            process.wait()
+        if any((self.folder / "home").glob("new/*.complete")):
+            self.spawn("list").wait()
+        while busy := [run for run in all_runs() if run.is_live or self.is_supervised(run)]:
+            assert time.monotonic() < deadline, busy
+            for run in [run for run in busy if not self.is_supervised(run)][:1]:
+                is_elsewhere = run.state.supervisor.boot_id == BOOT_ID
+                self.spawn("list", is_elsewhere=is_elsewhere).wait()  # any look attends to them
+                if is_elsewhere and self.has_vanished(run):
+                    self.spawn("stop", run.id, "--host-is-gone").wait()
+            time.sleep(0.2)
+        for process in self.lookers:
+            process.wait()
+
+    def is_supervised(self, run):
+        return seen_from_here(run.state.supervisor).is_alive()
+
+    def has_vanished(self, run):
+        state = RunStore().find(run.id).state
+        processes = map(seen_from_here, filter(None, [state.supervisor, state.trainer]))
+        return not state.is_queued and not any(item.is_alive() for item in processes)
+
+    def check(self):
+        runs, problems = RunStore().listing()
+        assert problems == []
+        assert not (self.folder / "double-booked").exists()
+        for name, (process, size) in self.launchers.items():
+            own = [run for run in runs if run.name.startswith(name)]
+            assert len(own) in ({size} if process.returncode == 0 else {0, size}), (name, own)
+            for run in own:
+                self.check_run(run, name)
+                self.counts[f"runs {run.status}"] += 1
+
+    def check_run(self, run, launcher):
+        marker = self.folder / f"started-{run.id}"
+        starts = marker.read_text().splitlines() if marker.exists() else []
+        if run.status == "stopped":
+            assert run.id in self.stopped, run
+        else:
+            assert starts, run
+            true_status = "succeeded" if run.settings.command[3] == "0" else "failed"
+            assert run.status in {true_status, "lost"}, run
+            # Only its parent can learn how a process ended.
+            assert run.status != "lost" or self.killed, run
+        if run.host is None and any(item.id == "changed-environment" for item in notices(run)):
+            launcher = "whoever looks"  # the first release stored no environment
+        assert starts in ([], [launcher]), (starts, run)
+        assert run.log.read_text().split() == (LINES if starts else []), run
         assert not family([], run.id)
         for record in run.folder.glob("*.json"):
             assert json.loads(record.read_text())["format"] == 1
-        store.delete(run)
-    return len(runs), killed, sum(run.status == "lost" for run in runs)
 
 
-def fault_rounds(rounds, seed, folder):
-    env = compile_driver(folder) | {"STAND_IN_IDLE": "1", "QT_QPA_PLATFORM": "offscreen"}
-    trainmedic("config", "free_seconds", "0")
-    results = [
-        one_round(random.Random(f"{seed}-{number}"), folder, env) for number in range(rounds)
-    ]
-    return dict(zip(("runs", "kills", "lost"), map(sum, zip(*results, strict=True)), strict=True))
+def fault_rounds(rounds, seed, folder, releases=None):
+    driver, counts = compile_driver(folder), Counter()
+    for number in range(rounds):
+        counts += Round(f"{seed}-{number}", folder / f"round-{number}", driver, releases).play()
+    return counts
+
+
+def unpacked_releases(folder):
+    return unpacked_release(folder / "first", FIRST_RELEASE), unpacked_release(folder / "today")
+
+
+def _play_and_report(folder, driver, releases, seed):
+    """A round that fails keeps its folder."""
+    try:
+        counts = Round(seed, folder / seed, driver, releases).play()
+    except Exception:
+        print(f"FAILED {folder / seed}\n{traceback.format_exc()}", flush=True)
+        return Counter(failed_rounds=1)
+    shutil.rmtree(folder / seed, ignore_errors=True)
+    return counts + Counter(rounds=1)
+
+
+def main(rounds, seed):
+    folder, total = Path(tempfile.mkdtemp(prefix="rounds-")), Counter()
+    play = partial(_play_and_report, folder, compile_driver(folder), unpacked_releases(folder))
+    with ProcessPoolExecutor(WORKERS) as pool:
+        for number, counts in enumerate(pool.map(play, (f"{seed}-{n}" for n in range(rounds))), 1):
+            total += counts
+            if number % 25 == 0 or number == rounds:
+                print(time.strftime("%H:%M:%S"), dict(sorted(total.items())), flush=True)
+    if total["failed_rounds"]:
+        sys.exit(1)
+    shutil.rmtree(folder)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        os.environ["TRAINMEDIC_HOME"] = f"{name}/home"
-        print(fault_rounds(int(sys.argv[1]), "".join(sys.argv[2:]), Path(name)))
+    main(int(sys.argv[1]), "".join(sys.argv[2:]) or "seed")

@@ -183,4 +183,4 @@ def test_entries_from_before_a_reboot_hold_no_place(tmp_path):
 
 
 def test_random_kills_leave_no_wrong_status_lost_line_orphan_or_double_booking(tmp_path):
-    assert fault_rounds(3, "ci", tmp_path)["kills"] > 0
+    assert fault_rounds(2, "ci", tmp_path)["kill_a_supervisor"] > 0

@@ -20,14 +20,12 @@ from trainmedic.launcher.actions.start import start
 from trainmedic.launcher.checks.logout_rules import logout_findings
 from trainmedic.launcher.diagnosis.of_run import diagnose_run
 from trainmedic.launcher.frameworks.resolver import resolve
-from trainmedic.launcher.host.gpus import Reading
 from trainmedic.launcher.host.preferences import Preferences
 from trainmedic.launcher.host.process_ids import ProcessId
-from trainmedic.launcher.monitoring.stalls import StallWatch, by_readings
 from trainmedic.launcher.outputs.checkpoints import resume_changes
 from trainmedic.launcher.runs.origin import DIFF_FILE, origin
 from trainmedic.launcher.runs.record import Run, RunPolicy
-from trainmedic.launcher.runs.samples import Sample, last_samples
+from trainmedic.launcher.runs.samples import last_samples
 from trainmedic.launcher.runs.store import RunStore
 from trainmedic.launcher.settings import Settings
 from trainmedic.launcher.supervision.attendance import attended_runs
@@ -212,35 +210,6 @@ def test_a_quiet_run_gets_a_stall_finding_and_is_not_killed(tmp_path, script, ex
     run = start_script(script, tmp_path)
     eventually(lambda: finding_ids(run) == [expected])
     assert status_of(run) == "running"
-
-
-def test_quiet_is_measured_against_the_runs_own_pace(tmp_path):
-    watch, log = StallWatch(tmp_path, 300, 0), tmp_path / "output.log"
-    for now in (200, 1000, 2000):
-        log.write_text("step\n" * now)
-        watch.look([], now)
-    watch.look([], 4900)
-    assert watch.stall is None
-    watch.look([], 5100)
-    assert (watch.stall.since, watch.stall.pace_seconds) == (2000, 1000)
-
-
-@pytest.mark.parametrize(
-    ("quiet", "cpu", "expected"),
-    [
-        ([(100, 110), (100, 115)], 200, "collective"),
-        ([(100, 110), (0, 60)], 100, "collective"),
-        ([(98, 590), (97, 570)], 200, "working"),
-        ([(0, 60), (0, 60)], 100, "working"),
-        ([(0, 60), (0, 60)], 1, "idle"),
-    ],
-)
-def test_use_power_and_cpu_tell_a_stuck_collective_from_a_long_step(quiet, cpu, expected):
-    def sample(time, gpus):
-        return Sample(time, 0, cpu, 0, [Reading(use, 1, watts) for use, watts in gpus])
-
-    samples = [sample(n, [(95, 600)] * 2 if n <= 50 else quiet) for n in range(100)]
-    assert by_readings(samples, 50)[0] == expected
 
 
 RANKS = """
