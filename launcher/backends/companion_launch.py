@@ -26,28 +26,37 @@ _PYTHON = (sys.executable, "-E", "-P", "-m")
 _LONGEST_VARIABLE = 100_000  # the kernel allows 128 KiB
 
 # Only the shell that started a job learns how it ended, so it looks before each of its commands.
+# It forgets a job that dies at once, for which the command before stands in, and a bare `wait`
+# makes it forget every status.
 _BEFORE_THE_SNIPPET = """
-trainmedic_jobs=() trainmedic_last= trainmedic_count=0
+trainmedic_jobs=() trainmedic_last= trainmedic_count=0 trainmedic_before=
 trainmedic_look() {
     [ "$BASHPID" = $$ ] || return 0
     local listed pid status
     if [ "${!:-}" != "$trainmedic_last" ]; then
         trainmedic_last=$!
         listed=$(LC_ALL=C jobs -l %%) || :
-        if [[ $listed == *" $! "* ]] && (( ++trainmedic_count <= MOST_JOBS )); then
+        if [[ $listed != *" $! "* ]]; then
+            listed=
+            [[ $trainmedic_before == *[\\<\\>]\\(* ]] || kill -0 $! || listed=$trainmedic_before
+        fi
+        if [ -n "$listed" ] && (( ++trainmedic_count <= MOST_JOBS )); then
             trainmedic_jobs[$!]=$listed
         fi
     fi
     for pid in "${!trainmedic_jobs[@]}"; do
         kill -0 "$pid" && continue
         wait "$pid" && status=0 || status=$?
-        JOB_ENDED "$status" <<< "${trainmedic_jobs[pid]}" >&$trainmedic_log || :
+        if [[ $status != 127 || $trainmedic_before != wait* ]]; then
+            JOB_ENDED "$status" <<< "${trainmedic_jobs[pid]}" >&$trainmedic_log || :
+        fi
         unset "trainmedic_jobs[pid]"
     done
+    trainmedic_before=${1-}
 }
 exec {trainmedic_log}>&1
 set -T
-trap '{ trainmedic_look "$_"; } 2>/dev/null' DEBUG
+trap '{ trainmedic_look "$BASH_COMMAND" "$_"; } 2>/dev/null' DEBUG
 """
 # The shell stays, for the snippet's own traps. `read` pauses it without starting a process.
 _AFTER_THE_SNIPPET = """

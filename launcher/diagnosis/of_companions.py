@@ -62,7 +62,8 @@ def _led_by(
 ) -> tuple[Finding, ...]:
     rest = list(findings)
     first = rest[0] if rest and (rest[0].severity == "error" or rest[0].id == LOST) else None
-    if first and (first.id == OOM_KILL or (is_only_a_symptom(cause) and _is_own_error(first))):
+    may_have_followed = state.outlived_the_trainer or cause.kind == "communication"
+    if first and (first.id == OOM_KILL or (may_have_followed and _is_own_error(first))):
         return (first, _as_warning(cause), *rest[1:])  # the companion only followed
     if first and is_only_a_symptom(first):
         del rest[0]

@@ -15,7 +15,7 @@ from ...triage.core.findings import Finding, Fix
 from ...triage.core.roles import Role
 from ..options.config import Config
 from ..settings import Settings
-from ..settings.companion_references import option_names
+from ..settings.companion_references import companion_texts, option_names
 from ..settings.syntax import Flags, FlagsAndDotList, Syntax
 from .base import Command
 from .script import Script
@@ -109,8 +109,9 @@ def _about_its_server(config: Config) -> Iterator[Finding]:
                 options=[Role.MODEL],
                 fixes=[fix],
             )
-        if server.maybe("host", "0.0.0.0") == "0.0.0.0":
-            detail = "Agents on other machines, as under Kubernetes, can then not reach it."
+        has_local_agents = "runner_type=local" in companion_texts(settings)
+        if has_local_agents and server.maybe("host", "0.0.0.0") == "0.0.0.0":
+            detail = "The controller runs its agents here, so they still reach it."
             changes = {key_for(companion, "host"): "127.0.0.1"}
             yield finding(
                 config,

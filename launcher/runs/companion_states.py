@@ -29,6 +29,7 @@ class CompanionState:
     exit_code: int | None = None  # where it died; minus the signal's number if one ended it
     last_answer: str = ""  # to a readiness check that it did not pass
     log_bytes: int | None = None  # what follows in its log came from being ended
+    outlived_the_trainer: bool = False  # it died just after the trainer had failed
     ended_the_run: bool = False
 
 

@@ -121,7 +121,9 @@ def about_companions(companions: Sequence[Companion]) -> Iterator[Finding]:
         "The run does not start them unless they are its companions."
         f"\n```\n{rows.replace('```', '')}\n```"
     )
-    if unchecked := [item.name for item in companions if not item.ready]:
+    if unchecked := [
+        item.name for item in companions if not item.ready and not known_server(item.command)
+    ]:
         explanation += (
             f"\nThe script does not show when {', '.join(unchecked)} is ready. Give that a "
             "readiness check, or the trainer starts at once."

@@ -129,7 +129,10 @@ class Leader:
             return  # a companion that ends now has not failed
         for member in self._members:
             if member.pid and (exit_code := self._children.exit_codes[member.pid]) is not None:
-                member.state = replace(member.state, exit_code=exit_code)
+                is_last = self._exit_code() is not None
+                member.state = replace(
+                    member.state, exit_code=exit_code, outlived_the_trainer=is_last
+                )
                 self._fail(member, "died", "has died")
 
     def _fail(self, member: _Member, phase: Phase, what: str) -> None:

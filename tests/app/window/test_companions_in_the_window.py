@@ -34,7 +34,7 @@ def test_a_companion_is_typed_dies_and_is_fixed_from_its_card(window, tmp_path):
     assert wait_for_ending(window) == "FAILED"
     cause = wait_until(lambda: shown_findings(runs))[0]
     assert (cause.values["companion"], runs.logs.tabText(1)) == ("server", "server: died")
-    click(runs, "line ")
+    click(runs, "Go to line")
     assert runs.logs.currentIndex() == 1
     wait_until(lambda: "Free memory on device" in runs.logs.currentWidget().view.toPlainText())
     relaunch(window, "Apply and relaunch")

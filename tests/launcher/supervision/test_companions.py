@@ -146,6 +146,24 @@ def test_the_trainers_own_error_stays_first_and_the_noise_of_ending_is_ignored(t
     assert [item.id for item in diagnose_run(run)] == ["exit-status"]
 
 
+def test_one_that_dies_just_after_the_trainer_is_not_blamed_for_its_error(tmp_path):
+    following = shell_companion(
+        "until [ -s pid ]; do sleep 0.05; done; while [ -e /proc/$(cat pid) ]; do sleep 0.05; done"
+    )
+    crash = f"echo $$ > pid; exec {sys.executable} -S -c '1 / 0'"
+    cause, second = diagnose_run(ended(start_beside(crash, tmp_path, following)))
+    assert "ZeroDivisionError" in cause.evidence.text
+    assert (second.id, second.severity) == ("companion-died", "warning")
+
+
+def test_a_killed_leader_takes_the_trainer_and_the_companions_along(tmp_path):
+    run = start_beside(f"echo $$ > pids; {HOLD}", tmp_path, shell_companion("exec sleep 600"))
+    eventually((tmp_path / "started").exists)
+    run.state.trainer.send(signal.SIGKILL)
+    run = ended(run)
+    assert (run.status, processes_in(tmp_path / "pids"), leftovers(run)) == ("failed", [None], [])
+
+
 def test_a_server_that_outlives_its_engine_explains_the_trainers_failure(tmp_path):
     crash = f"{sys.executable} -S -c 'raise ValueError(\"{VLLM_MEMORY}\")'"
     outliving = shell_companion(f"{crash}; echo up; exec sleep 600", ready="log:up")
@@ -228,6 +246,14 @@ def test_a_snippet_that_waits_for_its_dead_server_says_so(tmp_path):
     assert ("companion_server.py" in job.command, "Zx81k" in job.command) == (True, False)
     assert [item.id for item in diagnose_run(Run.load(run.folder))] == ["setup-job-died"]
     assert stop(run).status == "stopped"
+
+
+def test_a_job_that_dies_at_once_is_noticed_and_those_that_the_snippet_awaits_are_not(tmp_path):
+    snippet = "for i in 1 2; do sleep 0.05 & done; wait\nread x < <(false) || :\nno-such-program &"
+    run = ended(start_script("sleep 0.3", tmp_path, pre_command=snippet))
+    (warning,) = diagnose_run(run)
+    assert (run.status, warning.severity) == ("succeeded", "warning")
+    assert warning.values == {"exit_code": 127, "command": "no-such-program"}
 
 
 def test_stop_interrupts_a_trainer_beside_a_snippets_job(tmp_path):

@@ -41,7 +41,7 @@ class CompanionEditor(QWidget):
     def __init__(self, remove: Callable[["CompanionEditor"], object]) -> None:
         super().__init__()
         self.name = QLineEdit()
-        self.command = text_box("swift rollout --model …", 3)
+        self.command = text_box("swift rollout --model …", 5)
         self.lines = {name: QLineEdit(placeholderText=empty) for name, (empty, _) in _LINES.items()}
         self.is_optional = QCheckBox("The run goes on without it")
         self.remove_button = button("Remove", partial(remove, self), "link")

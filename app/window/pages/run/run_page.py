@@ -16,8 +16,10 @@ from .....launcher.actions.resume import resume_launch
 from .....launcher.diagnosis.fix_outcome import FixOutcome
 from .....launcher.diagnosis.own_signatures import catalogue
 from .....launcher.diagnosis.run_conditions import LEFTOVERS
+from .....launcher.frameworks.fixes import applied
 from .....launcher.host.overlays.pip import Cancelled
 from .....launcher.runs.record import Run
+from .....launcher.settings import Settings
 from .....triage.core.errors import UserError
 from .....triage.core.findings import Evidence, Finding, Fix
 from .....triage.reading.files import Excerpt, read_file
@@ -124,9 +126,7 @@ class RunPage(QWidget):
         self.more.setMenu(menu)
         menu.addAction(
             "Copy the command",
-            self._on_run(
-                lambda run: QApplication.clipboard().setText(wording.command_text(run.settings))
-            ),
+            self._on_run(lambda run: QApplication.clipboard().setText(_as_text(run.settings))),
         )
         menu.addAction("What it was made from…", self._on_run(self.acts.show_origin))
         menu.addAction("Rename…", self._on_run(self.acts.rename))
@@ -275,8 +275,9 @@ class RunPage(QWidget):
             button("Edit first", lambda: self._background.run(launch, self.edit_requested.emit)),
         ]
         if not fix.packages:  # without the install, the command would fail as before
-            command = partial(wording.fixed_command_text, run.settings, fix)
-            buttons.append(copy_button("Copy command", command))
+            buttons.append(
+                copy_button("Copy command", lambda: _as_text(applied(run.settings, fix)))
+            )
         return buttons
 
     def _start(self, prepare: Callable[[], Launch]) -> None:
@@ -296,6 +297,15 @@ class RunPage(QWidget):
 
     def _read_log(self) -> list[Excerpt]:
         return [read_file(self.run.log, catalogue(), expect_text=False)] if self.run else []
+
+
+def _as_text(settings: Settings) -> str:
+    """Returns the command, or a script where the command would not run without its companions."""
+    if not settings.companions:
+        return wording.command_text(settings)
+    from .....launcher.scripts.export import as_script  # slow to load
+
+    return as_script(settings)
 
 
 def _relaunch_text(fix: Fix) -> str:
