@@ -22,6 +22,9 @@ class LogChooser(QTabWidget):
         self._panes: list[LogPane] = []  # kept for the next run, since each takes a while to build
         self._feeds: dict[Path, LogFeed] = {}  # in the order of their tabs
         self.setTabBarAutoHide(True)
+        self.setStyleSheet(
+            "QTabWidget::pane { border: none; } QTabBar::tab { margin-bottom: 6px; }"
+        )
         self.addTab(trainers, "Trainer")
 
     def show_run(self, run: Run | None) -> None:
