@@ -118,6 +118,7 @@ SITUATIONS = {
     "that it is a clone": lambda settings, _: cloned(settings),
     "a model too large for any disk": huge_model,
     "an interpreter that fails": lambda settings, _: replace(settings, interpreter="false"),
+    "a cluster": lambda settings, _: replace(settings, ray_address="http://127.0.0.1:8265"),
     "vLLM 0.6.3": old_vllm,
     "a package that is not installed yet": lambda settings, _: replace(
         settings, packages=("einops",)
