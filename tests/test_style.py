@@ -72,11 +72,18 @@ def test_no_code_decides_by_a_title_or_by_a_buttons_text():
     assert files_with(reads_wording) == set()
 
 
-def test_only_the_backend_and_the_settings_editors_know_a_ray_address():
+def test_only_the_backend_and_what_edits_or_prints_settings_know_a_ray_address():
     assert files_with(lambda node: getattr(node, "attr", None) == "ray_address") == {
         "launcher/backends/ray/__init__.py",
         "launcher/actions/public_json.py",
+        "launcher/checks/cluster_rules.py",
+        "launcher/options/runtime_env.py",
+        "launcher/scripts/cluster_jobs.py",
+        "launcher/scripts/import_json.py",
+        "launcher/scripts/import_notes.py",
+        "launcher/settings/secret_placeholders.py",
         "app/cli/given_settings.py",
+        "app/window/pages/new_run/import_panel.py",
         "app/window/pages/new_run/run_policy_card.py",
     }
 

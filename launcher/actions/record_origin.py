@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from ..host.probes import packages
 from ..host.small_files import exists, read_small
 from ..options.config import Config
 from ..options.config_files import ENDINGS, UnreadableConfig, leaves, read_config_file
+from ..options.schema import Schema
 from ..options.values import shown
 from ..runs.origin import DIFF_FILE, Origin, Texts, origin
 from ..runs.record import Run
@@ -39,7 +40,7 @@ def record_origins(runs: Iterable[Run]) -> None:
     for run in runs:
         config = shared.config(run.settings)
         commit, diff = shared.checkout(run.settings.folder)
-        files, (options, set_options) = _steering_files(config), _options(config, shared.stored)
+        files, (options, set_options) = _steering_files(config), _options(config, shared)
         made = Origin(
             shared.versions(run),
             commit or None,
@@ -47,7 +48,7 @@ def record_origins(runs: Iterable[Run]) -> None:
             {str(path): _digest(read_small(path)) for path in files},
             options,
             set_options,
-            _file_keys(config, files, shared.stored),
+            _file_keys(config, files, shared),
         )
         with logged(f"record the origin of {run.id}", OSError):
             (run.folder / DIFF_FILE).unlink(missing_ok=True)
@@ -64,6 +65,7 @@ class _Shared:
         self._resolvers: dict[Hashable, Resolver] = {}
         self._versions: dict[Hashable, dict[str, str]] = {}
         self._checkouts: dict[str, Checkout] = {}
+        self._defaults: tuple[Schema | None, Texts] = None, {}
         self._texts: dict[tuple[str, str], str] = {}
 
     def config(self, settings: Settings) -> Config:
@@ -86,6 +88,12 @@ class _Shared:
             self._checkouts[folder] = Checkout(commit, diff)
         return self._checkouts[folder]
 
+    def defaults(self, schema: Schema) -> Texts:
+        if self._defaults[0] is not schema:
+            texts = {name: shown(value) for name, value in schema.defaults.items()}
+            self._defaults = schema, self.stored(texts)
+        return self._defaults[1]
+
     def stored(self, texts: Texts) -> Texts:
         """Masks secrets, and shortens long values so that they still differ."""
         return {name: text and self._stored(name, text) for name, text in texts.items()}
@@ -102,27 +110,30 @@ class _Shared:
 def _environment(settings: Settings) -> Hashable:
     """Returns what decides which packages a run finds."""
     variables = sorted(item for item in settings.env.items() if item[0].startswith("PYTHON"))
-    return settings.python, settings.folder, settings.overlays, settings.ray_address, *variables
+    is_local = backend_of(settings).is_local
+    return settings.python, settings.folder, settings.overlays, is_local, *variables
 
 
-def _options(config: Config, stored: Callable[[Texts], Texts]) -> tuple[Texts, list[str]]:
+def _options(config: Config, shared: _Shared) -> tuple[Texts, list[str]]:
     """Returns each option's value as text, and the names of those that the user set."""
     elsewhere = {name for name, item in config.schema.fields.items() if item.place != "option"}
     not_arguments = elsewhere & config.given.keys()  # a run shows these with its program
-    names = [name for name in config.all_names() if name not in not_arguments]
-    texts = {name: shown(config.raw(name)) for name in names}
-    set_names = [name for name in config.set_names() if name in texts]
+    set_names = [name for name in config.set_names() if name not in not_arguments]
+    texts = {name: shown(config.raw(name)) for name in set_names}
     by_key = {config.syntax.key(name): name for name in set_names}
     for item in config.syntax.split(config.words):
         if item.name:  # as it is written, also where the framework does not know it
             set_names.append(by_key.get(config.syntax.key(item.name), item.name))
             texts[set_names[-1]] = item.value
-    return stored(texts), list(dict.fromkeys(set_names))
+    defaults = {
+        name: text
+        for name, text in shared.defaults(config.schema).items()
+        if name not in texts and name not in not_arguments
+    }
+    return {**shared.stored(texts), **defaults}, list(dict.fromkeys(set_names))
 
 
-def _file_keys(
-    config: Config, files: list[Path], stored: Callable[[Texts], Texts]
-) -> dict[str, Texts]:
+def _file_keys(config: Config, files: list[Path], shared: _Shared) -> dict[str, Texts]:
     keys: dict[str, Texts] = {str(file.path): {} for file in config.files}
     for path in files:
         if path.suffix in ENDINGS and str(path) not in keys:
@@ -132,7 +143,7 @@ def _file_keys(
                     len(texts := {name: shown(value) for name, value in leaves(content)})
                     < _MOST_KEYS
                 ):
-                    keys[str(path)] = stored(texts)
+                    keys[str(path)] = shared.stored(texts)
     return keys
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from ...triage.core.errors import UserError
-from ...triage.core.findings import Finding, errors_in, has_error
+from ...triage.core.findings import Finding, has_error
 from ...triage.core.package_names import normalized, package_of
 from ..frameworks import framework_of
 from ..frameworks.memory import Estimate
@@ -13,11 +12,11 @@ from ..scripts.named_cluster import names_a_cluster
 from ..scripts.unparsed_script import KILLS_OTHERS, killer_findings
 from ..settings import Settings
 from . import machine_rules
+from .cluster_rules import local_cluster_findings
 from .code.problems import code_findings
 from .companion_rules import companion_findings
 from .container_rules import judgeable, unchecked_container
 from .fix_planner import complete_check_fixes
-from .fix_search import problem_of
 from .gpu_limits import GPU_NOT_ALLOWED
 from .hand_off_rules import hand_off_findings
 from .logout_rules import container_findings, logout_findings
@@ -82,7 +81,7 @@ def run_checks(
         findings += [*logout_findings(config), *container_findings(config)]
     else:  # the settings may be meant for another machine
         software = [replace(item, severity="warning") for item in software]
-        findings += _about_a_local_clusters_files(settings, findings)
+        findings += local_cluster_findings(settings, findings)
     findings = [*judgeable([*software, *findings], config), *unchecked_container(config)]
     completed = complete_check_fixes(findings, config, runner)
     if settings.script and any(item.fixes for item in completed):
@@ -94,24 +93,6 @@ def run_checks(
     return CheckResult(
         tuple(ordered), config, runner, memory, is_for_here and names_a_cluster(config)
     )
-
-
-def _about_a_local_clusters_files(settings: Settings, known: list[Finding]) -> list[Finding]:
-    """They are only warnings, since a local address may be a tunnel to another machine."""
-    if not settings.ray_address:
-        return []
-    from ..options.runtime_env import as_local_run, is_this_machine  # slow to load
-
-    try:
-        local = as_local_run(settings) if is_this_machine(settings.ray_address) else None
-    except UserError:  # its code is in an archive, or a launch says what is wrong
-        return []
-    if not local:
-        return []
-    runner, seen = RuleRunner("files"), set(map(problem_of, known))
-    local = replace(local, env={**local.env, "RAY_ADDRESS": "auto"})  # it has the cluster's GPUs
-    found = errors_in(runner.findings(runner.config(local)))
-    return [replace(item, severity="warning") for item in found if problem_of(item) not in seen]
 
 
 def _packages_and_code(config: Config, runner: RuleRunner) -> list[Finding]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ...triage.core.findings import Finding
 from ...triage.core.known_options import KnownOptions, Option
+from ...triage.core.numbers import count
 from ...triage.diagnose import diagnose
 from ...triage.parsing.log import Log
 from ...triage.reading.files import Excerpt
@@ -33,7 +34,15 @@ class Report:
 
 def diagnose_log(*excerpts: Excerpt) -> Report:
     """Diagnoses one log, or the logs of one job's processes, and reads nothing of this machine."""
-    logs = [Log(excerpt) for excerpt in excerpts]
+    report = _report([Log(excerpt) for excerpt in excerpts])
+    if not (unread := [why for excerpt in excerpts for why in excerpt.unread]):
+        return report
+    title = f"The diagnosis leaves out {count(len(unread), 'compressed log')}"
+    note = Finding("unread-logs", "incomplete", "info", title, unread[0], source="inference")
+    return replace(report, findings=(*report.findings, note))
+
+
+def _report(logs: list[Log]) -> Report:
     for log, framework in product(logs, frameworks().values()):
         if recovered := framework.recover(log):
             settings = Settings(recovered.command or framework.start, working_folder())

@@ -75,5 +75,6 @@ class LaunchedFramework(Framework):
         return Path(self.head(command).get("script", self.id)).name.removesuffix(".py")
 
     def modules(self, config: Config) -> Sequence[str]:
-        package = LAUNCHERS[config.maybe("launcher", "python")].package
+        # A config file may have a key of that name too.
+        package = LAUNCHERS[self.head(config.settings.command).get("launcher", "python")].package
         return [*super().modules(config), *filter(None, [package])]

@@ -32,6 +32,6 @@ def boot_time() -> float:
     return psutil.boot_time()
 
 
-def host_folder() -> Path:
-    """Returns the folder of this host's queue and live runs. It may not exist."""
-    return home_path() / "hosts" / this_host().id
+def host_folder(host: Host | None = None) -> Path:
+    """Returns the folder of a host's queue and live runs, by default this one's."""
+    return home_path() / "hosts" / (host or this_host()).id

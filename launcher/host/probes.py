@@ -75,7 +75,10 @@ def package_folder(settings: Settings, module: str) -> Path | None:
 
 def read_files(script: str, *arguments: str) -> Answer:
     """Runs a script that only reads files, in Trainmedic's own interpreter."""
-    return probe(Settings((sys.executable,), os.sep), script, *arguments, seconds=60)
+    answer = probe(Settings((sys.executable,), os.sep), script, *arguments, seconds=60)
+    if refusal := answer.get("over_limit"):
+        raise UserError(f"The config is over Trainmedic's limits. {refusal}")
+    return answer
 
 
 def built_from(answer: Answer, build: Callable[[Answer], Built]) -> Built:

@@ -35,8 +35,6 @@ def shows_a_hand_off(run: Run) -> bool:
 
 
 def destination_of(run: Run) -> Destination | None:
-    if run.settings.ray_address:  # its log and its exit status are the job's own
-        return None
     log = _COLOURS.sub("", tail(run.log, _READ_BYTES).decode(errors="replace"))
     receipts = [item for item in SCHEDULERS if _open_ids(log, item)]
     if may_hand_off(run.settings) and (found := _by_its_commands(run, log)):

@@ -34,7 +34,11 @@ def edited_copy(file: ConfigFile, edits: Iterable[Edit]) -> Path:
     """Returns the path of a copy with these edits. Equal edits give the same copy."""
     if why := why_not_copyable(file):
         raise UserError(f"{file.name} cannot be copied: {why}.")
-    text, original = _edited_text(file, json.dumps(list(edits))), original_of(file.path)
+    try:
+        described = json.dumps(list(edits))
+    except TypeError:  # as for a date or a set in YAML
+        raise UserError(f"{file.name} cannot be edited: a value has an unusual type.") from None
+    text, original = _edited_text(file, described), original_of(file.path)
     if Masker().find(text):  # in a comment, a list or an edit
         raise UserError(
             f"{file.name} cannot be copied: it holds a secret, and those are never stored."

@@ -60,7 +60,8 @@ def _rewritten(file: ConfigFile, edits: list[Edit]) -> str:
     if file.path.suffix == ".json":
         indent = re.search(r"(?m)^[ \t]+", file.text)
         content = _edit(json.loads(file.text), edits)
-        return json.dumps(content, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+        text = json.dumps(content, indent=indent[0] if indent else 2, ensure_ascii=False)
+        return f"{text}\n".encode(errors="backslashreplace").decode()  # for a lone surrogate
     if file.path.suffix == ".toml":
         import tomlkit  # slow to load
 

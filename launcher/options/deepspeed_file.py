@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from .config import Config
-from .config_files import ConfigFile, UnreadableConfig, read_config_file
+from .config_files import ConfigFile, UnreadableConfig
 
 # Before a key of that file, this makes it an option's name.
 KEY_PREFIX = "deepspeed:"
@@ -15,5 +15,5 @@ def deepspeed_file(config: Config) -> tuple[str, ConfigFile] | None:
     for option in _OPTIONS:
         if isinstance(name := config.maybe(option), str) and name.endswith(".json"):
             with suppress(UnreadableConfig):
-                return option, read_config_file(config.settings.folder, name)
+                return option, config.read_file(name)
     return None

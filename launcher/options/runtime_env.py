@@ -67,8 +67,13 @@ def with_runtime_env(settings: Settings, runtime_env: dict[str, Any]) -> Setting
     return replace(
         settings,
         env=variables | dict(settings.env),
-        runtime_env=json.dumps(rest, ensure_ascii=False, default=str) if rest else "",
+        runtime_env=_as_json(rest) if rest else "",
     )
+
+
+def _as_json(value: Any) -> str:
+    """YAML also has dates and sets, which JSON lacks."""
+    return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
 
 
 def as_cluster_run(settings: Settings) -> Settings:
@@ -108,13 +113,13 @@ def as_submit_command(settings: Settings) -> Settings:
     address, runtime_env = settings.ray_address, runtime_env_of(settings)
     flags = ["--address", address if "://" in address else f"http://{address}"]
     for key in sorted(JOB_FIELDS.keys() & runtime_env.keys()):
-        flags += [JOB_FIELDS[key], json.dumps(runtime_env.pop(key))]
+        flags += [JOB_FIELDS[key], _as_json(runtime_env.pop(key))]
     clients = {name: text for name, text in settings.env.items() if name == TOKEN}
     jobs = {name: text for name, text in settings.env.items() if name != TOKEN}
     if variables := runtime_env.get("env_vars", {}) | jobs:
         runtime_env["env_vars"] = variables
     if runtime_env:
-        flags += ["--runtime-env-json", json.dumps(runtime_env, ensure_ascii=False, default=str)]
+        flags += ["--runtime-env-json", _as_json(runtime_env)]
     command = ("ray", "job", "submit", *flags, "--", *launched_command(settings))
     return Settings(command, settings.folder, settings.interpreter, clients)
 

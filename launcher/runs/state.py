@@ -7,12 +7,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ..host.machine import Host, boot_time, this_host
+from ..host.machine import Host, boot_time, host_folder, this_host
 from ..host.process_ids import ProcessId
 from ..host.storage import read_record, write_record
 
 Status = Literal["queued", "running", "succeeded", "failed", "stopped", "lost"]
 
+LIVE_FOLDER = "live"  # beside the runs, with an empty file for each one that may be live
 LOG_FILE = "output.log"
 STATE_FILE = "state.json"
 SUPERVISOR_LOG = "supervisor.log"  # also the lock that the one supervisor holds
@@ -68,7 +69,7 @@ def _ending(
 
 
 def current_state(folder: Path, host: Host | None, created: float) -> tuple[State, Status, bool]:
-    """Also returns whether the run is this host's. Another's is taken to be as it says."""
+    """Also returns whether the run is this host's. Only its own host can find it lost."""
     state, is_foreign = State.load(folder), host is not None and host != this_host()
     while not state.ending:
         status = "queued" if state.is_queued else "running"
@@ -78,12 +79,13 @@ def current_state(folder: Path, host: Host | None, created: float) -> tuple[Stat
             return state, status, True  # a keeper that was killed is replaced
         # The first release recorded no host. But no earlier boot of this one made so new a run.
         is_too_new = not host and not state.supervisor.is_of_this_boot() and created > boot_time()
+        is_marked = is_foreign and (host_folder(host) / LIVE_FOLDER / folder.name).exists()
         # Only the lock shows a supervisor in a container of this host.
-        is_elsewhere = is_foreign or is_too_new or has_supervisor(folder)
+        is_elsewhere = is_marked or is_too_new or has_supervisor(folder)
         # It may have written a newer record since this one was read.
         state, previous = State.load(folder), state
         if state == previous:
-            return (state, status, False) if is_elsewhere else (state, "lost", True)
+            return (state, status, False) if is_elsewhere else (state, "lost", not is_foreign)
     return state, _status_of(state.ending), not is_foreign
 
 

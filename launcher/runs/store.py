@@ -11,6 +11,7 @@ from ...triage.core.errors import UserError
 from ..host.machine import host_folder
 from ..host.storage import file_lock, home, modified
 from .record import Run
+from .state import LIVE_FOLDER
 
 
 class Listing(NamedTuple):
@@ -21,9 +22,9 @@ class Listing(NamedTuple):
 class RunStore:
     def __init__(self) -> None:
         self.folder = home() / "runs"
-        # Each has an empty file for each run that may be live. The first is for all hosts and
-        # releases, and the second is safe from the first release's supervisors on other hosts.
-        self._markers = (self.folder.with_name("live"), host_folder() / "live")
+        # The first is for all hosts and releases. The second is safe from the first release's
+        # supervisors on other hosts.
+        self._markers = (self.folder.with_name(LIVE_FOLDER), host_folder() / LIVE_FOLDER)
         self._settled: dict[str, tuple[int, Run]] = {}  # ended runs, and when their folder changed
         self._changed: int | None = None
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ..host.environment import conda_variables
 from ..host.interpreters import conda_environment, has_python, named_environment
 from ..host.small_files import exists
 from ..settings import Settings, is_python
@@ -108,7 +109,8 @@ def deactivate(state: State) -> None:
 
 def _variables(folder: Path) -> dict[str, str]:
     if exists(folder / "conda-meta"):
-        return {"CONDA_PREFIX": str(folder), "CONDA_DEFAULT_ENV": folder.name}
+        own = {"CONDA_PREFIX": str(folder), "CONDA_DEFAULT_ENV": folder.name}
+        return conda_variables(folder) | own
     return {"VIRTUAL_ENV": str(folder)}
 
 

@@ -5,13 +5,14 @@ import re
 from collections.abc import Callable
 from functools import partial
 
+from .effort import PIECE, SCANNED_CHARACTER, WORD
 from .shell_state import State
 from .unknowns import MARK, Undecidable, known
 
 _TOKEN = re.compile(r"\s*([\w#]+|\+\+|--|\*\*|&&|\|\||<<|>>|[-+*/%<>=!]=|\S)", re.ASCII)
 _DEEPEST = 40
 _STORED = re.compile(
-    r"([A-Za-z_]\w*)(?:\[[^\]]*\])?\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)"
+    r"\b([A-Za-z_]\w*+)(?:\[[^\]]{0,200}\])?\s*+(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)"
     r"|(?:\+\+|--)\s*([A-Za-z_]\w*)",
     re.ASCII,
 )
@@ -65,6 +66,7 @@ def evaluate(text: str, state: State, depth: int = 0) -> int:
 
     What such an expression would assign is marked.
     """
+    state.effort.spend(WORD + len(text) * SCANNED_CHARACTER)
     stored, since = stored_names(MARK.sub("0", text)), len(state.unknowns.reads)
     for name in stored:  # a counter needs no first value
         state.variables.setdefault(name, {})
@@ -82,7 +84,8 @@ def evaluate(text: str, state: State, depth: int = 0) -> int:
 
 
 def _evaluated(text: str, state: State, depth: int) -> int:
-    tokens = _TOKEN.findall(known(text))[::-1]
+    tokens = _TOKEN.findall(known(text).rstrip())[::-1]
+    state.effort.spend(len(tokens) * PIECE)
     if not tokens:
         return 0
     try:

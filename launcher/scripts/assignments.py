@@ -16,6 +16,8 @@ DECLARING = {"export", "declare", "typeset", "readonly", "local"}
 
 _SUBSTITUTION = re.compile(r"\$\((?!\()|`")
 
+_VARIABLE_APART = re.compile(r'(?<![^:, "])\$(?:(\w+)|\{(\w+)\})(?![^:, "])')
+
 
 class Saved(NamedTuple):
     """Holds a variable as it was before a function or a command's prefix hid it."""
@@ -34,7 +36,9 @@ def restore(variables: Mapping[str, Saved], state: State) -> None:
         state.variables.pop(name, None)
         state.variables |= {} if old.value is None else {name: old.value}
         state.attributes[name] = old.attributes
-        state.exported = state.exported | {name} if old.is_exported else state.exported - {name}
+        state.exported.discard(name)
+        if old.is_exported:
+            state.exported.add(name)
 
 
 class Assigner:
@@ -65,7 +69,7 @@ class Assigner:
             state.exported.add(name)
 
     def store_list(self, name: str, items: list[str], state: State) -> None:
-        state.unknowns.spend(len(items))
+        state.effort.handle(items)
         if not _is_converted(name, state):
             state.put(name, array(items))
             return
@@ -117,9 +121,7 @@ class Assigner:
         return name
 
     def _value(self, name: str, text: str, state: State) -> str:
-        own = rf"(?:\${name}\b|\$\{{{name}\}})"
-        is_extended = re.search(rf'(?:^|[:, "]){own}(?:$|[:, "])|\$\(\(.*\b{name}\b', text)
-        if is_extended:  # as in `FLAGS="$FLAGS -x"` or `n=$((n + 1))`, which need no first value
+        if name in text and _extends(name, text):  # such a variable needs no first value
             state.variables.setdefault(name, {})
         count = len(state.unknowns.worked_out)
         new = expand_text(text, state)
@@ -140,6 +142,7 @@ class Assigner:
                 self._note(item, *values)
                 entries += [(None, value) for value in values]
         value = dict(state.value(name)) if is_added else {}
+        state.effort.spend(len(value))
         at = next_index(value)
         try:
             for index, text in entries:
@@ -175,6 +178,7 @@ class Assigner:
         is_local = builtin in {"local", "declare", "typeset"} and "g" not in added
         before = state.copy()  # bash expands every word before it assigns the first
         unchanged = dict(before.variables)
+        state.effort.spend(len(unchanged) / 5)
         for word in (word for word in words[1:] if not word.source.startswith(("-", "+"))):
             is_plain = ASSIGNMENT.fullmatch(word.source)
             for text in [word.source] if is_plain else expand_word(word.source, before):
@@ -198,6 +202,12 @@ class Assigner:
             if value and value is not unchanged.get(name) and not state.variables.get(name):
                 state.variables[name] = value
         return is_known
+
+
+def _extends(name: str, text: str) -> bool:
+    """Returns whether the new value builds on the old, as in `A="$A -x"` or `n=$((n + 1))`."""
+    apart = (first or second for first, second in _VARIABLE_APART.findall(text))
+    return name in apart or name in re.findall(r"\w+", text.partition("$((")[2])
 
 
 def _is_converted(name: str, state: State) -> bool:

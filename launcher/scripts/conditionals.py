@@ -7,8 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .arithmetic import stored_names
+from .effort import PIECE, SCANNED_CHARACTER, SYSTEM_CALL
 from .expansion import calculate, expand_pattern, expand_text, expand_word
-from .globs import matches
+from .globs import matcher
 from .grammar import words_of
 from .regex_match import searched
 from .shell_state import State
@@ -36,13 +37,14 @@ _TEXT_TESTS = {
 }
 _BINARY = {*_NUMBER_TESTS, *_TEXT_TESTS, "=~"}
 _EMPTINESS = re.compile(
-    r"""(?:-[zn]\s+|(?:\[|&&|\|\||!)\s+(?=\S+\s+(?:\]|&&|\|\|)))"?\$\{?(\w+)"""
+    r"""(?:-[zn]\s+|(?:\[|&&|\|\||!)\s+(?=\S++\s++(?:\]|&&|\|\|)))"?\$\{?(\w+)"""
     r"""|\$\{?(\w+)\}?x?"?\s+[!=]?=\s+(?:""|''|"?x"?)\s"""
 )
 
 
 def decided(source: str, state: State) -> bool | None:
     """Returns whether `[ … ]`, `[[ … ]]` or `(( … ))` holds, or None if that cannot be known."""
+    state.effort.spend(len(source) * SCANNED_CHARACTER)
     try:
         if source.startswith("((") and stored_names(source):
             return bool(calculate(source[2:-2], state))
@@ -60,6 +62,7 @@ def decided(source: str, state: State) -> bool | None:
 
 def holds(words: list[str], state: State, *, is_double: bool) -> bool:
     """`[[` takes its words as written, and `[` expanded. Raises Undecidable."""
+    state.effort.spend(PIECE + len(words))
     is_comparison = len(words) == 3 and words[1] in _BINARY
     for signs, combine in ((("||", "-o"), any), (("&&", "-a"), all)):
         if not is_comparison and len(parts := _split(words, signs[not is_double])) > 1:
@@ -69,7 +72,8 @@ def holds(words: list[str], state: State, *, is_double: bool) -> bool:
     if not is_comparison and words[:1] == ["("] and words[-1] == ")":
         return holds(words[1:-1], state, is_double=is_double)
     if is_double and is_comparison and words[1] in {"=", "==", "!="}:
-        is_match = matches(known(expand_text(words[0], state)), expand_pattern(words[2], state))
+        text = known(expand_text(words[0], state))
+        is_match = matcher(expand_pattern(words[2], state), state.effort)(text)
         return is_match != (words[1] == "!=")
     if is_double and is_comparison and words[1] == "=~":
         return searched(words[0], words[2], state)
@@ -101,6 +105,7 @@ def _simple(words: list[str], state: State, is_double: bool) -> bool:
                 raise Undecidable(name)
             return bool(state.value(name))
         case [sign, path] if sign in _FILE_TESTS:
+            state.effort.spend(SYSTEM_CALL + (len(state.folder) + len(path)) / 10)
             return bool(path) and _FILE_TESTS[sign](Path(known(state.folder), path))
         case [left, sign, right] if sign in _TEXT_TESTS:
             return _TEXT_TESTS[sign](left, right)

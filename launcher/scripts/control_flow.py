@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from ...triage.core.errors import UserError
 from .arithmetic import stored_names
 from .assignments import Assigner
 from .conditionals import decided
+from .effort import COPIED_ITEM, SCANNED_CHARACTER, STATEMENT
 from .expansion import calculate, expand_pattern, expand_text, expand_word
-from .globs import matches
+from .globs import matcher
 from .grammar import text_between, text_of, words_of
 from .shell_state import State
 from .trace import Doubt, Trace
@@ -24,7 +24,7 @@ Outcome = bool | None  # whether a statement succeeds; None where that cannot be
 
 MOST_ROUNDS = 200
 
-_MOST_STEPS = 20_000
+_CLAUSES = {"elif_clause", "else_clause"}
 
 
 class Leave(Exception):
@@ -64,11 +64,17 @@ class ControlFlow(ABC):
 
     def _all(self, nodes: Sequence[Node]) -> Outcome:
         outcome: Outcome = True
+        self.state.effort.spend(len(nodes))
         for node in nodes:
             if node.is_named and node.type != "comment":
                 is_in_background = (after := node.next_sibling) and after.type == "&"
-                outcome = self._subshell([node]) if is_in_background else self._run(node)
+                outcome = self._in_background(node) if is_in_background else self._run(node)
         return outcome
+
+    def _in_background(self, node: Node) -> None:
+        outer, self.trace.is_in_background = self.trace.is_in_background, True
+        self._subshell([node])
+        self.trace.is_in_background = outer
 
     def _subshell(self, nodes: Sequence[Node]) -> None:
         outer, self.state = self.state, self.state.copy()
@@ -83,8 +89,7 @@ class ControlFlow(ABC):
 
     def _run(self, node: Node) -> Outcome:
         self.trace.steps += 1
-        if self.trace.steps > _MOST_STEPS:
-            raise UserError("The script loops too long to be followed.")
+        self.state.effort.spend(STATEMENT + node.child_count)
         parts = node.named_children
         match node.type:
             case "comment":
@@ -138,7 +143,9 @@ class ControlFlow(ABC):
         return with_the_rest(body)
 
     def _causes(self, since: int) -> frozenset[str]:
-        return frozenset(self.state.unknowns.reads[since:])
+        reads = self.state.unknowns.reads[since:]
+        self.state.effort.spend(len(reads) * COPIED_ITEM)
+        return frozenset(reads)
 
     def _branch(self, causes: frozenset[str], way: Callable[[], Outcome]) -> Outcome:
         outer, self._branch_causes = self._branch_causes, causes
@@ -203,10 +210,8 @@ class ControlFlow(ABC):
         then = next(
             (at for at, child in enumerate(children) if child.type == "then"), len(children)
         )
-        clauses = [
-            child for child in children if child.type in {"elif_clause", "else_clause"}
-        ] or later
-        body = [child for child in children[then:] if child not in clauses]
+        clauses = [child for child in children if child.type in _CLAUSES] or later
+        body = [child for child in children[then:] if child.type not in _CLAUSES]
 
         def otherwise() -> Outcome:
             if clauses and clauses[0].type == "elif_clause":
@@ -226,13 +231,16 @@ class ControlFlow(ABC):
             text = expand_text(subject, self.state)
         doubt = Doubt(subject, self._causes(since))
 
+        def fits(pattern: str) -> bool:
+            subject = known(text)
+            return matcher(expand_pattern(pattern, self.state), self.state.effort)(subject)
+
         def from_item(items: list[Node]) -> Outcome:
             for at, item in enumerate(items):
+                self.state.effort.spend(STATEMENT + item.child_count)
                 patterns = _case_parts(item)[0]
                 try:
-                    if "*" in patterns or any(
-                        matches(known(text), expand_pattern(p, self.state)) for p in patterns
-                    ):
+                    if "*" in patterns or any(map(fits, patterns)):
                         return self._branch(doubt.causes, partial(take, items[at:]))
                 except Undecidable:
                     later = partial(from_item, items[at + 1 :])
@@ -250,6 +258,7 @@ class ControlFlow(ABC):
     def _loop(self, node: Node) -> Outcome:
         *head, body = node.named_children
         header = text_between(node, node.start_byte, body.start_byte).strip().removesuffix(";")
+        self.state.effort.spend(len(header) * SCANNED_CHARACTER)
         since = len(self.state.unknowns.reads)
         if node.type == "for_statement":
             goes_on = self._over_values(text_of(head[0]), header)
@@ -257,10 +266,14 @@ class ControlFlow(ABC):
             goes_on = self._counting(header)
         else:
             goes_on = partial(self._while, head, header.startswith("until"))
+        before: State | None = None
         with self._rejoining("break"):
             for done in range(MOST_ROUNDS + 1):
+                # A loop that waits for something does the same in each round.
+                is_waiting = before is not None and self.state.is_same(before)
+                before = self.state.copy() if node.type == "while_statement" else None
                 outcome = goes_on(done)
-                if outcome is None or (outcome and done == MOST_ROUNDS):
+                if outcome is None or (outcome and (is_waiting or done == MOST_ROUNDS)):
                     doubt = Doubt(header, self._causes(since))
                     self._either(doubt, partial(self._round, body), lambda: True)
                     self._mark_stored(header, since)

@@ -3,16 +3,25 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
-from itertools import islice, takewhile
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
-from ...triage.core.errors import UserError
 from .arithmetic import evaluate
+from .effort import (
+    COPIED_CHARACTER,
+    COPIED_ITEM,
+    PIECE,
+    SCANNED_CHARACTER,
+    SYSTEM_CALL,
+    WORD,
+    require_short,
+)
 from .escapes import unescaped
 from .field_splitting import separators
-from .globs import replaced, trimmed, with_braces_expanded
-from .grammar import ESCAPED_BLANK, end_of, find_outside
+from .file_patterns import matching_files
+from .globs import has_wildcard, replaced, trimmed, with_braces_expanded
+from .grammar import ESCAPED_BLANK, end_of, find_outside, past_plain
 from .shell_state import State, next_index
 from .substitutions import output_of
 from .unknowns import MARK, Undecidable, known
@@ -24,8 +33,6 @@ _PARAMETER = re.compile(
 )
 _TILDE = re.compile(r"~[\w.-]*(?=[/:]|$)")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=", re.ASCII)
-_LONGEST_VALUE = 1 << 18
-_MOST_WORDS = 5000
 
 
 class _Piece(NamedTuple):
@@ -39,17 +46,19 @@ _NEXT_WORD = _Piece("\0", is_quoted=True)
 
 def expand_word(word: str, state: State) -> list[str]:
     """Returns the arguments that it becomes."""
+    if word and past_plain(word, 0) == len(word):
+        state.effort.spend(WORD + len(word) * COPIED_CHARACTER)
+        return [word]
     words: list[str] = []
-    for count, variant in enumerate(with_braces_expanded(word)):
-        if count == _MOST_WORDS:
-            raise UserError(f"The script has a list in braces of more than {_MOST_WORDS:,} words.")
+    for variant in with_braces_expanded(word, state.effort):
         name = _ASSIGNMENT.match(variant)  # bash expands `a=~/x`, but not `a.b=~/x`
         start = name.end() if name else 0
         pieces = [_Piece(variant[:start], False)] if start else []
         pieces += _pieces(variant[start:], state, is_assigned=bool(name))
         for field in _fields(pieces, state):
-            state.unknowns.spend(1)
-            words += _files(field, state) or ["".join(piece.text for piece in field)]
+            text = "".join(piece.text for piece in field)
+            state.effort.spend(WORD + start * COPIED_CHARACTER)
+            words += (has_wildcard(text) and _files(field, state)) or [text]
     return words
 
 
@@ -79,7 +88,7 @@ def _fields(pieces: list[_Piece], state: State) -> Iterator[list[_Piece]]:
     for piece in pieces:
         for text, is_ended, is_kept_empty in _parts(piece, state):
             if text or (piece.is_quoted and piece is not _NEXT_WORD):
-                field.append(piece._replace(text=text))
+                field.append(_Piece(text, piece.is_quoted, piece.is_split))
             if is_ended and (field or is_kept_empty):
                 yield field
                 field = []
@@ -106,10 +115,14 @@ def _parts(piece: _Piece, state: State) -> Iterator[tuple[str, bool, bool]]:
 
 
 def _files(field: list[_Piece], state: State) -> list[str]:
-    is_pattern = any(not piece.is_quoted and re.search(r"[*?\[]", piece.text) for piece in field)
-    if not is_pattern or (pattern := _as_pattern(field)).count("*") > 3:
+    if not any(has_wildcard(piece.text) for piece in field if not piece.is_quoted):
         return []
-    return sorted(islice(glob.iglob(pattern, root_dir=state.folder), _MOST_WORDS))  # noqa: PTH207 (keeps the spelling)
+    pattern = _as_pattern(field)
+    try:
+        return matching_files(pattern, state.folder, state.effort)
+    except Undecidable:
+        unknowns = state.unknowns
+        return [unknowns.spread(unknowns.mark(f"the files {pattern}", len(unknowns.reads)))]
 
 
 def _pieces(
@@ -123,16 +136,21 @@ def _pieces(
         if not inside and is_at_start and (tilde := _TILDE.match(word, at)):
             end = tilde.end()
             home = state.get("HOME") if tilde[0] == "~" else None
+            state.effort.spend(0 if home else SYSTEM_CALL)
             new = [_Piece(home or os.path.expanduser(tilde[0]), True)]  # noqa: PTH111 (never raises)
         elif word[at] == "$" and end == at + 1 and (name := _NAME.match(word, end)):
             end = name.end()
             new = _parameter(name[0], word[at:end], state, inside)
+        elif (plain := past_plain(word, at)) > at:
+            end, new = plain, [_Piece(word[at:plain], bool(inside))]
         else:
+            state.effort.spend((end - at) * SCANNED_CHARACTER)
             new = _part(word[at:end], state, inside)
         pieces += new
-        at, length = end, length + sum(len(piece.text) + 1 for piece in new)
-        if length > _LONGEST_VALUE:
-            raise UserError("The script builds a value that is too long for any command.")
+        added = sum(len(piece.text) for piece in new)
+        at, length = end, length + added
+        require_short(length)
+        state.effort.spend(PIECE * max(len(new), 1) + added * COPIED_CHARACTER)
     return pieces
 
 
@@ -181,6 +199,7 @@ def _values(name: str, index: str | None, state: State, *, is_optional: bool) ->
 def _arguments(name: str, state: State, *, is_optional: bool) -> list[str] | None:
     unknowns, count = state.unknowns, len(state.arguments)
     if name in {"@", "*"}:
+        state.effort.handle(state.arguments)
         return [unknowns.seen(name, text) for text in state.arguments] or None
     if name == "#":
         return [str(_require_count(state.arguments, state))]
@@ -196,6 +215,7 @@ def _arguments(name: str, state: State, *, is_optional: bool) -> list[str] | Non
 
 def _require_count(items: list[str], state: State) -> int:
     """Returns the number of items, unless a mark among them may stand for several or none."""
+    state.effort.handle(items)
     if state.unknowns.is_spread(items):
         state.unknowns.reads += state.unknowns.causes_of(items)
         raise Undecidable(" ".join(items))
@@ -314,18 +334,28 @@ def _edited(
             items = values if is_list else list(known("".join(values)))
         _require_count(items, state)
         first = calculate(start, state)
+        state.effort.spend(len(items) * COPIED_ITEM)
         rest = items[first:] if first >= -len(items) else []
         rest = rest[: calculate(length, state) if length else None]
         return rest if is_list else ["".join(rest)]
     texts = list(map(known, values))
     if sign[0] in "#%":
-        return [trimmed(text, sign, expand_pattern(operand, state)) for text in texts]
+        return [trimmed(text, sign, expand_pattern(operand, state), state.effort) for text in texts]
     if sign[0] == "/":
         split_at = find_outside(operand, "/")
         pattern, new = (
             expand_pattern(operand[:split_at], state),
             expand_text(operand[split_at + 1 :], state),
         )
-        return [replaced(text, sign, pattern, new) for text in texts]
+        return _short_in_all(replaced(text, sign, pattern, new, state.effort) for text in texts)
     change, count = str.upper if sign[0] == "^" else str.lower, None if len(sign) == 2 else 1
     return [change(text[:count]) + (text[count:] if count else "") for text in texts]
+
+
+def _short_in_all(texts: Iterable[str]) -> list[str]:
+    kept, length = list[str](), 0
+    for text in texts:
+        kept.append(text)
+        length += len(text)
+        require_short(length)
+    return kept

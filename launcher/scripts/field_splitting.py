@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from .effort import SCANNED_CHARACTER, WORD
 from .shell_state import State
 from .unknowns import MARK, known
 
@@ -21,6 +22,7 @@ def separators(text: str, state: State) -> list[Separator]:
     blank = _any_of("".join(item for item in characters if item in BLANKS))
     visible = _any_of("".join(item for item in characters if item not in BLANKS))
     pattern = f"({MARK.pattern})|(?:{blank})*+({visible})(?:{blank})*|(?:{blank})+"
+    state.effort.spend(WORD * len(characters) + len(text) * SCANNED_CHARACTER / 5)
     return [
         Separator(found.start(), found.end(), bool(found[2]))
         for found in re.finditer(pattern, text)
@@ -39,6 +41,7 @@ def read_fields(line: str, state: State, most: int | None = None) -> list[str]:
         start = found.pop(0).end
     if found and found[-1].end == end and not found[-1].is_visible:
         end = found.pop().start
+    state.effort.spend(len(found) * WORD)
     fields: list[str] = []
     for separator in found:
         if len(fields) + 1 == most and separator.end < end:

@@ -5,6 +5,7 @@ import re
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo
 
+from .effort import COPIED_CHARACTER, PIECE, SCANNED_CHARACTER
 from .escapes import unescaped
 from .shell_state import State
 from .unknowns import Undecidable
@@ -12,8 +13,9 @@ from .unknowns import Undecidable
 _DATE_FIELD = re.compile(r"%(-?.?)", re.DOTALL)
 _NUMBERS = {*"YymdeHIMSjFTRDzZ%", "-m", "-d", "-H", "-j"}
 _LONGEST_OUTPUT = 1 << 16
+_WIDTH = re.compile(r"%[-0]?(\d{1,3})")
 _NAMES = set("aAbBp")
-_PRINTF_FIELD = re.compile(r"%(?:%|\(([^)]*)\)T|([-0]?\d{0,3}(?:\.\d{1,2})?)([sd])|)")
+_PRINTF_FIELD = re.compile(r"%(?:%|\(([^)]{0,200})\)T|([-0]?\d{0,3}(?:\.\d{1,2})?)([sd])|)")
 
 
 def date_text(form: str, state: State, *, is_utc: bool = False) -> str:
@@ -25,6 +27,7 @@ def date_text(form: str, state: State, *, is_utc: bool = False) -> str:
     is_english = re.match(r"(?:C|POSIX|en_US)\b", locale)
 
     def field(found: re.Match[str]) -> str:
+        state.effort.spend(PIECE)
         if found[1] == "s":
             return str(int(time))
         if found[1] in _NUMBERS or (is_english and found[1] in _NAMES):
@@ -52,6 +55,7 @@ def printed(form: str, values: list[str], state: State) -> str:
     left = values[::-1]
 
     def field(found: re.Match[str]) -> str:
+        state.effort.spend(PIECE + len(left[-1] if left else "") * COPIED_CHARACTER)
         if found[0] == "%%":
             return "%"
         value = left.pop() if left else ""
@@ -63,9 +67,13 @@ def printed(form: str, values: list[str], state: State) -> str:
             return found[0] % int(value or 0)
         raise Undecidable(form)
 
+    state.effort.spend(len(form) * SCANNED_CHARACTER)
     form = unescaped(form)
+    if sum(int(width) for width in _WIDTH.findall(form)) > _LONGEST_OUTPUT:
+        raise Undecidable(form)
     text = _PRINTF_FIELD.sub(field, form)
     while 0 < len(left) < len(values):
+        state.effort.spend(len(form) * COPIED_CHARACTER)
         text += _PRINTF_FIELD.sub(field, form)
         if len(text) > _LONGEST_OUTPUT:
             raise Undecidable(form)

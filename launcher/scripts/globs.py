@@ -1,59 +1,111 @@
 """Implements Bash's patterns and brace lists."""
 
 import re
-from collections.abc import Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterator
+from fnmatch import translate
 from itertools import pairwise
 
-from .grammar import end_of
+from ...triage.core.errors import UserError
+from .effort import COPIED_CHARACTER, COPIED_ITEM, SCANNED_CHARACTER, WORD, Effort, require_short
+from .grammar import end_of, past_plain
+
+MOST_WORDS = 5000
 
 _RANGE = re.compile(r"(?:-?\d{1,9}\.\.-?\d{1,9}|[a-z]\.\.[a-z]|[A-Z]\.\.[A-Z])(?:\.\.-?\d{1,9})?")
-_LONGEST = 2000
 
 
-def matches(text: str, pattern: str) -> bool:
-    return fnmatchcase(text, pattern.replace("[^", "[!"))
+def has_wildcard(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern or "[" in pattern
 
 
-def trimmed(text: str, sign: str, pattern: str) -> str:
+def matcher(pattern: str, effort: Effort) -> Callable[[str], bool]:
+    """Returns the test of whether an entire text fits the pattern."""
+    if not has_wildcard(pattern):
+        return pattern.__eq__
+    # Python looks for the end of each `[` anew, and compiles slowly.
+    effort.spend(len(pattern) * (WORD + pattern.count("[") * SCANNED_CHARACTER / 10))
+    regex = re.compile(translate(pattern.replace("[^", "[!")))
+
+    def fits(text: str) -> bool:
+        effort.spend(1 + len(text) * (1 + len(pattern) / 10) * COPIED_CHARACTER)
+        return regex.match(text) is not None
+
+    return fits
+
+
+def trimmed(text: str, sign: str, pattern: str, effort: Effort) -> str:
     """Does `${text#pattern}`, with the sign `#`, `##`, `%` or `%%`."""
-    lengths = range(min(len(text), _LONGEST) + 1)
+    if not has_wildcard(pattern):
+        return text.removeprefix(pattern) if sign[0] == "#" else text.removesuffix(pattern)
+    return _trimmed(text, sign, matcher(pattern, effort))
+
+
+def _trimmed(text: str, sign: str, fits: Callable[[str], bool]) -> str:
+    lengths = range(len(text) + 1)
     for length in reversed(lengths) if len(sign) == 2 else lengths:
-        split_at = length if sign[0] == "#" else len(text) - length
-        gone, kept = (
-            (text[:split_at], text[split_at:])
-            if sign[0] == "#"
-            else (text[split_at:], text[:split_at])
-        )
-        if matches(gone, pattern):
-            return kept
+        if sign[0] == "#" and fits(text[:length]):
+            return text[length:]
+        if sign[0] == "%" and fits(text[len(text) - length :]):
+            return text[: len(text) - length]
     return text
 
 
-def replaced(text: str, sign: str, pattern: str, new: str) -> str:
+def replaced(text: str, sign: str, pattern: str, new: str, effort: Effort) -> str:
     """Does `${text/pattern/new}`, with the sign `/`, `//`, `/#` or `/%`."""
     if sign in {"/#", "/%"}:
-        kept = trimmed(text, sign[1] * 2, pattern)
-        is_found = kept != text or matches("", pattern)
+        kept = trimmed(text, sign[1] * 2, pattern, effort)
+        is_found = kept != text or matcher(pattern, effort)("")
         if not is_found:
             return text
         return new + kept if sign == "/#" else kept + new
-    done, at = "", 0
-    while at < len(text) and pattern:
-        rest = text[at:]
-        if re.search(r"[*?\[]", pattern):
-            length = len(rest) - len(trimmed(rest, "##", pattern))
-        else:
-            length = len(pattern) if rest.startswith(pattern) else 0
-        if length and sign == "/":
-            return done + new + rest[length:]
-        done, at = done + (new if length else text[at]), at + (length or 1)
-    return done + text[at:]
+    if not pattern:
+        return text
+    if has_wildcard(pattern):
+        parts = _between_matches(text, matcher(pattern, effort), is_once=sign == "/")
+    else:
+        parts = text.split(pattern, 1 if sign == "/" else -1)
+    effort.spend(len(parts) * COPIED_ITEM)
+    require_short(sum(map(len, parts)) + len(new) * (len(parts) - 1))
+    return new.join(parts)
 
 
-def with_braces_expanded(word: str) -> Iterator[str]:
+def _between_matches(text: str, fits: Callable[[str], bool], *, is_once: bool) -> list[str]:
+    parts: list[str] = []
+    start = at = 0
+    while at < len(text) and not (is_once and parts):
+        end = len(text) - len(_trimmed(text[at:], "##", fits))
+        if end > at:
+            parts.append(text[start:at])
+            start = end
+        at = max(end, at + 1)
+    return [*parts, text[start:]]
+
+
+def with_braces_expanded(word: str, effort: Effort) -> list[str]:
+    """Returns the words that lists such as `{a,b}` and `{1..3}` make of it."""
+    marks = _first_list(word, effort) if "{" in word else None
+    if not marks:
+        return [word]
+    items = [word[start + 1 : end] for start, end in pairwise(marks)]
+    if items[1:]:
+        middles = (inner for item in items for inner in with_braces_expanded(item, effort))
+    else:
+        middles = _sequence(*items[0].split(".."))
+    start, ends = word[: marks[0]], with_braces_expanded(word[marks[-1] + 1 :], effort)
+    words: list[str] = []
+    for middle, end in ((middle, end) for middle in middles for end in ends):
+        if len(words) == MOST_WORDS:
+            raise UserError(f"The script has a list in braces of more than {MOST_WORDS:,} words.")
+        words.append(start + middle + end)
+        effort.spend(1 + len(words[-1]) * COPIED_CHARACTER)
+    return words
+
+
+def _first_list(word: str, effort: Effort) -> list[int] | None:
+    """Returns the places of the braces and the commas of the first list that no other holds."""
+    effort.spend(len(word) * SCANNED_CHARACTER)
     opened: list[list[int]] = []
-    outermost: list[int] | None = None
+    first: list[int] | None = None
     at = 0
     while at < len(word):
         if word[at] == "{":
@@ -63,15 +115,10 @@ def with_braces_expanded(word: str) -> Iterator[str]:
         elif word[at] == "}" and opened:
             marks = [*opened.pop(), at]
             is_list = len(marks) > 2 or _RANGE.fullmatch(word, marks[0] + 1, at)
-            if is_list and (not outermost or marks[0] < outermost[0]):
-                outermost = marks
-        at = end_of(word, at)
-    if not outermost:
-        yield word
-        return
-    items = [word[start + 1 : end] for start, end in pairwise(outermost)]
-    for item in items if items[1:] else _sequence(*items[0].split("..")):
-        yield from with_braces_expanded(word[: outermost[0]] + item + word[outermost[-1] + 1 :])
+            if is_list and (not first or marks[0] < first[0]):
+                first = marks
+        at = past_plain(word, end_of(word, at))
+    return first
 
 
 def _sequence(first: str, last: str, step: str = "1") -> Iterator[str]:

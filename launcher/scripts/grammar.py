@@ -2,23 +2,33 @@
 
 import re
 import shlex
+import time
 from functools import cache
 from typing import NamedTuple
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from ...triage.core.errors import UserError
+from ...triage.core.numbers import size
+from .effort import SCANNED_CHARACTER, STATEMENT, Effort
+from .script_files import LARGEST_SCRIPT
 from .unknowns import marked
 
 ESCAPED_BLANK = "\x01"  # stands in for one that the grammar would skip
 NO_PLACE = -1  # the start of a word that is not in the script's own text
 
+_PARSER_SECONDS = 0.4
+_MOST_PIPES = 2000
+_CHUNK = 256
 _CLOSERS = {"${": "}", "$(": ")", "(": ")", '"': '"', "`": "`"}
 _OPERATOR = re.compile(r"&&|\|\||[()]")
 _REDIRECTION = re.compile(r"(?:\d*|&)(?:>>|>&|<&|>\||<<<|<<-?|[<>])")
 _ARRAY = re.compile(r"\w+\+?=\(")
 _BLANK_AFTER_BACKSLASH = re.compile(r"(?m)(?<= )\\ (?=[ \t]*(?:#.*)?$)")
-_GAP = re.compile(r"(?:\s|\\\n|#[^\n]*)*")
+_GAP = re.compile(r"(?:\s|\\\n|#[^\n]*)*+")
+_OPENS = frozenset("\\'$`\"(")
+_PLAIN = re.compile(r"[\w.=+@%-]*")
 
 
 class Word(NamedTuple):
@@ -32,14 +42,35 @@ def _language() -> Language:
     return Language(tree_sitter_bash.language())
 
 
-def parse(source: bytes) -> Node:
+def parse(source: bytes, effort: Effort | None = None) -> Node:
+    """Returns the tree of this very text, or raises a UserError if that is too much work."""
+    if len(source) > LARGEST_SCRIPT:
+        raise UserError(f"The script is larger than {size(LARGEST_SCRIPT)}.")
+    _require_quick(source, effort or Effort())
     return Parser(_language()).parse(source).root_node
 
 
-def parse_script(text: str) -> Node:
+def parse_script(text: str, effort: Effort | None = None) -> Node:
     """Where bash ends a continued command, the grammar would read on. No byte changes its place."""
     text = _BLANK_AFTER_BACKSLASH.sub(rf"\\{ESCAPED_BLANK}", text)
-    return parse(encoded(re.sub(r"(?<!\\)\\\n(?=[ \t]*(?:\n|#|\Z))", " \n", text)))
+    return parse(encoded(re.sub(r"(?<!\\)\\\n(?=[ \t]*(?:\n|#|\Z))", " \n", text)), effort)
+
+
+def _require_quick(source: bytes, effort: Effort) -> None:
+    """Tries the parser, which needs quadratic time and memory for some texts, such as `)))…`."""
+    effort.spend(STATEMENT + len(source) * SCANNED_CHARACTER)
+    # Where a pipeline has no end, all of that comes after the parser's last read.
+    if source.replace(b"||", b"").count(b"|") > _MOST_PIPES:
+        raise UserError(f"The script has over {_MOST_PIPES:,} pipes.")
+    start = time.thread_time() - effort.parser_seconds
+
+    def read(at: int, _point: object) -> bytes:
+        effort.parser_seconds = time.thread_time() - start
+        return source[at : at + _CHUNK] if effort.parser_seconds < _PARSER_SECONDS else b""
+
+    Parser(_language()).parse(read)
+    if effort.parser_seconds >= _PARSER_SECONDS:
+        raise UserError("The script takes too long to parse. See that it is valid bash.")
 
 
 def first_error(node: Node) -> int | None:
@@ -67,6 +98,8 @@ def text_between(node: Node, start: int, end: int) -> str:
 
 def end_of(text: str, at: int, inside: str = "") -> int:
     """Returns the end of the escape, quote, expansion or single character that starts at `at`."""
+    if text[at] not in _OPENS:
+        return at + 1
     if text[at] == "\\":
         return min(at + 2, len(text))
     if inside != '"' and text.startswith(("'", "$'"), at):
@@ -82,7 +115,7 @@ def end_of(text: str, at: int, inside: str = "") -> int:
         return at + 1
     at += len(opener)
     while at < len(text) and text[at] != _CLOSERS[opener]:
-        at = end_of(text, at, opener)
+        at = past_plain(text, end_of(text, at, opener))
     return min(at + 1, len(text))
 
 
@@ -91,8 +124,14 @@ def find_outside(text: str, characters: str, start: int = 0) -> int:
     or else the end.
     """
     while start < len(text) and text[start] not in characters:
-        start = end_of(text, start)
+        start = past_plain(text, end_of(text, start))
     return start
+
+
+def past_plain(text: str, at: int) -> int:
+    """Skips the letters, digits and signs that mean nothing to bash inside a word."""
+    plain = _PLAIN.match(text, at)
+    return plain.end() if plain else at
 
 
 def _past_gap(text: str, at: int) -> int:
@@ -111,7 +150,7 @@ def written_words(text: str, offset: int = 0) -> list[Word]:
 def words_and_input(text: str, offset: int = 0) -> tuple[list[Word], str | None]:
     """Returns the words, and the word after `<<<` if that is the command's input."""
     words: list[Word] = []
-    at, here_string = 0, None
+    at, counted, here_string = 0, 0, None
     while (at := _past_gap(text, at)) < len(text):
         if text.startswith(("<(", ">("), at):
             end = end_of(_without_process_substitution(text, at), at)
@@ -131,7 +170,9 @@ def words_and_input(text: str, offset: int = 0) -> tuple[list[Word], str | None]
             while (end := _past_gap(text, end)) < len(text) and text[end] != ")":
                 end = find_outside(text, " \t\n)", end)
             end += 1
-        words.append(Word(text[at:end], offset if offset < 0 else offset + len(encoded(text[:at]))))
+        if offset >= 0:
+            offset, counted = offset + len(encoded(text[counted:at])), at
+        words.append(Word(text[at:end], offset))
         at = end
     return words, here_string
 

@@ -16,6 +16,14 @@ from . import activation
 from .assignments import ASSIGNMENT, DECLARING, restore, saved
 from .conditionals import decided
 from .control_flow import ControlFlow, Leave, Outcome
+from .effort import (
+    COPIED_CHARACTER,
+    COPIED_ITEM,
+    NOTED_COMMAND,
+    SCANNED_CHARACTER,
+    STATEMENT,
+    SYSTEM_CALL,
+)
 from .expansion import expand_text, expand_word
 from .grammar import NO_PLACE, Word, parse_script, text_between, words_and_input
 from .own_variables import OWN_TO_EACH_SHELL, add_own_variables, set_source
@@ -37,7 +45,7 @@ DEEPEST_SCRIPT = 8
 _SILENT = {":", "true", "echo"}
 _WRAPPERS = {"exec", "nohup", "time", "command", "builtin", "env"}
 _UNFOLLOWED_OPTIONS = re.compile(
-    r"shopt -s .*(?:glob|nocase|lastpipe|aliases).*|set -[a-z]*f[a-z]*|set -o noglob"
+    r"shopt -s (?=.*(?:glob|nocase|lastpipe|aliases)).*|set -(?=[a-z]*f)[a-z]*|set -o noglob"
 )
 
 
@@ -53,6 +61,7 @@ class ScriptInterpreter(ControlFlow):
         super().__init__(state, given, trace)
         self._given, self._origin = given, _Origin()
         self._functions: dict[str, tuple[Node, _Origin]] = {}
+        self._inherited = frozenset(os.environ.items())
         add_own_variables(state, given)
 
     def _define(self, name: str, body: Node) -> None:
@@ -61,6 +70,7 @@ class ScriptInterpreter(ControlFlow):
     def _simple(self, node: Node, end: int, outer: Node | None = None) -> Outcome:
         source, state = text_between(outer or node, node.start_byte, end), self.state
         since, start = len(state.unknowns.reads), node.start_byte
+        state.effort.spend(STATEMENT + len(source) * SCANNED_CHARACTER / 4)
         written, here_string = words_and_input(source, start if self._origin.is_own else NO_PLACE)
         for name in re.findall(r"(?:^|\s)\{(\w+)\}[<>](?!&-)", source):
             self.assigner.store_unknown(name, source, state, since)
@@ -75,7 +85,7 @@ class ScriptInterpreter(ControlFlow):
             return True
         if written and written[0].source == "test":
             return decided(f"[ {' '.join(word.source for word in written[1:])} ]", state)
-        words = tuple(w._replace(values=tuple(expand_word(w.source, state))) for w in written)
+        words = tuple(Word(w.source, w.start, tuple(expand_word(w.source, state))) for w in written)
         text = here_string and expand_text(here_string, state)
         is_prefix = any(word.values for word in words)
         names = (re.split(r"[\[+=]", word.source)[0] for word in assignments if is_prefix)
@@ -85,6 +95,9 @@ class ScriptInterpreter(ControlFlow):
         state.exported.update(hidden)
         self._note_complaints(node)
         if not is_prefix:
+            return True
+        if words[0].source in _SILENT and words[0].source not in self._functions:
+            restore(hidden, state)
             return True
         call = _unwrapped(self._call(node, words))
         self.trace.sites.append(start)
@@ -103,15 +116,15 @@ class ScriptInterpreter(ControlFlow):
 
     def _call(self, node: Node, words: tuple[Word, ...]) -> Call:
         state, trace = self.state, self.trace
+        state.effort.spend(len(state.folder) * COPIED_CHARACTER + len(trace.sites) * COPIED_ITEM)
         if self._origin.is_own:
             trace.line, trace.own_words = node.start_point.row + 1, words
+        env = state.environment()
+        for name in OWN_TO_EACH_SHELL:
+            env.pop(name, None)
         return Call(
             words,
-            {
-                name: text
-                for name, text in state.environment().items()
-                if name not in OWN_TO_EACH_SHELL
-            },
+            env,
             state.folder,
             trace.line,
             trace.own_words,
@@ -120,6 +133,7 @@ class ScriptInterpreter(ControlFlow):
             trace.steps,
             tuple(trace.doubts),
             state.environments[-1] if state.environments else None,
+            is_in_background=trace.is_in_background,
         )
 
     def _note_complaints(self, node: Node) -> None:
@@ -149,6 +163,9 @@ class ScriptInterpreter(ControlFlow):
                 return self._skip_change(call)
         if name in {*_SILENT, "false", "shopt"}:
             return name != "false"
+        changed = [value for _, value in call.env.items() - self._inherited]
+        length = sum(map(len, [text, call.folder, *changed]))
+        self.state.effort.spend(NOTED_COMMAND + len(changed) + length * SCANNED_CHARACTER / 10)
         if activation.is_activation(call.command):
             return self._activate(call)
         if activation.is_deactivation(call.command) and self.state.environments:
@@ -159,7 +176,7 @@ class ScriptInterpreter(ControlFlow):
             return self._skip_change(call)
         if name == "eval" and UNKNOWN_START not in text:
             with self._reading(_Origin(is_own=False)):
-                return self._run(parse_script(" ".join(rest)))
+                return self._run(parse_script(" ".join(rest), self.state.effort))
         if name in {"source", "."} and rest:
             return self._source(call)
         if name in {"eval", "module"} or name in DECLARING:
@@ -211,6 +228,7 @@ class ScriptInterpreter(ControlFlow):
 
     def _function(self, call: Call) -> Outcome:
         body, origin = self._functions[call.command[0]]
+        self.state.effort.spend(3 * STATEMENT)
         self.assigner.enter_function()
         try:
             with self._reading(origin, call, 1):
@@ -220,6 +238,7 @@ class ScriptInterpreter(ControlFlow):
 
     def _activate(self, call: Call) -> Outcome:
         folder = activation.activated_folder(call.command, self.state)
+        self.state.effort.spend(50 * SYSTEM_CALL)
         # For a script that has run by itself, nobody can say what its activation found then.
         if not folder or call.doubts or self.state.time is None:
             while self.state.environments:
@@ -269,7 +288,8 @@ class ScriptInterpreter(ControlFlow):
         if Path(operands[0]).name in SHELLS:
             letters, operands = shell_operands(operands[1:])
             if "c" in letters and operands and UNKNOWN_START not in operands[0]:
-                root, operands = parse_script(operands[0]), operands[1:] or ("bash",)
+                root = parse_script(operands[0], self.state.effort)
+                operands = operands[1:] or ("bash",)
             elif operands and not set(letters) & set("cns"):
                 root = self._parsed(call, operands[0])
         elif "/" in operands[0] and is_shell_script(Path(call.folder, operands[0])):
@@ -289,6 +309,7 @@ class ScriptInterpreter(ControlFlow):
         self, call: Call, operands: tuple[str, ...], letters: str
     ) -> "ScriptInterpreter":
         name, *arguments = operands
+        self.state.effort.spend(NOTED_COMMAND + 4 * len(call.env))
         state = State(
             name,
             call.folder,
@@ -315,7 +336,7 @@ class ScriptInterpreter(ControlFlow):
                 text = cleaned(read_script(path))
             except UserError:
                 return None
-            texts[path] = text, parse_script(text)
+            texts[path] = text, parse_script(text, self.state.effort)
         return texts[path][1]
 
     @staticmethod

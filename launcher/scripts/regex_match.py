@@ -1,7 +1,9 @@
 """Decides `[[ text =~ pattern ]]` and sets BASH_REMATCH, for patterns that are sure to be quick."""
 
+import math
 import re
 
+from .effort import COPIED_CHARACTER, WORD, Effort, require_short
 from .expansion import expand_text
 from .grammar import end_of
 from .shell_state import State, array
@@ -23,6 +25,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _LONGEST_TEXT = 200
+_LONGEST_PATTERN = 1000
 _MOST_WAYS = 10**7
 
 
@@ -31,7 +34,7 @@ def searched(subject: str, written: str, state: State) -> bool:
     since = len(state.unknowns.reads)
     try:
         text, pattern = known(expand_text(subject, state)), _pattern(written, state)
-        found = _compiled(pattern, len(text)).search(text)
+        found = _compiled(pattern, len(text), state.effort).search(text)
     except Undecidable:
         _mark_groups(written, since, state)
         raise
@@ -63,10 +66,14 @@ def _pattern(written: str, state: State) -> str:
         text = known(expand_text(part, state)) if part[1:] else part
         is_literal = part[1:] and part[0] in "\"'\\"
         pattern += re.sub(r"[\\\[(){}|*+?^$.]", r"\\\g<0>", text) if is_literal else text
+        require_short(len(pattern))
     return pattern
 
 
-def _compiled(pattern: str, length: int) -> re.Pattern[str]:
+def _compiled(pattern: str, length: int, effort: Effort) -> re.Pattern[str]:
+    if len(pattern) > _LONGEST_PATTERN:
+        raise Undecidable(pattern)
+    effort.spend(len(pattern) * WORD)
     tokens = list(_TOKEN.finditer(pattern))
     repeats = sum(token["repeat"] not in (None, "?") for token in tokens)
     choices = sum(token[0] == "|" or token[0].endswith("?") for token in tokens)
@@ -76,6 +83,8 @@ def _compiled(pattern: str, length: int) -> re.Pattern[str]:
     is_plain = is_plain and not re.search(r"\[[^\]]*([-&~|])\1", pattern)
     if not is_plain or length > _LONGEST_TEXT or ways > _MOST_WAYS:
         raise Undecidable(pattern)
+    # The repeats share the text among them in their order, and a way takes few steps.
+    effort.spend(ways / math.factorial(min(repeats, 20)) * COPIED_CHARACTER / 2)
     for name, members in _CLASSES.items():
         pattern = pattern.replace(name, members)
     try:

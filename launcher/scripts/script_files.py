@@ -4,23 +4,28 @@ import re
 from pathlib import Path
 
 from ...triage.core.errors import UserError
+from ...triage.core.numbers import size
 from ..host.small_files import exists
 
 SHELLS = {"bash", "sh"}
+LARGEST_SCRIPT = 1 << 18
 
-_LARGEST_SCRIPT = 1 << 20
 _SHEBANG = re.compile(rb"#![ \t]*\S*/(?:env[ \t]+)?(?:ba)?sh\b")
 
 
 def read_script(path: Path) -> str:
     """Returns the script's text with its own line ends."""
     try:
-        if path.is_dir() or path.stat().st_size > _LARGEST_SCRIPT:
+        if path.is_dir():
             raise UserError(f"{path} is not a shell script.")
         with path.open("rb") as file:
-            data = file.read(_LARGEST_SCRIPT)
+            data = file.read(LARGEST_SCRIPT + 1)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > LARGEST_SCRIPT:
+        raise UserError(
+            f"{path} is larger than {size(LARGEST_SCRIPT)}, and is not read as a script."
+        )
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         return data.decode("utf-16", errors="replace")
     return data.decode(errors="surrogateescape")

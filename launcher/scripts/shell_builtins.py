@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .assignments import Assigner
 from .conditionals import decided
+from .effort import COPIED_ITEM
 from .expansion import subscript
 from .field_splitting import read_fields
 from .formats import printed
@@ -42,6 +43,8 @@ class Use(NamedTuple):
             self.assigner.store(place[1], text, self.state, key)
 
     def options(self, letters: str) -> tuple[dict[str, str], list[str]]:
+        # getopt copies the remaining words at each option.
+        self.state.effort.spend(len(self.words) ** 2 * COPIED_ITEM / 10)
         try:
             options, rest = getopt.getopt(self.words, letters)
         except getopt.GetoptError:
@@ -148,6 +151,7 @@ def _unset(use: Use) -> bool:
             continue
         try:
             gone = subscript(place[1], place[2], state)
+            state.effort.handle(state.value(place[1]).values())
             state.put(place[1], {k: text for k, text in state.value(place[1]).items() if k != gone})
         except Undecidable:
             use.mark(name)

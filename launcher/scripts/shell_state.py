@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 
 from ..settings import UNKNOWN_END, UNKNOWN_START
+from .effort import COMPARED_PAIR, COPIED_CHARACTER, COPIED_ITEM, Effort, require_short
 from .unknowns import Undecidable, Unknowns, marked
 
 Value = dict[str, str]  # by index or key; a plain variable has only "0", and an unset one nothing
@@ -43,14 +44,19 @@ class State:
     complaints: list[str] = field(default_factory=list[str])  # the names of ${X:?}
     unknowns: Unknowns = field(default_factory=Unknowns)
 
+    @property
+    def effort(self) -> Effort:
+        return self.unknowns.effort
+
     def has(self, name: str, attribute: str) -> bool:
         return attribute in self.attributes.get(self.target(name), "")
 
     def target(self, name: str) -> str:
         """Returns the variable that a name stands for, which `declare -n` can make another."""
         for _ in range(_MOST_REFERENCES):
-            if "n" in self.attributes.get(name, ""):
-                name = self.variables.get(name, {}).get("0", name)
+            if "n" not in self.attributes.get(name, ""):
+                break
+            name = self.variables.get(name, {}).get("0", name)
         return name
 
     def value(self, name: str) -> Value:
@@ -67,7 +73,7 @@ class State:
         value = self.variables.get(target)
         if value is None and not is_optional and not _SEARCH_PATH.fullmatch(target):
             value = {"0": mark} if (mark := unknowns.value_of_unset(target)) else {}
-        unknowns.spend(len(value or ()))
+        self.effort.handle((value or {}).values())
         return {key: unknowns.seen(name, text) for key, text in (value or {}).items()}
 
     def put(self, name: str, value: Value) -> None:
@@ -75,21 +81,26 @@ class State:
             self.variables[self.target(name)] = value
 
     def set(self, name: str, text: str, key: str = "0") -> None:
+        require_short(len(text))
         if UNKNOWN_START not in text:
             text = text.lower() if self.has(name, "l") else text
             text = text.upper() if self.has(name, "u") else text
             if self.has(name, "i") and not re.fullmatch(r"-?\d+", text):
                 text = marked(f"$(({text}))")
         value = {**self.value(name), key: text}
-        self.unknowns.spend(len(value))
+        self.effort.spend(len(value) + len(text) * COPIED_CHARACTER)
         if len(value) > 1 and not self.has(name, "A"):
             value = dict(sorted(value.items(), key=lambda item: (len(item[0]), item[0])))
         self.put(name, value)
 
     def environment(self) -> dict[str, str]:
-        return {name: text for name in self.exported if (text := self.get(name)) is not None}
+        self.effort.spend(len(self.exported) * 4 * COPIED_ITEM)
+        values = {name: self.variables.get(name, {}) for name in self.exported}
+        values |= {name: self.value(name) for name in self.exported.intersection(self.attributes)}
+        return {name: value["0"] for name, value in values.items() if "0" in value}
 
     def copy(self) -> State:
+        self.effort.spend(10 + (len(self.variables) + len(self.arguments)) * COPIED_ITEM)
         return replace(
             self,
             variables=dict(self.variables),
@@ -98,25 +109,38 @@ class State:
             attributes=dict(self.attributes),
         )
 
+    def is_same(self, other: State) -> bool:
+        """Returns whether a script would go on in the same way from both."""
+        ours = (self.variables, self.exported, self.attributes, self.arguments, self.folder)
+        return ours == (
+            other.variables,
+            other.exported,
+            other.attributes,
+            other.arguments,
+            other.folder,
+        )
+
     def join(self, other: State, why: str, causes: Collection[str]) -> None:
         """Merges the two ways of an undecidable choice. What they disagree on becomes unknown."""
 
         def merged(ours: Value, theirs: Value, *, is_keyed: bool) -> Value:
+            old = [*ours.values(), *theirs.values()]
+            self.effort.spend(len(old) ** 2 * COMPARED_PAIR + sum(map(len, old)) / 10)
             if is_keyed or {*ours, *theirs} == {"0"}:
                 keys = ours | theirs
                 new = {key: _either(ours.get(key, ""), theirs.get(key, ""), why) for key in keys}
             else:
                 new = array(list(_either_list([*ours.values()], [*theirs.values()], why)))
-            old = [*ours.values(), *theirs.values()]
             changed = [text for text in new.values() if text not in old]
             self.unknowns.blame(changed, {*causes, *self.unknowns.causes_of(old)})
             if len(ours) != len(theirs):
                 self.unknowns.spread(" ".join(changed))
             return new
 
+        self.effort.spend(len(self.variables) / 3)
         for name in self.variables.keys() | other.variables.keys():
             ours, theirs = self.variables.get(name, {}), other.variables.get(name, {})
-            if ours != theirs:
+            if ours is not theirs and ours != theirs:
                 self.variables[name] = merged(ours, theirs, is_keyed=self.has(name, "A"))
         if self.arguments != other.arguments:
             both = merged(array(self.arguments), array(other.arguments), is_keyed=False)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 
 from ..host.gpus import recent_snapshot
 from .arithmetic import evaluate
+from .effort import SCANNED_CHARACTER, STATEMENT, require_short
 from .formats import date_text, printed
 from .grammar import find_outside, words_and_input
 from .shell_state import State
@@ -40,8 +41,11 @@ def output_of(source: str, state: State, expand: Expand) -> str:
             output += _gpu_count(commands, state)
             continue
         for command in commands:
+            state.effort.spend(STATEMENT + sum(map(len, [state.folder, *command])) / 2)
             text = _first(command, state) if text is None else _filtered(command, text)
+            state.effort.spend(len(text) * SCANNED_CHARACTER / 10)
         output += text or ""
+        require_short(len(output))
     return output.rstrip("\n")
 
 

@@ -32,6 +32,7 @@ class Call:
     environment: str | None = None  # the folder of the activated Python environment
     changes_environment: bool = False  # in a way that the import does not know
     refusal: str | None = None  # why the script that it starts is not followed
+    is_in_background: bool = False
 
     @property
     def command(self) -> tuple[str, ...]:
@@ -75,4 +76,5 @@ class Trace:
     sites: list[int] = field(default_factory=list[int])
     open_scripts: list[object] = field(default_factory=list[object])
     line: int = 1
+    is_in_background: bool = False
     own_words: tuple[Word, ...] = ()

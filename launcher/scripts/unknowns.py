@@ -5,12 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Generator, Iterable
 from contextlib import contextmanager
 
-from ...triage.core.errors import UserError
 from ..settings import UNKNOWN_END, UNKNOWN_START
+from .effort import COPIED_ITEM, Effort
 
-MARK = re.compile(f"{UNKNOWN_START}.*?{UNKNOWN_END}", re.DOTALL)
-
-_MOST_ITEMS = 300_000
+MARK = re.compile(f"{UNKNOWN_START}[^{UNKNOWN_START}{UNKNOWN_END}]*+{UNKNOWN_END}")
 
 
 class Undecidable(Exception):
@@ -45,20 +43,16 @@ class Unknowns:
         self.worked_out: list[tuple[str, str]] = []  # commands about the time or the machine
         self.reads: list[str] = []  # the variables behind each mark that was read, in order
         self._causes: defaultdict[str, set[str]] = defaultdict(set)
+        self._unset_marks: set[str] = set()
         self._spread: set[str] = set()
         self._tested_for_empty: Collection[str] | None = None  # None outside a condition
-        self._items = 0
-
-    def spend(self, items: int) -> None:
-        """Counts the values that are handled, since a few steps can handle very long lists."""
-        self._items += items
-        if self._items > _MOST_ITEMS:
-            raise UserError("The script handles too many values to be followed.")
+        self.effort = Effort()
 
     def value_of_unset(self, name: str) -> str | None:
         if not self.asks or name in self._empty:
             return None
         mark = self.unset.setdefault(name, marked(f"${name}"))
+        self._unset_marks.add(mark)
         self._causes[mark].add(name)
         return mark
 
@@ -67,6 +61,7 @@ class Unknowns:
         if UNKNOWN_START not in text:
             return text
         causes = self.causes_of([text])
+        self.effort.spend(text.count(UNKNOWN_START) + len(causes))
         self.reads += sorted(causes)
         if self._tested_for_empty is None or not self._decides:
             return text
@@ -76,7 +71,7 @@ class Unknowns:
         return rest
 
     def without_unset(self, text: str) -> str:
-        return MARK.sub(lambda found: "" if found[0] in self.unset.values() else found[0], text)
+        return MARK.sub(lambda found: "" if found[0] in self._unset_marks else found[0], text)
 
     @contextmanager
     def in_condition(self, tested_for_empty: Collection[str] = ()) -> Generator[None]:
@@ -93,15 +88,17 @@ class Unknowns:
         return mark
 
     def blame(self, texts: Iterable[str], names: Collection[str]) -> None:
-        for mark in MARK.findall(" ".join(texts)):
+        for mark in set(MARK.findall(" ".join(texts))):
+            self.effort.spend(1 + len(names) * COPIED_ITEM)
             self._causes[mark].update(names)
 
     def causes_of(self, texts: Iterable[str]) -> set[str]:
-        return {name for mark in MARK.findall(" ".join(texts)) for name in self._causes[mark]}
+        marks = set(MARK.findall(" ".join(texts)))
+        return set[str]().union(*(self._causes[mark] for mark in marks))
 
     def spread(self, text: str) -> str:
         """Notes that each mark in the text may stand for any number of words, and returns it."""
-        self._spread.update(set(MARK.findall(text)).difference(self.unset.values()))
+        self._spread.update(set(MARK.findall(text)) - self._unset_marks)
         return text
 
     def is_spread(self, texts: Iterable[str]) -> bool:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from ...triage.core.errors import UserError
 from ...triage.core.secret_forms import (
@@ -23,6 +24,9 @@ PLACEHOLDER = re.compile(r"<secret:(\w+)>")
 
 _SCRIPT_FLAG = re.compile(r"-[a-z]*c")
 _OPTION = re.compile(r"([\w.+@/~-]+)=(.*)", re.DOTALL)
+
+
+_found_in = lru_cache(maxsize=4096)(find_secrets)  # a sweep's members share most of their words
 
 
 class MissingSecret(UserError):
@@ -142,11 +146,13 @@ class _Vault:
         return self.text(word, name, shortest=SHORTEST_IN_PROSE if " " in word else 1)
 
     def text(self, text: str, unnamed: str, shortest: int = SHORTEST_IN_PROSE) -> str:
-        found = find_secrets(text, shortest)
+        found = _found_in(text, shortest)
         return replaced(text, found, lambda name, value: self._placeholder(name or unnamed, value))
 
     def copies(self, text: str, names: Mapping[str, str]) -> str:
         """Takes out these values, which are known to be secrets, wherever they stand."""
+        if not names:
+            return text
         return replaced(text, without_overlaps(find_values(text, names)), self._placeholder)
 
     def script_inputs(self, inputs: ScriptInputs, copies: Mapping[str, str]) -> ScriptInputs:

@@ -68,7 +68,7 @@ def claim_lost_runs() -> list[Run]:
 def _awaits_retry(run: Run) -> bool:
     """A run with an ending had a supervisor, which has seen to its retry."""
     is_lost = run.status == "lost" and not run.state.ending and not run.state.is_queued
-    if not is_lost or not run.policy.retries or _is_attended(run):
+    if not is_lost or not run.is_here or not run.policy.retries or _is_attended(run):
         return False
     return not (run.folder / _CLAIMED_FILE).exists()
 

@@ -57,9 +57,8 @@ class Keeper:
 
     def serve(self) -> None:
         while True:
-            is_called = select.select([self._listener], [], [], _TICK_SECONDS if self._kept else 0)[
-                0
-            ]
+            seconds = _TICK_SECONDS if self._kept else 0
+            is_called, _, _ = select.select([self._listener], [], [], seconds)
             if is_called:
                 with logged("take queued runs", OSError, ValueError):
                     self._answer()

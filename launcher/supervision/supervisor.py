@@ -86,7 +86,9 @@ class Supervisor:
         has_failed_trial = exit_code == 0 and _FAILED_TRIAL in tail(self._run.log, 1 << 20)
         is_full = self._was_disk_full or is_disk_full(self._folder)
         failure_reason = "failed-trial" if has_failed_trial else None
-        if exit_code == 0 and not failure_reason and shows_a_hand_off(self._run):
+        # A relay's exit status is the job's own.
+        may_hand_off = exit_code == 0 and not failure_reason and not self._has_relay
+        if may_hand_off and shows_a_hand_off(self._run):
             failure_reason = "handed-off"
         return self._end(
             Ending(time.time(), exit_code, self._is_stopped(), failure_reason, is_full)

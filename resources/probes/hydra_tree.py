@@ -17,9 +17,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
+from config_size import OverLimit
 from dataclass_source import Classes, fields_of, read_classes
-from hydra import compose, initialize_config_dir
-from omegaconf import OmegaConf
+from hydra import initialize_config_dir
+from hydra_limits import composed
 
 _KEY = re.compile(r"\s*(\w+):(?:[^#]*\s#\s*(.*))?")
 # A project's config folder may be the entire project, with its environments and outputs.
@@ -36,6 +37,8 @@ def main(package: Path, folder: Path, name: str, extra: str, choices: list[str])
     answer: dict[str, Any] = {"watch": list(map(str, [*folders, *files, *configs]))}
     try:
         defaults = _composed(folders, name, choices)
+    except OverLimit as error:
+        return answer | {"over_limit": str(error)}
     except Exception as error:
         return answer | {"error": str(error).strip().split("\n")[0] or repr(error)}
     is_verls_own = folder.resolve() == own.resolve()
@@ -71,7 +74,7 @@ def _composed(folders: list[Path], name: str, choices: list[str]) -> dict[str, A
     search = json.dumps([f"file://{item}" for item in folders[1:]], ensure_ascii=False)
     with warnings.catch_warnings(), initialize_config_dir(str(folders[0]), version_base=None):
         warnings.simplefilter("ignore")
-        tree = OmegaConf.to_container(compose(name, [f"hydra.searchpath={search}", *choices]))
+        tree = composed(name, [f"hydra.searchpath={search}", *choices])
     return dict(leaves(tree, ""))
 
 

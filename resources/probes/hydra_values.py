@@ -11,13 +11,14 @@ import sys
 import warnings
 from itertools import islice
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from hydra import compose, initialize_config_dir
+from config_size import OverLimit
+from hydra import initialize_config_dir
 from hydra.core.config_store import ConfigStore
 from hydra.errors import MissingConfigException
+from hydra_limits import composed
 from hydra_tree import leaves
-from omegaconf import OmegaConf
 
 _MOST_WATCHED = 2000
 _MOST_ATTEMPTS = 12
@@ -47,6 +48,8 @@ def main(folder: Path, name: str, stored: list[Any], choices: list[str]) -> dict
             for arguments in stored:
                 ConfigStore.instance().store(*arguments)
             tree = _composed(name, choices, answer["respelled"])
+    except OverLimit as error:
+        return answer | {"over_limit": str(error)}
     except Exception as error:
         return answer | {"error": str(error).strip().split("\n")[0] or repr(error)}
     hydra = tree.pop("hydra")
@@ -64,15 +67,13 @@ def _composed(name: str, choices: list[str], respelled: dict[str, str]) -> dict[
         words = [respelled.get(key, key) + equals + value for key, equals, value in pairs]
         try:
             # An empty search path replaces any `pkg://` in the files, which Hydra would import.
-            config = compose(name, ["hydra.searchpath=[]", *words], return_hydra_config=True)
+            return composed(name, ["hydra.searchpath=[]", *words], with_hydras=True)
         except Exception as error:
             attempts += 1
             change = _respelling(str(error), [key for key, _, _ in pairs if key not in respelled])
             if attempts > _MOST_ATTEMPTS or not (change or _stand_in_for_plugin(error)):
                 raise
             respelled |= change
-        else:
-            return cast(dict[str, Any], OmegaConf.to_container(config))
 
 
 def _respelling(message: str, keys: list[str]) -> dict[str, str]:

@@ -1,12 +1,15 @@
 """Users have folders like these: a new format adds a fixture, and leaves the old ones alone."""
 
+import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
 from trainmedic.launcher.host.preferences import Preferences, stored_preferences
 from trainmedic.launcher.host.presets import kept_draft, saved_presets
+from trainmedic.launcher.host.process_ids import ProcessId
 from trainmedic.launcher.monitoring.metrics.collector import Collector
 from trainmedic.launcher.runs.members import recorded_members
 from trainmedic.launcher.runs.notices import notices
@@ -14,7 +17,7 @@ from trainmedic.launcher.runs.origin import origin
 from trainmedic.launcher.runs.record import RunPolicy
 from trainmedic.launcher.runs.samples import last_samples
 from trainmedic.launcher.runs.store import RunStore
-from trainmedic.launcher.supervision.queue import Queue
+from trainmedic.launcher.supervision.queue import Entry, Queue
 
 
 @pytest.fixture(autouse=True)
@@ -37,9 +40,13 @@ def test_a_run_from_the_queue_opens_whole():
     assert (reading.celsius, reading.throttled_by) == (91, "heat")
 
 
-def test_presets_preferences_and_the_queue_open_whole():
+def test_presets_preferences_and_the_queue_open_whole(home):
     presets, problems = saved_presets()
     assert (presets["mine"].command, problems) == (("python3", "train.py", "--lr", "0.1"), [])
     assert kept_draft() == presets["mine"]
     assert stored_preferences() == Preferences(allowed_gpus="0,1", free_seconds=0)
-    assert len(Queue.load().free_since) == 2
+    # That queue serves only while a run of this boot waits in it.
+    entry = Entry("waiting", ProcessId.own(), [1], 1, None)
+    stored = json.loads((home / "queue.json").read_text())
+    (home / "queue.json").write_text(json.dumps(stored | {"entries": [asdict(entry)]}))
+    assert (Queue.load().entries, len(Queue.load().free_since)) == ([entry], 2)

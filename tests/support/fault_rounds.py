@@ -170,19 +170,12 @@ class Round:
             for run in [run for run in busy if not self.is_supervised(run)][:1]:
                 is_elsewhere = run.state.supervisor.boot_id == BOOT_ID
                 self.spawn("list", is_elsewhere=is_elsewhere).wait()  # any look attends to them
-                if is_elsewhere and self.has_vanished(run):
-                    self.spawn("stop", run.id, "--host-is-gone").wait()
             time.sleep(0.2)
         for process in self.lookers:
             process.wait()
 
     def is_supervised(self, run):
         return seen_from_here(run.state.supervisor).is_alive()
-
-    def has_vanished(self, run):
-        state = RunStore().find(run.id).state
-        processes = map(seen_from_here, filter(None, [state.supervisor, state.trainer]))
-        return not state.is_queued and not any(item.is_alive() for item in processes)
 
     def check(self):
         runs, problems = RunStore().listing()

@@ -33,9 +33,11 @@ class GpuMachine:
         return trainmedic(*words, env=env, cwd=self.folder)
 
     def run(self, *flags, shell=None, command=HOLD):
-        """Returns the run, or the error."""
+        """Returns the run, or why it was refused."""
         answer = self.ask("run", "--json", *flags, "--", *command, shell=shell).json
-        return RunStore().find(answer["id"]) if "id" in answer else answer["error"]
+        if "id" in answer:
+            return RunStore().find(answer["id"])
+        return answer.get("error") or "{title}. {explanation}".format(**answer["findings"][0])
 
 
 def gpus_of(run):

@@ -74,7 +74,10 @@ def test_a_named_key_is_masked_and_nothing_else(form):
         assert Masker()(form.replace("@@", key, 1)) == form.replace("@@", MASK, 1)
 
 
-@pytest.mark.parametrize("prefix", ["hf_", "sk-proj-", "ghp_", "wandb_v1_", "glpat-", "xoxb-"])
+@pytest.mark.parametrize(
+    "prefix",
+    ["hf_", "sk-proj-", "ghp_", "wandb_v1_", "glpat-", "xoxb-", "sk_live_", "123456789:AA"],
+)
 def test_a_key_without_a_name_is_known_by_its_shape(prefix):
     assert Masker()(f"Client('{made_up_token(prefix)}')") == f"Client('{MASK}')"
 

@@ -40,7 +40,7 @@ def test_an_invalid_byte_costs_one_character():
         (b"", "is empty"),
         (b" \r\n\n", "is empty"),
         (random.Random(0).randbytes(5000), "binary data"),
-        (b"PK\x03\x04 a checkpoint", "binary data"),
+        (b"PK\x03\x04 a checkpoint", "zip format"),
         (bytes(5000), "binary data"),
         (gzip.compress(TEXT.encode())[:10] + b"\xff" * 9, "damaged gzip"),
     ],

@@ -1,6 +1,7 @@
 """Computes and words numbers for diagnoses and checks."""
 
 _LARGEST_SEARCH = 1 << 16
+_LARGEST_POWER = 1 << 62
 
 
 def power_of_two_dividing(total: int, at_most: int) -> int:
@@ -9,7 +10,7 @@ def power_of_two_dividing(total: int, at_most: int) -> int:
     A parallel size must divide the heads too; 3 seldom does.
     """
     size = 1
-    while size * 2 <= at_most and total % (size * 2) == 0:
+    while size * 2 <= min(at_most, _LARGEST_POWER) and total % (size * 2) == 0:
         size *= 2
     return size
 

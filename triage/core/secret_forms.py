@@ -22,8 +22,11 @@ _SHAPES = (
     r"wandb_v1_[\w-]{30,}",
     r"(?:sk-|gsk_|xai-|nvapi-|tvly-)[\w-]{20,}",  # model providers
     r"gh[pousr]_[A-Za-z0-9]{30,}",
-    r"(?:github_pat_|glpat-)[\w-]{20,}",
-    r"(?:AKIA|ASIA)[A-Z0-9]{16}",
+    r"(?:github_pat_|gl(?:pat|dt|ft|soat|rt)-)[\w-]{20,}",
+    r"(?:A3T[A-Z0-9]|ABIA|ACCA|AKIA|ASIA)[A-Z0-9]{16}",
+    r"[rs]k_live_[A-Za-z0-9]{24,}",
+    r"SG\.[\w-]{22}\.[\w-]{43,}",
+    r"(?:bot)?\d{8,10}:AA[\w-]{33,}",  # Telegram, by which people hear of their runs
     r"AIza[\w-]{35,}",
     r"xox[abpr]-[\w-]{20,}",
     r"pypi-AgE[\w-]{30,}",
@@ -65,22 +68,30 @@ _QUOTED = {
     '"': re.compile(r'(?:[^"\\\n]|\\.){0,8000}(?=")'),
     "'": re.compile(r"[^'\n]{0,8000}(?=')"),
 }
-_SHELL_WORD = re.compile(r"""(?:[^\s'"`;&|()\\]|\\[^\s"'n]){0,8000}(?<![,\]])""")
-_BARE = re.compile(r"""[^\s'"`,;&|(){}\[\]\\]{0,8000}""")
+# A value ends where the next one is named, so that `key=key=…` is read only once.
+_GOES_ON = rf"(?!(?!secret:\w+>)(?i:{KEYWORDS})[=:])"
+_SHELL_WORD = re.compile(rf"""(?:{_GOES_ON}[^\s'"`;&|()\\]|\\[^\s"'n]){{0,8000}}(?<![,\]])""")
+_BARE = re.compile(rf"""(?:{_GOES_ON}[^\s'"`,;&|(){{}}\[\]\\]){{0,8000}}""")
 _COMPUTED = re.compile(r"[$`\s,;)=].*|\{.*\}|%(?:\(\w+\))?s|-?\d{1,6}\.\d.*")
 _ATTRIBUTE = re.compile(r"[A-Za-z_]+(?:\.[A-Za-z_]\w*)+")
 _VARIABLE = re.compile(r"[A-Z]+(?:_[A-Z\d]+)+")
 _IDENTIFIER = re.compile(r"[A-Za-z_]+")
 
 _NOT_A_DECIMAL = r"(?:[^\d\s]|\d+[^\d.]|\d+\.\D|\d{7})"  # as in `time_per_token:0.25`
-# Every secret that `find_secrets` finds begins on a line that matches one of these patterns, which
-# Hyperscan can compile. Each has the number of bytes that the secret may reach past that line.
+_AFTER_A_KEYWORD = (
+    *(f"{sign} *{_NOT_A_DECIMAL}" for sign in "=:"),
+    *(rf"{quote}\]?[ =:,]" for quote in "'\""),
+    *(r"\\", r"\]", " =", " :", "  +[=:]", r" \.\.\."),
+)
+# Every secret that `find_secrets` finds begins on a line that matches one of these patterns. Each
+# has the number of bytes that the secret may reach past that line. Hyperscan is several times
+# quicker where each pattern has a rare literal, so a keyword comes with what follows it.
 TRIGGERS = {
-    rf"""(?i)(?:{KEYWORDS})[\\"'\]]*(?: *[=:] *{_NOT_A_DECIMAL}| \.\.\.)""": 0,
-    rf"""(?i)(?:{KEYWORDS})\\*["'],""": 0,
-    rf"(?i)(?:--|ENV )[\w.-]*(?:{KEYWORDS})[ \t\\]": 500,
+    **{f"(?i){word}{after}": 0 for word in KEYWORDS.split("|") for after in _AFTER_A_KEYWORD},
+    **{rf"{start}[\w.-]*(?i:{KEYWORDS})[ \t\\]": 500 for start in ("--", "ENV ")},
     r"(?:wandb|swanlab|docker|podman) login|login\(": 500,
-    rf"://[^/\s:@]*:[^/\s@]+@|Bearer |{_WEBHOOKS}": 0,
+    r":[^/\s@]+@": 0,
+    f"Bearer |{_WEBHOOKS}": 0,
     _PRIVATE_KEY: 8100,
     **{re.sub(r"\{(\d+),\}$", r"{\1}", shape): 0 for shape in _SHAPES},
 }

@@ -11,7 +11,7 @@ from typing import Literal
 # What a name asks of its value: nothing, letters mixed with digits, or a long random part.
 Demand = Literal["any", "mixed", "random"]
 
-KEYWORDS = r"key|token|secret|passw(?:or)?d|passphrase|pass|pwd"
+KEYWORDS = "key|token|secret|password|passwd|passphrase|pass|pwd"
 
 _SERVICES = (
     r"hf|huggingface|hub|modelscope|sdk|wandb|swanlab|comet|neptune|mlflow|clearml"

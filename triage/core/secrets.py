@@ -32,9 +32,11 @@ def is_secret(name: str, value: str, *, is_variable: bool) -> bool:
 def secret_values(variables: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """Yields each secret with its variable's name. Of a URL, the secret is the password."""
     for name, value in variables.items():
+        if not is_secret(name, value, is_variable=True):
+            continue
         if meets(demand_of(name, is_variable=True), value):
             yield name, value
-        elif is_secret(name, value, is_variable=True):
+        else:
             yield from ((name, value[start:end]) for start, end, _ in find_secrets(value))
 
 

@@ -1,14 +1,18 @@
 """Matches a message as its program words it, with `{name:type}` where values go."""
 
 import re
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from typing import Any, cast
 
 from ..core.findings import Value
 
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(?P<name>\w*)(?::(?P<type>\w+))?\}")
 _UNITS = {"": 0, "K": 1, "M": 2, "G": 3, "T": 4}
 _SHORTEST_KEY = 6
+_LONGEST_TEMPLATE = 2000
+_MOST_SECONDS = 0.7  # for all the searches of one diagnosis, which reads its signatures anew
 
 
 def _bytes(text: str) -> float:
@@ -36,6 +40,8 @@ class Pattern:
     """Matches however the message was wrapped: at a space, or in the middle of a word."""
 
     def __init__(self, template: str) -> None:
+        if len(template) > _LONGEST_TEMPLATE:
+            raise ValueError(f"a wording has over {_LONGEST_TEMPLATE:,} characters")
         self.template = template
         self._literals = [""]
         self._slots: list[tuple[str, str]] = []
@@ -74,7 +80,7 @@ class Pattern:
         return "…".join(self._literals)
 
     def search(self, text: str) -> Iterator[tuple[int, int, dict[str, Value]]]:
-        for found in self._regex.finditer(text):
+        for found in self._matches(text):
             values = {
                 name: _TYPES[type_name][1](value)
                 for (name, type_name), value in zip(self._slots, found.groups(), strict=True)
@@ -82,13 +88,45 @@ class Pattern:
             }
             yield found.start(), found.end(), values
 
+    def _matches(self, text: str) -> Iterable[re.Match[str]]:
+        return self._regex.finditer(text)
+
     @cached_property
     def _regex(self) -> re.Pattern[str]:
+        return re.compile(self._expression)
+
+    @cached_property
+    def _expression(self) -> str:
         parts = [_literal(self._literals[0])]
         for (_, type_name), literal in zip(self._slots, self._literals[1:], strict=True):
             parts += [f"({_TYPES[type_name][0]})", _literal(literal)]
         boundary = "" if self._literals[0] else r"(?<![\w.])"
-        return re.compile(boundary + r"\n?".join(part for part in parts if part))
+        return boundary + r"\n?".join(part for part in parts if part)
+
+
+class SlowPattern(Exception):
+    """Says that a wording takes too long to match."""
+
+
+class TimedPattern(Pattern):
+    """Gives up after a time, since each gap in a wording multiplies the ways to match it."""
+
+    def __init__(self, template: str) -> None:
+        super().__init__(template)
+        self._seconds_left = _MOST_SECONDS
+
+    def _matches(self, text: str) -> Iterable[re.Match[str]]:
+        import regex  # slow to load; unlike `re`, it takes a time limit
+
+        compiled, start = cast(Any, regex).compile(self._expression), time.thread_time()
+        try:
+            return list(compiled.finditer(text, timeout=max(self._seconds_left, 0)))
+        except TimeoutError:
+            raise SlowPattern(
+                f"the wording {self.template[:80]!r} takes too long to match. Give it fewer gaps."
+            ) from None
+        finally:
+            self._seconds_left -= time.thread_time() - start
 
 
 def _literal(text: str) -> str:

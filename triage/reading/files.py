@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
 from ..core.errors import UserError
+from .archives import PackedLog, format_by_name, format_of
 
 CHUNK_BYTES = 1 << 18
 _WHOLE_CHUNKS = 8  # up to this, every line is cleaned
@@ -23,7 +24,7 @@ _WIDE_MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _GZIP_MARK = b"\x1f\x8b"
-_BINARY_MARKS = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"\x7fELF")
+_BINARY_MARKS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"\x7fELF")
 _NOT_TEXT = re.compile("[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
 
 
@@ -44,6 +45,7 @@ class Excerpt(NamedTuple):
 
     lines: list[RawLine]
     file: str | None = None  # where it is one of several
+    unread: tuple[str, ...] = ()  # why other logs in its folder were not read
 
 
 def read_text(text: str, catalogue: HasAnchors | None = None) -> Excerpt:
@@ -73,8 +75,9 @@ def is_plain_text(path: Path) -> bool:
         if path.is_file():
             with path.open("rb") as stream:
                 first = stream.read(4096)
+            is_packed = first.startswith(_GZIP_MARK) or format_of(first)
             return bool(first.strip()) and not (
-                first.startswith(_GZIP_MARK) or _wide_encoding(first) or _is_binary(first, "utf-8")
+                is_packed or _wide_encoding(first) or _is_binary(first, "utf-8")
             )
     return False
 
@@ -95,8 +98,12 @@ def _utf8_chunks(stream: IO[bytes], name: str) -> Iterator[bytes]:
     if first.startswith(_GZIP_MARK):
         source = _Unzipped(first, stream)
         first = source.read(CHUNK_BYTES)
+    if packed := format_of(first):
+        raise PackedLog(name, packed)
     encoding = _wide_encoding(first)
     if _is_binary(first, encoding or "utf-8"):
+        if packed := format_by_name(name):
+            raise PackedLog(name, packed)
         raise UserError(f"{name} holds binary data, not the text of a log.")
     decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
     chunk = first.removeprefix(codecs.BOM_UTF8)

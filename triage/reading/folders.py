@@ -6,9 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..core.errors import UserError
+from .archives import ENDINGS, PackedLog
 from .files import Excerpt, HasAnchors, read_file
 
-_LOG_NAME = re.compile(r".*\.(?:log|err|out|txt)(?:\.\d+)?(?:\.gz)?|std(?:out|err)|log|.*\.[eo]\d+")
+_LOG_NAME = re.compile(
+    r"(?:.*\.(?:log|err|out|txt)(?:\.\d+)?|std(?:out|err)|log|.*\.[eo]\d+)"
+    rf"(?:\.(?:gz|{'|'.join(ENDINGS)}))*"
+)
 # Ray's helpers complain in every session, and a tokenizer's text files are not logs.
 _BESIDE_THE_POINT = re.compile(
     r"dashboard|debug_state|log_monitor|event_|export_|(?:merges|vocab|requirements)\.txt"
@@ -24,12 +28,19 @@ def read_path(path: Path, catalogue: HasAnchors | None = None) -> list[Excerpt]:
 def read_folder(folder: Path, catalogue: HasAnchors | None = None) -> list[Excerpt]:
     """Returns the logs in the order in which they ended: the first to fail stops writing first."""
     excerpts: list[Excerpt] = []
+    packed: list[str] = []
     for _, path in _log_files(folder):
-        with suppress(UserError):  # empty, binary, or gone meanwhile
+        try:
             excerpts.append(read_file(path, catalogue)._replace(file=str(path)))
+        except PackedLog as error:
+            packed.append(str(error))
+        except UserError:  # empty, binary, or gone meanwhile
+            continue
+    if packed and not excerpts:
+        raise UserError(packed[0])
     if not excerpts:
         raise UserError(f"{folder} holds no log: no readable .log, .err, .out or .txt file.")
-    return excerpts
+    return [excerpts[0]._replace(unread=tuple(packed)), *excerpts[1:]]
 
 
 def _log_files(folder: Path) -> list[tuple[int, Path]]:

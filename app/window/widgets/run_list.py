@@ -44,9 +44,6 @@ _RUN_ID = Qt.ItemDataRole.UserRole
 _TONE = Qt.ItemDataRole.UserRole + 1
 
 
-STATUS_TONES = _TONES
-
-
 def status_tone(run: Run) -> Tone:
     return "warning" if run.has_finished_with_problems else _TONES[run.status]
 

@@ -62,7 +62,7 @@ class Relay:
         if self._is_interrupted.is_set() and not self._is_stop_sent:
             self._is_stop_sent = bool(self._jobs.ask("POST", f"{self._path}/stop"))
         if details["status"] != "PENDING":
-            log = self._log()
+            log = self._log(details)
             _copy(log[: log.rfind(b"\n") + 1])
         return None
 
@@ -88,7 +88,7 @@ class Relay:
         self._failures += 1
         return self._failures < _MOST_FAILURES
 
-    def _log(self) -> bytes:
+    def _log(self, details: dict[str, Any]) -> bytes:
         """Returns the entire log so far.
 
         The Jobs API fails for good once it holds a byte that is not UTF-8. The State API gives the
@@ -97,7 +97,8 @@ class Relay:
         if not self._reads_file:
             with suppress(ServerError):
                 return self._jobs.ask("GET", f"{self._path}/logs")["logs"].encode(errors="replace")
-        query = f"submission_id={self._job['submission_id']}&lines=-1"
+        job, node = self._job["submission_id"], details.get("driver_node_id")
+        query = f"submission_id={job}&node_id={node}&lines=-1"
         self._reads_file = False
         try:
             data = self._jobs.fetch("GET", f"/api/v0/logs/file?{query}")
@@ -109,7 +110,7 @@ class Relay:
     def _finish(self, details: dict[str, Any]) -> int:
         status, code = details["status"], details.get("driver_exit_code")
         try:
-            log = self._log()
+            log = self._log(details)
             is_complete = len(log) >= _copied_bytes()  # it is empty once its node has gone
             _copy(log)
         except Unreachable:

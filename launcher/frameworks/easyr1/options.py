@@ -7,11 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
-import yaml
 from msgspec import structs
 
 from ....triage.core.errors import UserError
 from ....triage.core.findings import Finding, Fix
+from ...host.documents import UnreadableConfig, parse_document
 from ...host.interpreters import is_easyr1
 from ...host.probes import Answer, built_from, package_folder, read_files
 from ...options.config import Config
@@ -27,8 +27,8 @@ from ..base import Framework
 @lru_cache(maxsize=1024)
 def yaml_value(text: str) -> Any:
     try:
-        value = yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, RecursionError):
+        value = parse_document(text)
+    except UnreadableConfig:
         return text
     return guessed(value) if value == text else value  # YAML alone takes 1e-6 for text
 

@@ -74,7 +74,7 @@ def parallel_sizes_divide_the_gpus(config: Config) -> Iterator[Finding]:
 
 @RULES.rule()
 def groups_have_several_responses(config: Config) -> Iterator[Finding]:
-    estimator, name = config.get("algorithm.adv_estimator"), Role.SAMPLES_PER_PROMPT
+    estimator, name = config.text("algorithm.adv_estimator"), Role.SAMPLES_PER_PROMPT
     if estimator in {"grpo", "rloo"} and config.size(name) == 1:
         title = f"{estimator} needs more than one response per prompt"
         fixes = [

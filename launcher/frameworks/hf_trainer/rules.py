@@ -4,11 +4,11 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from ....triage.core.findings import Finding, Fix
 from ....triage.core.near_misses import closest
 from ....triage.core.roles import Role
+from ...host.documents import UnreadableConfig, parse_document
 from ...options.config import Config
 from ...options.divisibility import divisors, multiples_near, nearest
 from ...options.option_findings import option_finding, value_findings
@@ -105,12 +105,10 @@ def json_values_are_valid(config: Config) -> Iterator[Finding]:
 
 def _json_fixes(name: str, text: str) -> list[Fix]:
     """Reads it as YAML, which takes Python's quotes and those that a shell removed."""
-    import yaml  # slow to load
-
     try:
-        content: Any = yaml.safe_load(text if ": " in text else text.replace(":", ": "))
+        content = parse_document(text if ": " in text else text.replace(":", ": "))
         meant = json.dumps(content)
-    except (yaml.YAMLError, ValueError, TypeError, RecursionError):
+    except (UnreadableConfig, TypeError):
         return [manual_fix("Correct it", "Keys and texts need double quotes.")]
     return [Fix(f"Set {name} to {meant}", "That is the same in JSON.", "safe", {name: meant})]
 

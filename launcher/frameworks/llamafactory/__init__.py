@@ -167,7 +167,7 @@ class LlamaFactory(LaunchedTrainer):
         return [] if config.is_on("streaming") else [set_option(config, "val_size", 0.1, effect)]
 
     def weights(self, config: Config) -> Weights:
-        method = config.get("finetuning_type")
+        method = config.text("finetuning_type")
         if (
             config.is_on("quantization_bit")
             or config.is_on("use_kt")

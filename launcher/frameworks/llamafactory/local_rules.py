@@ -33,7 +33,7 @@ _COLUMNS = {
 @RULES.rule()
 def the_template_exists(config: Config) -> Iterator[Finding]:
     name, script = config.text(_TEMPLATE), config.maybe(Role.SCRIPT)
-    adds_its_own = script and "register_template" in script_source(config.path(script))
+    adds_its_own = script and "register_template" in script_source(config.path(str(script)))
     if not name or not config.schema.folder or adds_its_own:
         return
     folder = Path(config.schema.folder)

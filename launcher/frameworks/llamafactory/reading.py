@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ....triage.core.findings import Finding, Fix
+from ...host.documents import UnreadableConfig, parse_document
 from ...options.config import Config
 from ...options.config_files import ConfigFile
 from ...options.option_findings import option_finding
@@ -53,10 +54,8 @@ def read_overrides(config: Config) -> None:
 
 def _value(text: str) -> Any:
     if text.startswith(("[", "{")):
-        import yaml  # slow to load
-
-        with suppress(yaml.YAMLError, ValueError, RecursionError):
-            return yaml.safe_load(text)
+        with suppress(UnreadableConfig):
+            return parse_document(text)
     if unquoted(text) != text:
         return unquoted(text)
     return _YAML_WORDS.get(text.lower(), guessed(text))

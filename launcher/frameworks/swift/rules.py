@@ -133,7 +133,7 @@ def grpo_truncates_from_the_left(config: Config) -> Iterator[Finding]:
     if (
         _is_grpo(config)
         and config.is_set(Role.TRUNCATION)
-        and config.get(Role.TRUNCATION) not in {"left", "delete"}
+        and config.text(Role.TRUNCATION) not in {"left", "delete"}
     ):
         fixes = [set_option(config, Role.TRUNCATION, "left", "A long prompt then loses its start.")]
         title = "GRPO truncates only by left or delete"

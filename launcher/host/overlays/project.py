@@ -3,16 +3,15 @@
 import ast
 import configparser
 import re
-import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
-import yaml
 from packaging.requirements import InvalidRequirement, Requirement
 
 from ....triage.core.package_names import normalized
+from ..documents import UnreadableConfig, parse_document
 from ..small_files import exists, read_small
 
 _REQUIREMENT_FILES = ("requirements*.txt", "requirements*.in", "requirements/*.txt")
@@ -51,8 +50,8 @@ def _requirement_files(folder: Path) -> Iterator[str]:
 
 
 def _pyproject(folder: Path) -> list[str]:
-    with suppress(ValueError, AttributeError, TypeError):
-        content = tomllib.loads(read_small(folder / "pyproject.toml"))
+    with suppress(UnreadableConfig, AttributeError, TypeError):
+        content = parse_document(read_small(folder / "pyproject.toml"), ".toml")
         project, tools = content.get("project", {}), content.get("tool", {})
         lists = [project.get("dependencies"), project.get("optional-dependencies")]
         texts = list(_strings([*lists, content.get("dependency-groups")]))
@@ -90,8 +89,8 @@ def _setup_py(folder: Path) -> Iterator[str]:
 def _conda_file(folder: Path) -> Iterator[str]:
     """Yields the `pip` section only, since conda's own names are not the registry's."""
     for name in ("environment.yml", "environment.yaml"):
-        with suppress(yaml.YAMLError, KeyError, TypeError):
-            for item in yaml.safe_load(read_small(folder / name))["dependencies"]:
+        with suppress(UnreadableConfig, KeyError, TypeError):
+            for item in parse_document(read_small(folder / name))["dependencies"]:
                 if isinstance(item, dict):
                     yield from (text for text in cast(Any, item)["pip"] if isinstance(text, str))
 

@@ -21,7 +21,7 @@ def test_an_imported_job_is_submitted_or_run_here(window, tmp_path):
 
 def test_a_typed_job_becomes_a_cluster_run_and_sbatch_waits(window, tmp_path):
     page = window.new_run
-    window.show_page(page)
+    click(window, "New run")
     page.load(Launch(Settings(tuple(SUBMIT.split()), str(tmp_path))))
     click(page, "Submit it as a cluster run")
     wait_until(lambda: page.form.launch().settings.command == ("python3", "a.py"))

@@ -85,8 +85,20 @@ def rewrite(run, **fields):
     return Run.load(run.folder)
 
 
-def test_the_run_of_a_host_that_is_gone_can_be_recorded_as_lost(tmp_path):
+@needs_namespaces
+def test_a_run_is_lost_for_the_second_host_once_its_own_has_found_it_so(tmp_path):
+    run = start_script(HOLD, tmp_path)
+    for process in (run.state.supervisor, run.state.trainer):
+        process.send(signal.SIGKILL)
+    eventually(lambda: status_of(run) == "lost")
+    seen = [host("list", "--json").json[0]["status"] for host in (elsewhere, trainmedic, elsewhere)]
+    assert seen == ["running", "lost", "lost"]
+
+
+def test_the_run_of_a_host_that_is_gone_can_be_recorded_as_lost(tmp_path, home):
     run = ended(start_script("true", tmp_path))
+    (home / "hosts/1/live").mkdir(parents=True)
+    (home / "hosts/1/live" / run.id).touch()
     assert rewrite(run, host={"id": "1", "name": "retired"}).status == "running"
     assert trainmedic("stop", "--json", run.id, "--host-is-gone").json["status"] == "lost"
     assert trainmedic("delete", run.id).status == 0

@@ -161,6 +161,7 @@ def test_jobs_on_a_cluster(head, tmp_path):
     (tmp_path / "go").touch()
     assert (ended(invalid).status, ended(invalid).exit_code) == ("failed", 3)
     rest = "".join(f"{number}\n" for number in range(1, 2001)).encode()
-    assert invalid.log.read_bytes().endswith(b"\nbar\nbefore\n\xff\n" + rest)
+    log = invalid.log.read_bytes()  # Ray may write a line of its own between the two parts
+    assert log.count(b"\nbar\nbefore\n") == 1 and log.endswith(b"\n\xff\n" + rest)
     with pytest.raises(ServerError):
         Jobs(head, TOKEN).ask("GET", f"/api/jobs/trainmedic-{invalid.id}/logs")

@@ -73,6 +73,7 @@ def test_a_run_gets_a_new_supervisor_and_its_readings_go_on(tmp_path):
 
 def test_after_a_reboot_neither_a_running_nor_a_queued_run_seems_live(tmp_path):
     run = ended(start_script("true", tmp_path))
+    eventually(lambda: not run.state.supervisor.is_alive())
     before = replace(ProcessId.own(), boot_id="an earlier boot")
     for is_queued in (False, True):
         replace(

@@ -19,11 +19,12 @@ from ....resources import FOLDER
 from ...core.data_files import Table, read_data_file
 from ...core.findings import Kind, ResumeFrom, Safety
 from ...core.roles import Role
-from ...parsing.patterns import Pattern
+from ...parsing.patterns import Pattern, TimedPattern
 from ..base import Rank
 
 FORMAT = 1
 
+_LARGEST_FILE = 1 << 20
 _CHOICES = {
     "kind": get_args(Kind),
     "role": get_args(Rank),
@@ -163,6 +164,8 @@ def read_catalogue(folder: Path, build: Callable[[Any, Path], Signature]) -> Cat
 
 
 def _tables(path: Path) -> list[Any]:
+    if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
+        raise ValueError("it is larger than 1 MiB, or not a plain file")
     data = path.read_bytes()
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     document = rtoml.loads(data.decode("utf-16" if is_wide else "utf-8-sig"))
@@ -179,10 +182,11 @@ def signature_from(written: Any, file: Path, *, is_users: bool = False) -> Signa
         table = msgspec.convert(_with_shared_remedies(written), _SignatureTable)
     except msgspec.ValidationError as error:
         raise ValueError(_in_plain_words(str(error))) from None
+    pattern = TimedPattern if is_users else Pattern
     return Signature(
         id=table.id,
         kind=table.kind,
-        patterns=tuple(map(Pattern, table.match)),
+        patterns=tuple(map(pattern, table.match)),
         title=table.title,
         file=file,
         explanation=table.explanation,
@@ -192,7 +196,7 @@ def signature_from(written: Any, file: Path, *, is_users: bool = False) -> Signa
         rank=table.role,
         broad=table.broad,
         requires=table.requires,
-        clues={name: tuple(map(Pattern, texts)) for name, texts in table.clues.items()},
+        clues={name: tuple(map(pattern, texts)) for name, texts in table.clues.items()},
         remedies=table.remedy,
         is_users=is_users,
     )

@@ -1,15 +1,17 @@
 """Finds the catalogue's messages in a log, and explains them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from ...core.findings import Finding
 from ...core.known_options import KnownOptions
 from ...parsing.log import Hit, Log
+from ...parsing.patterns import SlowPattern
 from ..base import Engine, Error
 from .catalogue import Catalogue, Signature
 from .renderer import SignatureRenderer
-from .templates import BrokenTemplate
+from .templates import BrokenTemplate, SlowTemplate
 
 _MOST_CONDITIONS = 100  # a signature's `requires` is tried on this many distinct messages
 
@@ -21,12 +23,13 @@ class SignatureEngine(Engine):
     def __init__(self, catalogue: Catalogue, known: KnownOptions) -> None:
         self._signatures, self._known = catalogue.signatures, known
         self._problems = dict.fromkeys(catalogue.problems)
+        self._too_slow: set[Signature] = set()
 
     def errors(self, log: Log) -> Iterable[Error]:
         """Returns one error for each message, by the signature that speaks best for it."""
         by_place: dict[object, Error] = {}
         verdicts: dict[Signature, dict[object, bool]] = {}
-        candidates = sorted(_hits(log, self._signatures), key=lambda item: _precedence(*item))
+        candidates = sorted(self._hits(log), key=lambda item: _precedence(*item))
         for signature, hit in candidates:
             error = Error(hit, signature, log)
             if error.place in by_place:
@@ -41,20 +44,33 @@ class SignatureEngine(Engine):
             by_place[error.place] = error
         return by_place.values()
 
+    def _hits(self, log: Log) -> Iterator[tuple[Signature, Hit]]:
+        for signature in self._signatures:
+            if signature not in self._too_slow:
+                with self._reporting(signature):
+                    yield from ((signature, hit) for hit in _best_hits(log, signature))
+
     def _applies(self, signature: Signature, hit: Hit, log: Log) -> bool:
-        try:
-            return SignatureRenderer(signature, hit, log, self._known).applies()
-        except BrokenTemplate as problem:
-            self._problems[f"{signature.id}: {problem}"] = None
-            return False
+        if signature not in self._too_slow:
+            with self._reporting(signature):
+                return SignatureRenderer(signature, hit, log, self._known).applies()
+        return False
 
     def explain(self, error: Error) -> Finding | None:
-        if isinstance(signature := error.known, Signature):
-            try:
+        if isinstance(signature := error.known, Signature) and signature not in self._too_slow:
+            with self._reporting(signature):
                 return SignatureRenderer(signature, error.hit, error.log, self._known).finding()
-            except BrokenTemplate as problem:
-                self._problems[f"{signature.id}: {problem}"] = None
         return None
+
+    @contextmanager
+    def _reporting(self, signature: Signature) -> Generator[None]:
+        """Notes a signature's mistake, and lets the diagnosis go on."""
+        try:
+            yield
+        except (BrokenTemplate, SlowPattern) as problem:
+            self._problems[f"{signature.id}: {problem}"] = None
+            if isinstance(problem, SlowTemplate | SlowPattern):
+                self._too_slow.add(signature)
 
     def problems(self) -> Iterable[Finding]:
         title = "A signature was skipped"
@@ -62,17 +78,16 @@ class SignatureEngine(Engine):
             yield Finding("broken-signature", "config", "info", title, problem, source="signature")
 
 
-def _hits(log: Log, signatures: tuple[Signature, ...]) -> Iterator[tuple[Signature, Hit]]:
-    for signature in signatures:
-        by_place: dict[object, list[Hit]] = {}
-        for hit in log.find(signature.patterns):
-            # Other output can trail an exception's message, and must not excuse it.
-            if signature.rank != "noise" or hit.lines[0] == hit.first:
-                by_place.setdefault(hit.raised or hit.first, []).append(hit)
-        for hits in by_place.values():  # each wording that matches adds its captures
-            values = {name: value for hit in reversed(hits) for name, value in hit.values.items()}
-            best = min(hits, key=lambda hit: (hit.lines[0].number, -hit.fixed_length))
-            yield signature, replace(best, values=values)
+def _best_hits(log: Log, signature: Signature) -> Iterator[Hit]:
+    by_place: dict[object, list[Hit]] = {}
+    for hit in log.find(signature.patterns):
+        # Other output can trail an exception's message, and must not excuse it.
+        if signature.rank != "noise" or hit.lines[0] == hit.first:
+            by_place.setdefault(hit.raised or hit.first, []).append(hit)
+    for hits in by_place.values():  # each wording that matches adds its captures
+        values = {name: value for hit in reversed(hits) for name, value in hit.values.items()}
+        best = min(hits, key=lambda hit: (hit.lines[0].number, -hit.fixed_length))
+        yield replace(best, values=values)
 
 
 def _precedence(signature: Signature, hit: Hit) -> tuple[object, ...]:
