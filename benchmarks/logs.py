@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
 from diagnosis import MIB, chatter
 from measuring import TRAINMEDIC, report
 
@@ -36,11 +37,17 @@ def trainer_lines() -> Iterator[str]:
         yield f"{bar}{bar}\r{' ' * 50}\r{metrics}\n"
 
 
+def commands() -> Iterator[list[str]]:
+    return (process.info["cmdline"] or [] for process in psutil.process_iter(["cmdline"]))
+
+
 def stream(name: str, block: str, folder: Path) -> None:
     (folder / "block").write_text(block)
     script = f'for n in $(seq {MEGABYTES}); do cat block; echo "logged in with $SOME_API_KEY"; done'
     settings = Settings(("bash", "-c", script), str(folder), env={"SOME_API_KEY": SECRET})
     run = follow(start(Launch(settings)), None)
+    while any(str(run.folder) in command for command in commands()):
+        time.sleep(1)  # the task that judges its health is still reading the log
     megabytes, began = run.log.stat().st_size / 1e6, time.perf_counter()
     with subprocess.Popen([TRAINMEDIC, "logs", run.id], stdout=subprocess.PIPE) as logs:
         leaks = subprocess.run(

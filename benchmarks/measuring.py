@@ -20,12 +20,12 @@ class Measured(NamedTuple):
 
 def measure(command: Sequence[str | Path], repeats: int = 5) -> Measured:
     """Returns the median time and the highest peak, after one run that fills the page cache."""
-    runs = [_once(command) for _ in range(repeats + 1)][1:]
+    runs = [measure_once(command) for _ in range(repeats + 1)][1:]
     seconds = statistics.median(run.seconds for run in runs)
     return Measured(seconds, max(run.megabytes for run in runs), runs[-1].output)
 
 
-def _once(command: Sequence[str | Path]) -> Measured:
+def measure_once(command: Sequence[str | Path]) -> Measured:
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout

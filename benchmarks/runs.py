@@ -2,13 +2,14 @@
 
 import os
 import shutil
+import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import psutil
-from measuring import TRAINMEDIC, measure, report
+from measuring import TRAINMEDIC, measure, measure_once, report
 
 from trainmedic.launcher.actions.request import Launch
 from trainmedic.launcher.actions.start import start
@@ -23,6 +24,8 @@ from support.stand_in_driver import compile_driver
 
 SECONDS = 30
 QUEUED = 200
+REPEATS = 3
+VERL_PYTHON = Path(__file__).resolve().parents[1] / ".venvs/verl/bin/python"
 SCRIPT = """
 import argparse
 parser = argparse.ArgumentParser()
@@ -66,17 +69,22 @@ def queue(folder: Path) -> None:
     script.write_text(SCRIPT)
     seeds = ",".join(map(str, range(QUEUED)))
     own = ["--folder", str(folder), "--", sys.executable, str(script)]
+    verl = [
+        "--preset",
+        "verl/grpo-1-gpu",
+        "--interpreter",
+        str(VERL_PYTHON),
+        "--folder",
+        str(folder),
+    ]
     sweeps = {
         "a script": ["--sweep", f"seed={seeds}", *own],
         "the built-in trainer": ["--demo", "--sweep", f"seed={seeds}"],
+        # It is forced, since that environment has no vLLM.
+        "verl": [*verl, "--force", "--sweep", f"data.seed={seeds}"],
     }
     for name, words in sweeps.items():
-        seconds = measure([TRAINMEDIC, "run", *words]).seconds
-        report(
-            f"a sweep of {QUEUED} runs of {name}", f"queued in {seconds:.1f} s; {waiting_cost()}"
-        )
-        seconds = measure([TRAINMEDIC, "queue", "--cancel-sweep", "last"]).seconds
-        report("cancelling it", f"{seconds:.1f} s")
+        sweep(name, words)
     policy = RunPolicy(is_queued=True)
     runs = [
         start(Launch(Settings(("true",), str(folder), gpus=(number % 8,)), policy=policy))
@@ -85,6 +93,19 @@ def queue(folder: Path) -> None:
     report(f"{QUEUED} runs queued one by one, for named GPUs", waiting_cost())
     for run in (*runs, holder):
         stop(run)
+
+
+def sweep(name: str, words: list[str]) -> None:
+    queueing, cancelling, cost = list[float](), list[float](), ""
+    for _ in range(REPEATS):
+        queueing.append(measure_once([TRAINMEDIC, "run", *words]).seconds)
+        cost = cost or waiting_cost()
+        cancelling.append(measure_once([TRAINMEDIC, "queue", "--cancel-sweep", "last"]).seconds)
+    report(
+        f"a sweep of {QUEUED} runs of {name}",
+        f"queued in {statistics.median(queueing):.1f} s, at first in {queueing[0]:.1f} s; {cost}; "
+        f"cancelled in {statistics.median(cancelling):.1f} s",
+    )
 
 
 def waiting_cost() -> str:
@@ -113,5 +134,6 @@ if __name__ == "__main__":
             compile_driver(temporary), TRAINMEDIC_HOME=f"{temporary}/home", STAND_IN_GPUS="8"
         )
         supervisors(Path(temporary))
-        queue(Path(temporary))
         listing()
+        os.environ["TRAINMEDIC_HOME"] = f"{temporary}/queue"
+        queue(Path(temporary))

@@ -8,6 +8,8 @@ import rtoml
 from ...resources.probes.config_size import LARGEST_FILE, OverLimit, content_size, yaml_size
 from ...triage.core.errors import UserError
 
+_LONG_YAML = 1 << 14
+
 
 class UnreadableConfig(UserError):
     """Says why a config cannot be read."""
@@ -42,9 +44,12 @@ def parse_document(text: str, ending: str = ".yaml") -> Any:
 def _parse_yaml(text: str) -> Any:
     import yaml  # slow to load
 
+    # The frameworks' parser refuses a few more texts than the one in C, but is ten times as slow.
+    is_long = len(text) > _LONG_YAML
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader) if is_long else yaml.SafeLoader
     try:
         yaml_size(text)
-        return yaml.safe_load(text)
+        return yaml.load(text, loader)
     except yaml.YAMLError as error:
         if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
             before = text[mark.index - mark.column : mark.index + 1]
