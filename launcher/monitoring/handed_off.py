@@ -9,7 +9,15 @@ from typing import NamedTuple
 
 from ..host.app_log import logged
 from ..host.appended_lines import tail
-from ..host.hand_offs import KUBERNETES, RAY, SCHEDULERS, Receiver, ids_in, may_hand_off
+from ..host.hand_offs import (
+    KUBERNETES,
+    RAY,
+    SCHEDULERS,
+    Receiver,
+    hand_off_in,
+    ids_in,
+    may_hand_off,
+)
 from ..runs.record import Run
 
 _READ_BYTES = 1 << 20
@@ -75,8 +83,12 @@ def _waits_for(run: Run, receiver: Receiver) -> bool:
     """Returns whether the receipt is that of a waiting form, which prints one too."""
     from ..scripts.hand_off_calls import script_calls
 
-    words = (word for call in script_calls(run.settings).calls for word in call.command)
-    return any(Path(word).name == receiver.program for word in words)
+    # It may be started by another program, as in `xargs sbatch`.
+    return any(
+        Path(word).name == receiver.program and not hand_off_in(call.command[at:], call.folder)
+        for call in script_calls(run.settings).calls
+        for at, word in enumerate(call.command)
+    )
 
 
 def _has_trained(run: Run) -> bool:

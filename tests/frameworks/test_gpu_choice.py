@@ -129,9 +129,8 @@ def test_the_preference_decides_what_is_small(machine):
     machine.use((0, os.getpid(), 700))
     run = machine.run("--queue", "--gpus", "0")
     assert "GPU 0 is used by" in why_waiting(run)
-    assert (
-        "GPU 0 is used by" in finding_of(machine, "busy-gpus", "--gpus", "0", "true")["explanation"]
-    )
+    warning = finding_of(machine, "busy-gpus", "--gpus", "0", "--", "true")
+    assert "GPU 0 is used by" in warning["explanation"]
     machine.ask("config", "small_process_mib", "800")
     assert gpus_of(run) == "0"
 

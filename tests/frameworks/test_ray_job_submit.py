@@ -69,7 +69,8 @@ def test_a_typed_job_is_a_cluster_run(run, head):
     assert (result["status"], result["ray_address"]) == ("failed", head[0])
 
 
-def test_a_script_that_is_run_as_it_is_reaches_its_cluster_and_is_handed_off(run, head):
+def test_a_script_that_is_run_as_it_is_reaches_its_cluster_and_is_handed_off(run, head, tmp_path):
+    (tmp_path / "code/env.yaml").write_text("env_vars: {JUDGE: strict}")
     result = run("--", "bash", "go.sh")
     finding = result["findings"][0]
     assert (result["status"], finding["id"]) == ("lost", "handed-off")
