@@ -35,8 +35,10 @@ _ADDRESS_VARIABLES = ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS")
 _LOCAL_HOSTS = {"localhost", "127.0.0.1", "0.0.0.0", "::1"}
 _READ_FLAGS = {"--address", "--working-dir", "--runtime-env", "--runtime-env-json"}
 # Trainmedic names the job, waits for it and copies its log.
-_NEEDLESS_FLAGS = {"--no-wait", "--submission-id", "--job-id", "--log-style", "--log-color"}
-_NEEDLESS_FLAGS |= {"-v", "--verbose"}
+_NEEDLESS_FLAGS = {
+    *("--no-wait", "--submission-id", "--job-id"),
+    *("--log-style", "--log-color", "-v", "--verbose"),
+}
 
 
 def runtime_env_of(settings: Settings) -> dict[str, Any]:

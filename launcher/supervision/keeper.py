@@ -46,6 +46,10 @@ class _Kept:
     shell: dict[str, str]
 
 
+def _save_state(run: Run) -> None:
+    run.state.save(run.folder)
+
+
 class Keeper:
     def __init__(self, listener: socket.socket) -> None:
         self._listener, self._own, self._store = listener, ProcessId.own(), RunStore()
@@ -100,7 +104,7 @@ class Keeper:
                         queue.enter(waiting, run, self._own)
                         taken.append(run)
             with ThreadPoolExecutor(PARALLEL_WRITES) as pool:
-                list(pool.map(lambda run: run.state.save(run.folder), taken))
+                list(pool.map(_save_state, taken))
 
     def _look_if_due(self) -> None:
         """Looks at once after a change that is cheap to notice, and else only now and then."""

@@ -12,7 +12,7 @@ from typing import Any
 
 import hyperscan
 import numpy as np
-import pyarrow
+import pyarrow  # pyright: ignore[reportMissingTypeStubs]
 from numpy.typing import NDArray
 
 from .prefixes import as_on_screen, strip_escapes

@@ -172,7 +172,10 @@ class ImportPanel(QFrame):
         from .....launcher.options.runtime_env import as_cluster_run, as_local_run  # slow to load
 
         def change(moved: Settings) -> None:
-            self.change_requested.emit(lambda _: moved)
+            def replacement(_old: Settings) -> Settings:
+                return moved
+
+            self.change_requested.emit(replacement)
 
         move = partial(as_cluster_run if to_cluster else as_local_run, self._settings)
         self._background.run(move, change, self.failed.emit)
