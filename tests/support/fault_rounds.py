@@ -15,6 +15,7 @@ import time
 import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -143,7 +144,9 @@ class Round:
         waiting = [run for run in all_runs() if run.status == "queued" and run.is_here]
         self.spawn("list", is_elsewhere=True).wait()
         for run in waiting[:1]:
-            copy = shutil.copytree(self.folder / "home", self.folder / "copy", symlinks=True)
+            copy = self.folder / "copy"
+            with suppress(shutil.Error):  # a temporary file went meanwhile, and the rest is copied
+                shutil.copytree(self.folder / "home", copy, symlinks=True)
             # In the copy, it cannot end while `delete` starts.
             if not json.loads((copy / "runs" / run.id / "state.json").read_text())["ending"]:
                 command = [*ON_OTHER_HOST, EXECUTABLE, "delete", run.id]
