@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..frameworks import framework_of
 from ..settings import Settings
+from ..settings.ray_submit import submit_in
 from ..settings.secret_placeholders import without_secrets
 from .background_servers import is_server
 from .imported import Choice
@@ -21,6 +22,7 @@ _TRAINERS = re.compile(
 _CHORES = re.compile(
     r"mkdir|rm|cp|mv|ln|ls|cat|tee|touch|chmod|sleep|date|ulimit|trap|pip3?|git|ray"
 )
+_MINDS_A_SERVER = re.compile(r"curl|wget|nc|grep|tail|ps|pgrep|p?kill|killall|nvidia-smi")
 
 
 class Likelihood(IntEnum):
@@ -40,6 +42,10 @@ class Candidate(NamedTuple):
     likelihood: Likelihood
 
     @property
+    def program(self) -> str:
+        return Path(self.calls[0].command[0]).name
+
+    @property
     def rank(self) -> tuple[bool, Likelihood, bool, int]:
         """Ranks highest the first command of a known framework, or else the longest likely one."""
         call = self.calls[0]
@@ -52,15 +58,23 @@ def candidates(trace: Trace) -> list[Candidate]:
     rounds: dict[tuple[int, ...], dict[object, Call]] = {}
     for call in trace.calls:
         rounds.setdefault(call.site, {}).setdefault(call.identity, call)
-    found = [
-        Candidate(tuple(calls.values()), likelihood_of(next(iter(calls.values()))))
-        for calls in rounds.values()
-    ]
-    for least in (Likelihood.PYTHON, Likelihood.OTHER):
-        if likely := [item for item in found if item.likelihood >= least]:
-            return likely
+    found = [_candidate(tuple(calls.values())) for calls in rounds.values()]
+    likely = [item for item in found if item.likelihood >= Likelihood.PYTHON]
+    if not all(is_server(item.calls[0]) for item in likely):
+        return likely
+    others = [item for item in found if item.likelihood == Likelihood.OTHER]
+    if likely:  # these are servers, so the training is a program of another kind
+        others = [item for item in others if not _MINDS_A_SERVER.fullmatch(item.program)]
+    if likely or others:
+        return sorted([*likely, *others], key=lambda item: item.calls[0].order)
     # A script with nothing but chores can still be started as it is.
     return [Candidate((call,), Likelihood.OTHER) for call in trace.followed[:1]]
+
+
+def _candidate(calls: tuple[Call, ...]) -> Candidate:
+    """A job for a cluster goes before a script that only prepares it here."""
+    least = Likelihood.LAUNCHER if submit_in(calls[0].command) else Likelihood.CHORE
+    return Candidate(calls, max(likelihood_of(calls[0]), least))
 
 
 def likelihood_of(call: Call) -> Likelihood:

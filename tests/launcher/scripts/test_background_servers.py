@@ -70,6 +70,21 @@ def test_the_servers_are_offered_and_the_trainer_is_picked(lines, expected, tmp_
     assert ("script-companions" in [item.id for item in imported.findings]) == bool(expected)
 
 
+@pytest.mark.parametrize(
+    ("lines", "start", "servers"),
+    [
+        ("./train", "./train", 1),
+        ("lightning fit --config a.yaml", "lightning", 1),
+        ("ray job submit -- python3 train.py", "python3", 1),
+        ("kill $!", "python", 0),
+    ],
+)
+def test_a_server_is_picked_only_where_nothing_else_trains(lines, start, servers):
+    waiting = "until curl -s localhost:9000/ping; do sleep 1; done"
+    imported = import_text(f"python retrieval_server.py --port 9000 &\n{waiting}\n{lines}")
+    assert (imported.settings.command[0], len(imported.companions)) == (start, servers)
+
+
 def exported(tmp_path, *companions):
     command = ("bash", "-c", f"{asking('/')}; echo $NPROC_PER_NODE")
     settings = Settings(command, str(tmp_path), env={"NPROC_PER_NODE": "2"}, companions=companions)

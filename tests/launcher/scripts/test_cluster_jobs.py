@@ -181,3 +181,10 @@ def test_a_run_that_names_a_cluster_gets_no_ray_of_its_own(tmp_path):
     write_files(tmp_path, {"a.py": program})
     run = start(Launch(Settings((sys.executable, "a.py", "--ray-address=auto"), str(tmp_path))))
     assert ended(run).log.read_text() == "[None, None]\n"
+
+
+def test_a_job_goes_before_the_script_that_prepares_it(tmp_path):
+    text = "python prepare.py --out data --rows 100 --seed 1\nray job submit -- python3 train.py"
+    settings = import_text(text, ScriptInputs(str(tmp_path))).settings
+    assert settings.command == ("python3", "train.py")
+    assert settings.ray_address == "http://localhost:8265"
