@@ -1,7 +1,7 @@
 """Makes options of the values inside lists of mappings, such as `callbacks.0.monitor`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from typing import Any, cast
 
@@ -19,15 +19,22 @@ def item_values(values: Mapping[str, Any]) -> dict[str, Any]:
     return found
 
 
-def with_item_value(items: list[Any], at: int, key: str, value: Any) -> list[Any]:
+def with_item_value(items: list[Any], at: int, name: str, value: Any) -> list[Any]:
     """Returns a copy of the list in which one item's key has the value. None removes the key."""
     items = deepcopy(items)
-    *sections, leaf = key.split(".")
-    node = items[at]
-    for section in sections:
-        node = node.setdefault(section, {})
-    if value is None:
-        node.pop(leaf, None)
-    else:
-        node[leaf] = value
+    for section, key in list(_places(items[at], name)):
+        if value is None:
+            del section[key]
+        else:
+            section[key] = value
     return items
+
+
+def _places(node: Any, name: str) -> Iterator[tuple[dict[Any, Any], Any]]:
+    """Yields each mapping and key with the dotted name. A key may hold dots, or be no text."""
+    section = cast(dict[Any, Any], node) if isinstance(node, dict) else {}
+    for key, inner in section.items():
+        if name == str(key):
+            yield section, key
+        elif name.startswith(f"{key}."):
+            yield from _places(inner, name.removeprefix(f"{key}."))

@@ -54,7 +54,7 @@ def as_entire_lists(config: Config, changes: Changes) -> Changes:
     for name, text in changes.items():
         item = ITEM_NAME.fullmatch(name)
         old = config.raw(item[1]) if item and config.has(item[1]) else None
-        if item and config.has(name) and isinstance(old, list):
+        if item and name in item_values({item[1]: old}):
             items = lists.get(item[1], cast(list[Any], old))
             lists[item[1]] = with_item_value(items, int(item[2]), item[3], text and guessed(text))
             result[item[1]] = json.dumps(lists[item[1]], default=str, skipkeys=True)

@@ -42,6 +42,7 @@ WITH_CLI = {
           callbacks: [{class_path: EarlyStopping, init_args: {monitor: val_los, patience: 2}}]
         model: {lr: 1e-3}
         """,
+    "dotted.yaml": "trainer.callbacks: [{class_path: EarlyStopping, init_args.monitor: val_los}]",
     "old.yaml": "trainer:\n  gpus: 2  # both\n",
 }
 WITH_FLAGS = """
@@ -117,16 +118,23 @@ def test_a_removed_key_is_renamed_in_a_copy_of_its_file(settings_of):
     assert copy.read_text().split() == ["trainer:", "devices:", "2", "#", "both"]
 
 
-def test_a_metric_is_corrected_inside_the_list_of_callbacks(settings_of):
+@pytest.mark.parametrize(
+    ("file", "arguments"),
+    [
+        ("fit.yaml", {"init_args": {"monitor": "val_loss", "patience": 2}}),
+        ("dotted.yaml", {"init_args.monitor": "val_loss"}),
+    ],
+)
+def test_a_metric_is_corrected_inside_the_list_of_callbacks(settings_of, file, arguments):
     error = (
         "RuntimeError: Early stopping conditioned on metric `val_los` which is not available. Pass "
         "in or modify your `EarlyStopping` callback to use any of the following: `train_loss`, "
         "`val_loss`"
     )
-    settings = settings_of("cli", "fit --config fit.yaml")
+    settings = settings_of("cli", f"fit --config {file}")
     fixed = applied(settings, diagnosed(error, resolve(settings))[0].fixes[0])
     (callback,) = resolve(fixed).get("trainer.callbacks")
-    assert callback["init_args"] == {"monitor": "val_loss", "patience": 2}
+    assert callback == {"class_path": "EarlyStopping", **arguments}
 
 
 @pytest.mark.parametrize(
