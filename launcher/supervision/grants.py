@@ -152,12 +152,17 @@ class _Look:
         )
 
     def _blockers(self, devices: Iterable[Gpu]) -> list[str]:
-        """Returns a sentence for each device."""
+        """Returns a sentence for each busy device, then one for each run that has booked some."""
         sentences: list[str] = []
+        by_run: dict[str, list[str]] = {}
         for gpu in devices:
-            run = self._booker(gpu)
-            why = f"is booked by your run {run.name}" if run else self._busy[gpu]
-            sentences.append(f"GPU {gpu.device_id} {why}.")
+            if run := self._booker(gpu):
+                by_run.setdefault(run.name, []).append(gpu.device_id)
+            else:
+                sentences.append(f"GPU {gpu.device_id} {self._busy[gpu]}.")
+        for name, ids in by_run.items():
+            subject = f"GPUs {', '.join(ids)} are" if ids[1:] else f"GPU {ids[0]} is"
+            sentences.append(f"{subject} booked by your run {name}.")
         return sentences
 
     def _booker(self, gpu: Gpu) -> Run | None:

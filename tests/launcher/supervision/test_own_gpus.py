@@ -34,6 +34,12 @@ def test_the_queue_keeps_to_the_shells_gpus_and_a_run_from_another_shell_passes(
     assert gpus_of(both) == "2,3"
 
 
+def test_the_gpus_that_one_run_has_booked_are_named_together(machine):
+    machine.run("--name", "direct", shell="1,3")
+    reason = "GPUs 1, 3 are booked by your run direct. Idle now: 0, 2."
+    assert reason in why_waiting(machine.run("--gpu-count", "3"))
+
+
 def test_not_even_force_takes_a_gpu_that_the_shell_leaves_out(machine):
     refusal = machine.run("--force", "--gpus", "0,2", shell="2,3")
     assert "The shell does not allow GPU 0." in refusal
@@ -48,8 +54,8 @@ def test_a_small_idle_process_is_ignored_and_others_are_named_and_can_be_overrul
     used = f"is used by {psutil.Process().name()} (PID {pid}, user {getpass.getuser()})."
     eventually(lambda: "GPU 0" in why_waiting(second))
     assert why_waiting(second) == (
-        f"It waits for 2 GPUs to be free for 0 s. GPU 0 {used} GPU 1 is booked by your run first. "
-        f"GPU 2 {used} GPU 3 {used} Idle now: none."
+        f"It waits for 2 GPUs to be free for 0 s. GPU 0 {used} GPU 2 {used} GPU 3 {used} "
+        "GPU 1 is booked by your run first. Idle now: none."
     )
     assert status_of(second) == "queued"
     assert machine.ask("queue", "--start-anyway", second.id).status == 0
