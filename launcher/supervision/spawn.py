@@ -16,10 +16,16 @@ _PR_SET_PDEATHSIG = 1
 
 
 def spawn(
-    log: Path, spec: LaunchSpec, record: Callable[[int], None], *, is_tied: bool = False
+    log: Path,
+    spec: LaunchSpec,
+    record: Callable[[int], None],
+    *,
+    is_on_record: Callable[[], bool] = lambda: False,
+    is_tied: bool = False,
 ) -> int:
     """If this process dies before `record` is done, the child exits: no trainer runs unknown.
 
+    It may also die just after, so a child that gets no word asks `is_on_record` about itself.
     A tied child gets SIGTERM if this process dies later.
     """
     gate, opener = os.pipe()
@@ -28,7 +34,7 @@ def spawn(
         os.close(opener)
         if is_tied:
             ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
-        _become_the_program(log, spec, gate)
+        _become_the_program(log, spec, gate, is_on_record)
     for descriptor in (gate, until_exec):
         os.close(descriptor)
     with suppress(OSError):  # on a full disk the child gives up, and says so by its exit status
@@ -40,13 +46,15 @@ def spawn(
     return pid
 
 
-def _become_the_program(log: Path, spec: LaunchSpec, gate: int) -> NoReturn:
+def _become_the_program(
+    log: Path, spec: LaunchSpec, gate: int, is_on_record: Callable[[], bool]
+) -> NoReturn:
     try:
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 1)
         os.dup2(1, 2)
-        if os.read(gate, 2):
+        if os.read(gate, 2) or is_on_record():
             for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
                 with suppress(OSError):
                     signal.signal(number, signal.SIG_DFL)

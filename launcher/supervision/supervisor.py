@@ -29,7 +29,7 @@ from ..runs.companion_states import was_ended_by_a_companion
 from ..runs.log_secrets import SecretWatch
 from ..runs.members import record_members
 from ..runs.record import Run
-from ..runs.state import LAUNCH_FILE, STOP_FILE, SUPERVISOR_LOG, Ending
+from ..runs.state import LAUNCH_FILE, STOP_FILE, SUPERVISOR_LOG, Ending, State
 from ..runs.store import RunStore
 from ..settings.companion_views import with_companion_gpus
 from . import queue
@@ -126,7 +126,10 @@ class Supervisor:
             )
             self._state.save(self._folder)
 
-        pid = spawn(self._run.log, self._spec, record)
+        def is_on_record() -> bool:
+            return State.load(self._folder).trainer == ProcessId.own()
+
+        pid = spawn(self._run.log, self._spec, record, is_on_record=is_on_record)
         if self._run.policy.is_queued:
             queue.leave(self._run.id)
         return pid

@@ -21,6 +21,18 @@ from trainmedic.launcher.supervision.stop import stop
 
 UNTIL_TOLD = "until [ -e go ]; do sleep 0.05; done; echo finished"
 CRASH = "ulimit -c 0; kill -SEGV $$"
+# A sitecustomize.py that kills the supervisor at the record which names its trainer.
+DIES_AT_THE_RECORD = """
+import os
+def replace(source, target, real=os.replace):
+    is_fatal = str(target).endswith("state.json") and '"trainer": {' in open(source).read()
+    if not is_fatal or os.environ["DIES"] == "after":
+        real(source, target)
+    if is_fatal and not os.path.exists(os.environ["DIED"]):
+        os.mkdir(os.environ["DIED"])
+        os.kill(os.getpid(), 9)
+os.replace = replace
+"""
 
 
 def printed_processes(run, count):
@@ -114,6 +126,17 @@ def test_without_its_supervisor_a_run_goes_on_and_is_then_lost(tmp_path):
     run = ended(run)
     assert (run.status, run.exit_code) == ("lost", None)
     assert [(item.id, item.evidence.text) for item in diagnose_run(run)] == [("lost", "finished")]
+    Path(run.added_env["RAY_TMPDIR"]).rmdir()
+
+
+@pytest.mark.parametrize(("moment", "log"), [("before", ""), ("after", "trained\n")])
+def test_a_trainer_starts_only_and_always_once_it_is_on_record(tmp_path, monkeypatch, moment, log):
+    (tmp_path / "sitecustomize.py").write_text(DIES_AT_THE_RECORD)
+    for name, value in {"PYTHONPATH": tmp_path, "DIES": moment, "DIED": tmp_path / "died"}.items():
+        monkeypatch.setenv(name, str(value))
+    run = ended(start_script("echo trained", tmp_path))
+    assert (tmp_path / "died").exists()
+    assert (run.status, run.log.read_text()) == ("lost", log)
     Path(run.added_env["RAY_TMPDIR"]).rmdir()
 
 
