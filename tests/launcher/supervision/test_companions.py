@@ -136,7 +136,8 @@ def test_another_server_on_its_port_is_not_taken_for_it(tmp_path):
 
 def test_the_trainers_own_error_stays_first_and_the_noise_of_ending_is_ignored(tmp_path):
     noisy = shell_companion(
-        "trap 'echo RuntimeError: CUDA out of memory; exit 1' TERM; echo up; sleep 600 & wait",
+        "trap 'echo RuntimeError: CUDA out of memory; exit 1' TERM; echo up; "
+        "while :; do sleep 0.05; done",  # it must not end just because its child was ended first
         ready="log:up",
     )
     run = ended(
