@@ -80,6 +80,8 @@ def end_processes(folder: Path, supervisor: ProcessId, trainer: ProcessId | None
                 targets = {member for member in known if _group(member) == trainer.pid}
                 if not targets:
                     break
+                if not signalled:
+                    signalled = _interrupt_group(trainer.pid, targets)
             if number == signal.SIGINT and trainer not in known:
                 deadline = min(deadline, time.monotonic() + _AFTER_THE_TRAINER_SECONDS)
             for member in targets - signalled:
@@ -87,6 +89,19 @@ def end_processes(folder: Path, supervisor: ProcessId, trainer: ProcessId | None
             signalled |= targets
             time.sleep(_POLL_SECONDS)
     return sorted(member.pid for member in members(folder, supervisor, known))
+
+
+def _interrupt_group(group: int, listed: set[ProcessId]) -> set[ProcessId]:
+    """Interrupts the whole group at once, and returns the listed members that this reached.
+
+    A shell goes on with its script if its child misses the interrupt, as one does that is newer
+    than the list.
+    """
+    if group == os.getpgrp():  # the stop came from inside the run, and must get to its end
+        return set()
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGINT)
+    return listed
 
 
 def wait_for_winding_down(folder: Path, supervisor: ProcessId) -> set[ProcessId]:

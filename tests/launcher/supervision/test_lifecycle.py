@@ -1,5 +1,6 @@
 import signal
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from trainmedic.launcher.runs.record import Run
 from trainmedic.launcher.runs.state import State
 from trainmedic.launcher.runs.store import RunStore
 from trainmedic.launcher.settings import Settings
+from trainmedic.launcher.supervision import processes as run_processes
 from trainmedic.launcher.supervision.stop import stop
 
 UNTIL_TOLD = "until [ -e go ]; do sleep 0.05; done; echo finished"
@@ -32,6 +34,15 @@ def replace(source, target, real=os.replace):
         os.mkdir(os.environ["DIED"])
         os.kill(os.getpid(), 9)
 os.replace = replace
+"""
+ENDS_ITS_OWN_GROUP = """
+import os, pathlib
+from trainmedic.launcher.host.process_ids import ProcessId
+from trainmedic.launcher.supervision.processes import end_processes
+if os.fork():
+    os.wait()
+else:
+    print(end_processes(pathlib.Path.cwd(), ProcessId.nobody(), ProcessId.of(os.getppid())))
 """
 
 
@@ -109,6 +120,31 @@ def test_stop_lets_the_trainer_wind_down(tmp_path):
     printed_processes(run, 1)
     assert stop(run).status == "stopped"
     assert run.log.read_text().endswith("saved\n")
+
+
+def test_the_interrupt_reaches_a_child_that_is_newer_than_the_list(tmp_path, monkeypatch):
+    command = ["bash", "-c", "sh -c 'echo $$; exec sleep 30'; touch went-on"]
+    with subprocess.Popen(
+        command, cwd=tmp_path, stdout=subprocess.PIPE, start_new_session=True
+    ) as shell:
+        child, members = ProcessId.of(int(shell.stdout.readline())), run_processes.members
+        monkeypatch.setattr(run_processes, "members", lambda *given: members(*given) - {child})
+        run_processes.end_processes(tmp_path, ProcessId.nobody(), ProcessId.of(shell.pid))
+    assert shell.returncode == -signal.SIGINT
+    assert not child.is_alive()
+    assert not (tmp_path / "went-on").exists()
+
+
+def test_a_process_that_ends_its_own_group_is_not_interrupted(tmp_path):
+    result = subprocess.run(
+        [sys.executable, "-c", ENDS_ITS_OWN_GROUP],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        start_new_session=True,
+        check=False,
+    )
+    assert (result.returncode, result.stdout) == (-signal.SIGINT, "[]\n")
 
 
 def test_stopping_an_ended_run_ends_its_leftovers_and_keeps_its_status(tmp_path):
