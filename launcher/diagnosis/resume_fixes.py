@@ -102,10 +102,10 @@ def with_resuming(findings: tuple[Finding, ...], run: Run, config: Config) -> tu
     step, last_step, changes = last_good_checkpoint(run), latest_step(run), None
     with suppress(UserError):  # the fix then says that it starts from scratch
         changes = step and resume_changes(config, step.path)
-    afresh: dict[str, str | None] = {}
+    from_scratch: dict[str, str | None] = {}
     if not step and divergence_of(run.problems) and newest_checkpoint(run):
         with suppress(UserError):  # some frameworks would take a spoiled one by themselves
-            afresh = _from_scratch(config)
+            from_scratch = _from_scratch(config)
     binding = set(map(config.name, _BINDING))
 
     allowing = _allow_list_fix(config, step) if step and changes is not None else None
@@ -122,9 +122,11 @@ def with_resuming(findings: tuple[Finding, ...], run: Run, config: Config) -> tu
                 else ""
             )
             fix = replace(fix, detail=f"{fix.detail} {lost}".strip())
-            if not afresh:
+            if not from_scratch:
                 return [fix]
-            fresh = with_before_values(replace(fix, changes={**fix.changes, **afresh}), config)
+            fresh = with_before_values(
+                replace(fix, changes={**fix.changes, **from_scratch}), config
+            )
             return [replace(fresh, patch=fix.patch)]
         detail = f"{fix.detail} {_about_resuming(step, last_step)}".strip()
         resuming = replace(fix, changes={**fix.changes, **changes}, detail=detail)

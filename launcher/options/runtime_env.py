@@ -36,8 +36,13 @@ _LOCAL_HOSTS = {"localhost", "127.0.0.1", "0.0.0.0", "::1"}
 _READ_FLAGS = {"--address", "--working-dir", "--runtime-env", "--runtime-env-json"}
 # Trainmedic names the job, waits for it and copies its log.
 _NEEDLESS_FLAGS = {
-    *("--no-wait", "--submission-id", "--job-id"),
-    *("--log-style", "--log-color", "-v", "--verbose"),
+    "--no-wait",
+    "--submission-id",
+    "--job-id",
+    "--log-style",
+    "--log-color",
+    "-v",
+    "--verbose",
 }
 
 

@@ -154,14 +154,15 @@ class _Look:
     def _blockers(self, devices: Iterable[Gpu]) -> list[str]:
         """Returns a sentence for each busy device, then one for each run that has booked some."""
         sentences: list[str] = []
-        by_run: dict[str, list[str]] = {}
+        by_run: dict[str, list[Gpu]] = {}
         for gpu in devices:
             if run := self._booker(gpu):
-                by_run.setdefault(run.name, []).append(gpu.device_id)
+                by_run.setdefault(run.name, []).append(gpu)
             else:
                 sentences.append(f"GPU {gpu.device_id} {self._busy[gpu]}.")
-        for name, ids in by_run.items():
-            subject = f"GPUs {', '.join(ids)} are" if ids[1:] else f"GPU {ids[0]} is"
+        for name, gpus in by_run.items():
+            named = listed_gpus(gpus)
+            subject = f"GPUs {named} are" if len(gpus) > 1 else f"GPU {named} is"
             sentences.append(f"{subject} booked by your run {name}.")
         return sentences
 
