@@ -62,6 +62,12 @@ def build_parser() -> tuple[_Parser, set[str]]:
 
     diagnose = add("diagnose", "diagnose:diagnose", "explain a log, and say how to fix it")
     diagnose.add_argument("file", metavar="FILE", help="a log, a folder of logs, or - for stdin")
+    diagnose.add_argument(
+        "--project", metavar="FOLDER", help="read its source, and fix its last run's settings"
+    )
+    diagnose.add_argument(
+        "--interpreter", metavar="PYTHON", help="read the source of this environment's packages"
+    )
 
     signatures = add("signatures", "signatures:signatures", "list the messages that it knows")
     signatures.add_argument("words", nargs="*", metavar="WORD", help="only those with every word")

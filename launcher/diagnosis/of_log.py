@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import TYPE_CHECKING
 
 from ...triage.core.findings import Finding
@@ -13,12 +12,12 @@ from ...triage.core.numbers import count
 from ...triage.diagnose import diagnose
 from ...triage.parsing.log import Log
 from ...triage.reading.files import Excerpt
-from ..frameworks import frameworks
-from ..frameworks.base import working_folder
-from ..frameworks.resolver import known_options, resolve, use_variant
+from ..frameworks.resolver import known_options
 from ..options.config import Config
 from ..settings import Settings
 from .own_signatures import catalogue
+from .recovery import recovered_settings
+from .versions import with_version_facts
 
 if TYPE_CHECKING:
     from ..checks.runner import Scope
@@ -43,23 +42,20 @@ def diagnose_log(*excerpts: Excerpt) -> Report:
 
 
 def _report(logs: list[Log]) -> Report:
-    for log, framework in product(logs, frameworks().values()):
-        if recovered := framework.recover(log):
-            settings = Settings(recovered.command or framework.start, working_folder())
-            config = resolve(settings, "command")
-            use_variant(config, config.variant or framework.spec.variant_in(log.text))
-            known = known_options(config)
-            if not recovered.command:
-                options = {role: Option(item.name, None) for role, item in known.options.items()}
-                return Report(_diagnosed(logs, replace(known, options=options, program=None)))
-            findings = _with_fixes_of_checks(_diagnosed(logs, known), config)
-            findings = add_followup_fixes(findings, config, "command")
-            return Report(applicable_first(findings), settings)
-    return Report(_diagnosed(logs, KnownOptions()))
+    if not (recovered := recovered_settings(logs)):
+        return Report(_diagnosed(logs, KnownOptions()))
+    config, known = recovered.config, known_options(recovered.config)
+    if not recovered.has_command:
+        options = {role: Option(item.name, None) for role, item in known.options.items()}
+        return Report(_diagnosed(logs, replace(known, options=options, program=None)))
+    findings = _with_fixes_of_checks(_diagnosed(logs, known), config)
+    findings = add_followup_fixes(findings, config, "command")
+    return Report(applicable_first(findings), config.settings)
 
 
 def _diagnosed(logs: list[Log], known: KnownOptions) -> tuple[Finding, ...]:
-    return with_facts_of_checkpoints(diagnose(logs, known, catalogue()), logs)
+    findings = with_version_facts(diagnose(logs, known, catalogue()), logs, known.versions, None)
+    return with_facts_of_checkpoints(findings, logs)
 
 
 def with_facts_of_checkpoints(

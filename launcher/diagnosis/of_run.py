@@ -18,10 +18,12 @@ from ..monitoring.saved_steps import last_good_checkpoint
 from ..options.config import Config
 from ..outputs.checkpoints import output_folder
 from ..runs.log_secrets import learn_secrets
+from ..runs.origin import origin
 from ..runs.record import Run
 from ..scripts.unparsed_script import script_of
 from ..settings import Settings
 from .comparison import changed_since_it_worked
+from .crash_values import recorded_crashes, with_crash_values
 from .of_log import add_followup_fixes, applicable_first, with_facts_of_checkpoints
 from .own_signatures import catalogue
 from .post_mortem import post_mortem
@@ -29,6 +31,7 @@ from .resume_fixes import with_asked_resumes, with_resuming
 from .run_conditions import STOPPED_FOR_STALL, conditions, left_behind
 from .setup_jobs import with_job_findings
 from .this_machine import ThisMachine
+from .versions import with_version_facts
 
 if TYPE_CHECKING:
     from ..scripts.patcher import Patcher
@@ -94,8 +97,16 @@ def _failure(run: Run) -> tuple[Finding, ...]:
     trainer = _as_its_trainer(run, patcher)
     config = resolve(trainer.settings)
     machine = ThisMachine(config) if backend_of(run.settings).is_local else None
-    known = replace(known_options(config), own_run=True, machine=machine)
+    known = replace(
+        known_options(config),
+        own_run=True,
+        machine=machine,
+        versions=origin(run).versions,
+        crashes=recorded_crashes(run),
+    )
     findings = post_mortem(run, log, known, signatures)
+    findings = with_crash_values(findings, log, known.crashes)
+    findings = with_version_facts(findings, [log], known.versions, trainer.settings)
     findings = with_facts_of_checkpoints(findings, [log], trainer.settings)
     findings = with_further_fixes(findings, run.settings, log, config)
     return _completed(findings, run, patcher, config)

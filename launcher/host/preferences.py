@@ -17,6 +17,7 @@ ABOUT = {
     "quiet_seconds": "The shortest silence that can count as a stall.",
     "desktop_notifications": "Show ends, failures and stalls on the desktop.",
     "notify_command": "A shell command for those, given the Run as JSON on standard input.",
+    "record_values": "Record the numbers, shapes and keys of the failing frames' variables.",
 }
 
 
@@ -28,6 +29,7 @@ class Preferences:
     quiet_seconds: float = 300
     desktop_notifications: bool = True
     notify_command: str = ""
+    record_values: bool = True
 
     def with_text(self, name: str, text: str) -> "Preferences":
         if name not in ABOUT:
@@ -43,7 +45,7 @@ class Preferences:
             if not re.fullmatch(r"[0-9]{1,6}", text.strip()):
                 raise UserError(f"{name} is a whole number of MiB below a million, not {text!r}.")
             value = int(text)
-        elif name == "desktop_notifications":
+        elif name in {"desktop_notifications", "record_values"}:
             if text.lower() not in {"true", "false"}:
                 raise UserError(f"{name} is true or false, not {text!r}.")
             value = text.lower() == "true"

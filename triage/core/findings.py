@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from .crash_values import FrameValues
+
 Kind = Literal[
     "unsafe-pickle",
     "parallel-divisibility",
@@ -54,6 +56,19 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class RaisingSource:
+    """Holds the code around the statement that raised, as it was read from its file."""
+
+    path: str
+    line: int
+    function: str
+    first_line: int  # of `text`
+    text: str
+    condition: str = ""  # what had to be true for the program to go on
+    comment: str = ""
+
+
+@dataclass(frozen=True)
 class Fix:
     """Holds a change to the settings. In `changes`, None removes an option."""
 
@@ -90,6 +105,9 @@ class Finding:
     options: tuple[str, ...] = ()  # the settings that it is about
     source: Source = "check"  # what made it
     values: Mapping[str, Value] = field(default_factory=dict[str, Value])  # what that captured
+    crash_values: tuple[FrameValues, ...] = ()  # innermost last
+    raising_source: RaisingSource | None = None
+    versions: Mapping[str, str] = field(default_factory=dict[str, str])  # those that it is about
 
     @property
     def identity(self) -> object:

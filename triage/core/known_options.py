@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from .crash_values import RecordedCrash
 from .roles import Role
 
 
@@ -61,4 +62,6 @@ class KnownOptions:
     variant: str | None = None
     program: Program | None = None
     machine: Machine | None = None
+    versions: Mapping[str, str] = field(default_factory=dict[str, str])  # as the run recorded them
+    crashes: tuple[RecordedCrash, ...] = ()
     is_example: bool = False  # the catalogue shows it, so a remedy keeps its safety without a run

@@ -15,6 +15,7 @@ from ..reading.files import Excerpt
 from .frames import Frame
 from .patterns import Pattern, squash
 from .tracebacks import Raised, Stream, parse_streams
+from .versions import versions_in_text
 
 _STRAGGLERS = 2
 _NEARBY_FRAMES = 200
@@ -93,6 +94,11 @@ class Log:
     def variant(self) -> str | None:
         """Returns the variant of its framework that the log shows, such as `megatron`."""
         return framework_facts()[self.framework].variant_in(self.text) if self.framework else None
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """Returns the versions that its banners, package lists and paths show."""
+        return versions_in_text(self.text)
 
     def frames_near(self, hit: Hit) -> list[Frame]:
         """Returns the hit's own traceback, or the log's for a message without one."""

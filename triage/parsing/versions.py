@@ -29,7 +29,10 @@ _LISTED = re.compile(
 
 
 def versions_in(excerpts: Iterable[Excerpt]) -> dict[str, str]:
-    text = "\n".join(line.text for excerpt in excerpts for line in excerpt.lines)
+    return versions_in_text("\n".join(line.text for excerpt in excerpts for line in excerpt.lines))
+
+
+def versions_in_text(text: str) -> dict[str, str]:
     banners = ((name, re.search(pattern, text)) for name, pattern in _BANNERS.items())
     versions = {name: found[1] for name, found in banners if found}
     for name, version in _LISTED.findall(text):

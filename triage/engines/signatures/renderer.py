@@ -130,6 +130,9 @@ class SignatureRenderer:
             return None
         return framework_facts()[self._log.framework].older_roles.get(role)
 
+    def _version_of(self, package: str) -> str | None:
+        return self._known.versions.get(package) or self._log.versions.get(package)
+
     def _holds(self, condition: str | None) -> bool:
         return condition is None or bool(evaluate(condition, self._context))
 
@@ -167,6 +170,7 @@ class SignatureRenderer:
             "own_code": place(own) if own else None,
             "in_own_code": bool(frames) and frames[-1] == own,
             "mentions": mentions,
+            "version_of": self._version_of,
             "framework": framework,
             "variant": self._known.variant or self._log.variant,
             "name_of": name_of,
