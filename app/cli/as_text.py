@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ...triage.core.findings import Finding, Fix
 from ...triage.core.numbers import count
-from ..text import wording
+from ..text import crash_wording, wording
 from ..text.dry_run_wording import area_name, status_name
 
 if TYPE_CHECKING:  # `inspect` must not wait for it to load
@@ -37,6 +37,10 @@ def _finding_text(finding: Finding, numbers: Iterator[int], command_of: CommandO
     parts.append(_paragraphs(finding.explanation, 2))
     if finding.evidence:
         parts.append(_paragraphs(f"{wording.place(finding.evidence)}: {finding.evidence.text}", 4))
+    if finding.versions:
+        parts.append(_paragraphs(crash_wording.versions(finding), 2))
+    for title, text in crash_wording.details(finding):
+        parts.append(f"  {title}:\n{textwrap.indent(text, ' ' * 4)}")
     if finding.follow_ups:
         places = "; ".join(map(wording.place, finding.follow_ups))
         parts.append(
@@ -50,7 +54,9 @@ def fix_text(fix: Fix, command_of: CommandOf | None = None) -> str:
     rows = [f"{fix.title} ({wording.safety(fix).lower()})", _paragraphs(fix.detail, 4)]
     rows += [f"      {name}: {old} -> {new}" for name, old, new in wording.changes_of(fix)]
     rows += [f"      {wording.installs(fix)}"] if fix.packages else []
-    rows += [_paragraphs(f"Next: {item.title}. {item.explanation}", 4) for item in fix.remaining]
+    rows += [_paragraphs(crash_wording.next_problem(fix), 4)] if fix.remaining else []
+    if later := "; ".join(item.title for item in fix.remaining[1:]):
+        rows.append(_paragraphs(f"{crash_wording.more_problems(fix)}: {later}.", 4))
     if fix.patch:
         rows += ["", textwrap.indent(fix.patch.rstrip("\n"), " " * 6, lambda _: True)]
     elif command_of and fix.command:

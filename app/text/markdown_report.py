@@ -11,7 +11,7 @@ from ...triage.core.redaction import Redactor
 from ...triage.parsing.versions import versions_in
 from ...triage.reading.files import Excerpt
 from ...triage.reading.prefixes import strip_escapes
-from . import wording
+from . import crash_wording, wording
 
 _CODE = re.compile(r"(^```\w*\n.*?\n```$|`[^`\n]+`)", re.DOTALL | re.MULTILINE)
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~#$!]")
@@ -49,6 +49,8 @@ class _Writer:
         parts = [f"### {title} (`{finding.kind}`)", self.prose(finding.explanation)]
         if evidence := finding.evidence:
             parts += [f"At {self.prose(wording.place(evidence))}:", self.block(evidence.text)]
+        for title, text in crash_wording.details(finding):
+            parts += [f"{self.prose(title)}:", self.block(text)]
         if finding.fixes:
             titles = (self.prose(" ".join(fix.title.split())) for fix in finding.fixes)
             parts += ["**Suggested fixes**", "\n".join(f"- {title}" for title in titles)]

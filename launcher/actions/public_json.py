@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...triage.core.crash_values import FrameValues, Variable
 from ...triage.core.findings import Evidence, Finding, Fix, Value
 from ...triage.core.secrets import Masker
 from ..settings import Settings
@@ -49,7 +51,27 @@ def finding_json(finding: Finding) -> Json:
         "options": list(finding.options),
         "source": finding.source,
         "values": {name: _value(value) for name, value in finding.values.items()},
+        "crash_values": [_frame_values(frame) for frame in finding.crash_values],
+        "raising_source": finding.raising_source and _masked_fields(finding.raising_source),
+        "versions": _masked_values(finding.versions),
     }
+
+
+def _frame_values(frame: FrameValues) -> Json:
+    variables = [_variable(variable) for variable in frame.variables]
+    return _masked_fields(frame) | {"variables": variables}
+
+
+def _variable(variable: Variable) -> Json:
+    fields = _masked_fields(variable) | {"summary": _mask(variable.summary)}
+    fields["keys"] = variable.keys and [_mask(key) for key in variable.keys]
+    if isinstance(variable.number, float) and not math.isfinite(variable.number):
+        fields["number"] = None  # JSON has no NaN, but the summary says it
+    return fields
+
+
+def _masked_fields(record: object) -> Json:
+    return {name: _value(value) for name, value in vars(record).items()}
 
 
 def _value(value: Value) -> Value:

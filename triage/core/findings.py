@@ -37,7 +37,7 @@ Severity = Literal["error", "warning", "info"]
 Safety = Literal["safe", "changes-training", "needs-trust", "manual"]
 
 Source = Literal[
-    "check", "signature", "inference", "hub-list", "checkpoint", "run", "health", "dry-run"
+    "check", "signature", "inference", "hub-list", "checkpoint", "run", "health", "dry-run", "model"
 ]
 Value = str | int | float
 # From the newest checkpoint; from one before that which failed to load; from scratch.

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QLayout, QPushButton, QVBoxLayout, QWidget
 
 from ....triage.core.findings import Evidence, Finding, Fix, Safety, Severity
 from ....triage.core.numbers import count
-from ...text import wording
+from ...text import crash_wording, wording
 from .controls import Badge, Tone, button, column, frame, label, row, tooltip
 from .patch_view import PatchView
 from .prose import Text, code, code_markup, masked, prose
@@ -42,6 +42,11 @@ class FindingCard(QFrame):
         what = column(_heading(masked(finding.title), "heading", badge), prose(finding.explanation))
         if finding.evidence:
             what.addWidget(self._evidence(finding.evidence))
+        if finding.versions:
+            what.addWidget(label(masked(crash_wording.versions(finding)), "muted"))
+        for title, text in crash_wording.details(finding):
+            inset = frame(column(code(text), margin=8), "inset")
+            what.addLayout(folded(masked(title), column(inset)))
         if finding.follow_ups:
             title = count(len(finding.follow_ups), "follow-up error")
             what.addLayout(folded(title, column(*map(self._evidence, finding.follow_ups))))
@@ -106,8 +111,10 @@ def _fix_panel(fix: Fix, buttons: Sequence[QPushButton]) -> QFrame:
         layout.addLayout(prose(fix.detail))
     if fix.patch:
         layout.addWidget(PatchView(fix.patch))
-    for finding in fix.remaining:
-        layout.addLayout(prose(f"Next: {finding.title}. {finding.explanation}"))
+    if fix.remaining:
+        layout.addLayout(prose(crash_wording.next_problem(fix)))
+    if later := [prose(f"{item.title}. {item.explanation}") for item in fix.remaining[1:]]:
+        layout.addLayout(folded(crash_wording.more_problems(fix), column(*later)))
     return frame(layout, "inset")
 
 
