@@ -19,6 +19,7 @@ from .fix_search import (
     touched,
 )
 from .runner import RuleRunner
+from .urgency import most_urgent_first
 
 _MOST_FIXES = 3
 _TRIES_PER_FIX = 12
@@ -144,7 +145,7 @@ def _with_remaining(fix: Fix, config: Config, plan: Plan) -> Fix:
         replace(
             item, fixes=tuple(with_before_values(inner, plan.config) for inner in item.fixes[:1])
         )
-        for item in sorted(plan.left, key=lambda item: item.severity != "error")
+        for item in most_urgent_first(plan.left)
         if item.severity != "info" and not item.id.startswith("unchecked-")
     )
     return replace(with_before_values(fix, config), remaining=remaining)

@@ -13,6 +13,7 @@ from ..frameworks.memory import Estimate
 from ..frameworks.resolver import Resolver
 from ..host.gpus import GpuSnapshot, recent_snapshot
 from ..options.config import Config
+from ..options.releases import ANY_RELEASE, ReleaseRange
 from ..options.rules import Rules, finding, manual_fix
 from ..settings import unknown_parts
 from . import data_rules, file_rules, logger_rules, model_rules, node_rules, path_rules
@@ -28,9 +29,9 @@ Scope = Literal["command", "options", "files", "machine"]
 class RuleRunner:
     """Checks variants of one run's settings, and looks up the options and the GPUs only once."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, releases: ReleaseRange = ANY_RELEASE) -> None:
         self.scope = scope
-        self.config = Resolver("command" if scope == "command" else "installed")
+        self.config = Resolver("command" if scope == "command" else "installed", releases)
         self._rule_caches: dict[object, dict[object, list[Any]]] = {}
         self._snapshot: GpuSnapshot | None = None
 

@@ -17,6 +17,7 @@ from ..options.config import Config
 from ..settings import Settings
 from .own_signatures import catalogue
 from .recovery import recovered_settings
+from .shown_release import for_shown_release
 from .versions import with_version_facts
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ def diagnose_log(*excerpts: Excerpt) -> Report:
 def _report(logs: list[Log]) -> Report:
     if not (recovered := recovered_settings(logs)):
         return Report(_diagnosed(logs, KnownOptions()))
-    config, known = recovered.config, known_options(recovered.config)
+    config = for_shown_release(recovered.config, logs)
+    known = known_options(config)
     if not recovered.has_command:
         options = {role: Option(item.name, None) for role, item in known.options.items()}
         return Report(_diagnosed(logs, replace(known, options=options, program=None)))
@@ -77,7 +79,7 @@ def add_followup_fixes(
     from ..checks.fix_planner import complete_crash_fixes
     from ..checks.runner import RuleRunner  # slow to load
 
-    return complete_crash_fixes(findings, config, RuleRunner(scope))
+    return complete_crash_fixes(findings, config, RuleRunner(scope, config.schema.releases))
 
 
 def _with_fixes_of_checks(findings: tuple[Finding, ...], config: Config) -> tuple[Finding, ...]:

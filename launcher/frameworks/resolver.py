@@ -11,6 +11,7 @@ from ...triage.core.roles import Role
 from ..options.by_name import OptionsByName
 from ..options.config import Config
 from ..options.config_files import IndentedWithTabs, UnreadableConfig
+from ..options.releases import ANY_RELEASE, ReleaseRange
 from ..options.schema import Schema, Unrunnable
 from ..options.tab_indents import tab_finding
 from ..settings import Settings
@@ -28,8 +29,8 @@ Depth = Literal["command", "files", "installed"]
 class Resolver:
     """Resolves variants of one run's settings, and looks up the installed options only once."""
 
-    def __init__(self, depth: Depth = "installed") -> None:
-        self._depth = depth
+    def __init__(self, depth: Depth = "installed", releases: ReleaseRange = ANY_RELEASE) -> None:
+        self._depth, self._releases = depth, releases
         self._schemas: dict[Hashable, Schema] = {}
 
     def __call__(self, settings: Settings) -> Config:
@@ -55,7 +56,7 @@ class Resolver:
     def _schema(self, framework: Framework, settings: Settings) -> Schema:
         assumed = framework.assumed_schema(settings.command)
         if self._depth != "installed":
-            return assumed
+            return self._within_releases(assumed)
         if container_in(settings.command) and not isinstance(framework, OwnProgram):
             return assumed  # the version that this machine has is not the image's
         key = (framework.id, framework.schema_key(settings.command))
@@ -69,6 +70,14 @@ class Resolver:
                 )
         return self._schemas[key]
 
+    def _within_releases(self, assumed: Schema) -> Schema:
+        """Keeps each answer, since the rules' results are remembered by their schema."""
+        if self._releases == ANY_RELEASE:
+            return assumed
+        if assumed not in self._schemas:
+            self._schemas[assumed] = assumed.within(self._releases)
+        return self._schemas[assumed]
+
 
 def resolve(settings: Settings, depth: Depth = "installed") -> Config:
     return Resolver(depth)(settings)
@@ -79,7 +88,8 @@ def use_variant(config: Config, variant: str | None) -> None:
     framework = framework_of(config.settings)
     roles: dict[Role, str] = {}
     for role, names in _candidates(framework, variant).items():
-        if name := next((name for name in names if framework.plays_role(config, name, role)), None):
+        there = (name for name in names if not config.schema.releases.lacks(name))
+        if name := next((name for name in there if framework.plays_role(config, name, role)), None):
             roles[role] = name
     config.roles, config.variant = roles, variant
 

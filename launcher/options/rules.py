@@ -15,7 +15,7 @@ from ...triage.core.findings import (
 )
 from ...triage.core.roles import Role
 from .config import Config, Unknown
-from .schema import ApiVersion
+from .releases import ApiVersion
 
 Rule = Callable[[Config], Iterable[Finding]]
 
@@ -55,12 +55,15 @@ class Rules:
         return register
 
     def findings(self, config: Config) -> Iterator[Finding]:
-        version = config.schema.api_version
+        version, releases = config.schema.api_version, config.schema.releases
         for rule in self.rules:
-            if version is None and (rule.since or rule.before):
-                yield from (self._hedged(item, rule) for item in config.memoized(rule))
-            elif version is None or rule.applies_to(version):
+            if version is not None:
+                if rule.applies_to(version):
+                    yield from config.memoized(rule)
+            elif releases.is_within(rule.since, rule.before):
                 yield from config.memoized(rule)
+            elif releases.overlaps(rule.since, rule.before):
+                yield from (self._hedged(item, rule) for item in config.memoized(rule))
 
     def _hedged(self, item: Finding, rule: VersionedRule) -> Finding:
         first, end = (".".join(map(str, version or ())) for version in (rule.since, rule.before))

@@ -1,13 +1,12 @@
 """Defines the options of one installed version of a framework."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ...triage.core.errors import UserError
 from .fields import Field
-
-ApiVersion = tuple[int, ...]
+from .releases import ANY_RELEASE, ApiVersion, ReleaseRange
 
 
 class Unrunnable(UserError):
@@ -87,10 +86,21 @@ class Schema:
     hydra: HydraTree = field(default_factory=HydraTree)
     hydra_script: HydraScript | None = None
     source: SourceFacts = field(default_factory=SourceFacts)
+    releases: ReleaseRange = ANY_RELEASE  # that a log leaves possible, without `api_version`
 
     def is_before(self, *api_version: int) -> bool:
         """Returns whether it is known to be older than that release."""
-        return self.api_version is not None and self.api_version < api_version
+        if self.api_version is None:
+            return self.releases.is_within((), api_version)
+        return self.api_version < api_version
 
     def is_since(self, *api_version: int) -> bool:
-        return self.api_version is not None and self.api_version >= api_version
+        if self.api_version is None:
+            return self.releases.is_within(api_version, None)
+        return self.api_version >= api_version
+
+    def within(self, releases: ReleaseRange) -> "Schema":
+        """Returns these assumed options without those that the releases lack."""
+        fields = {name: item for name, item in self.fields.items() if not releases.lacks(name)}
+        defaults = {name: item for name, item in self.defaults.items() if not releases.lacks(name)}
+        return replace(self, fields=fields, defaults=defaults, releases=releases)

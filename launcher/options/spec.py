@@ -9,6 +9,7 @@ from ...triage.core.data_files import Table, read_data_file
 from ...triage.core.framework_facts import FrameworkFacts, framework_facts
 from ...triage.core.roles import Role
 from .fields import Field, Preset
+from .releases import Release
 
 Values = dict[str, str]  # texts by option
 
@@ -72,6 +73,7 @@ class FrameworkSpec(FrameworkFacts, frozen=True, kw_only=True, forbid_unknown_fi
 
     fields: tuple[Field, ...] = field(name="field", default=())
     presets: tuple[Preset, ...] = field(name="preset", default=())
+    releases: tuple[Release, ...] = field(name="release", default=())  # in rising order
     linked_options: dict[Role, tuple[str, ...]] = field(default_factory=dict[Role, tuple[str, ...]])
     defaults: Values = field(default_factory=Values)  # besides the fields' own
     renamed: Values = field(default_factory=Values)  # an empty new name means that it is gone

@@ -13,7 +13,8 @@ from ...host.probes import Answer
 from ...options.config import Config
 from ...options.discovered import discovered_field, joined
 from ...options.fields import Field, FieldType
-from ...options.schema import ApiVersion, Schema
+from ...options.releases import ApiVersion
+from ...options.schema import Schema
 
 _TEXT_TYPES = {"text", "choice", "file", "folder"}
 

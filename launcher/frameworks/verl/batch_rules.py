@@ -186,7 +186,7 @@ def batch_holds_a_mini_batch(config: Config) -> Iterator[Finding]:
 
 @RULES.rule()
 def forks_scale_the_loss(config: Config) -> Iterator[Finding]:
-    for _, item in _oversized_mini_batches(config) if config.schema.api_version == (0, 2) else ():
+    for _, item in _oversized_mini_batches(config) if config.schema.is_before(0, 3) else ():
         explanation = "This version accepts that, and silently scales the loss down by their ratio."
         yield replace(item, explanation=explanation, severity="warning")
 

@@ -18,7 +18,8 @@ from ...host.small_files import exists
 from ...options.discovered import discovered_field, joined
 from ...options.fields import Field
 from ...options.hydra_overrides import group_choices, sort_words
-from ...options.schema import ApiVersion, HydraTree, Schema, Unrunnable
+from ...options.releases import ApiVersion
+from ...options.schema import HydraTree, Schema, Unrunnable
 from ...options.values import type_named
 from ...settings import Settings
 from ..base import Framework

@@ -260,8 +260,8 @@ def vllm_takes_the_lora_rank(config: Config) -> Iterator[Finding]:
 @RULES.rule()
 def early_forks_load_weights_on_one_gpu(config: Config) -> Iterator[Finding]:
     """Without the version, a command's age shows in the micro-batch sizes that 0.3 deprecated."""
-    is_old = config.schema.api_version == (0, 2) or (
-        config.schema.api_version is None
+    is_old = config.schema.is_before(0, 3) or (
+        not config.schema.is_since(0, 3)
         and any(config.is_given(f"{part}.log_prob_micro_batch_size") for part in (REF, ROLLOUT))
     )
     if is_old and gpu_total(config) == 1 and config.get(f"{ROLLOUT}.name") == "vllm":
