@@ -62,12 +62,20 @@ def build_parser() -> tuple[_Parser, set[str]]:
 
     diagnose = add("diagnose", "diagnose:diagnose", "explain a log, and say how to fix it")
     diagnose.add_argument("file", metavar="FILE", help="a log, a folder of logs, or - for stdin")
-    diagnose.add_argument(
-        "--project", metavar="FOLDER", help="read its source, and fix its last run's settings"
+    _add_project(diagnose)
+
+    ask = add("ask", "ask:ask", "ask a language model at your endpoint about a failure")
+    ask.add_argument(
+        "subject", metavar="RUN|FILE", help="a run, a log, a folder of logs, or - for stdin"
     )
-    diagnose.add_argument(
-        "--interpreter", metavar="PYTHON", help="read the source of this environment's packages"
+    sending = ask.add_mutually_exclusive_group()
+    sending.add_argument(
+        "--brief", action="store_true", help="print the brief for a chat, and send nothing"
     )
+    sending.add_argument(
+        "--yes", action="store_true", help="send the first brief to this endpoint unasked"
+    )
+    _add_project(ask)
 
     signatures = add("signatures", "signatures:signatures", "list the messages that it knows")
     signatures.add_argument("words", nargs="*", metavar="WORD", help="only those with every word")
@@ -161,6 +169,9 @@ def build_parser() -> tuple[_Parser, set[str]]:
     fix = add("fix", "launch:fix", "apply a failed run's fix and start it again")
     fix.add_argument("run", metavar="RUN", help=_RUN_HELP)
     fix.add_argument("--pick", type=int, metavar="K", help="the fix's number, as `show` lists it")
+    fix.add_argument(
+        "--suggested", action="store_true", help="take the fix from a model's answer; see `ask`"
+    )
     _add_trust(fix, "apply a fix that is not safe unasked")
     fix.add_argument("--dry-run", action="store_true", help="show the change and start nothing")
     _add_launch(fix)
@@ -233,6 +244,15 @@ def build_parser() -> tuple[_Parser, set[str]]:
     for subparser in (diagnose, show):
         subparser.add_argument("--markdown", action="store_true", help=_MARKDOWN_HELP)
     return parser, set(subparsers.choices)
+
+
+def _add_project(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--project", metavar="FOLDER", help="read its source, and fix its last run's settings"
+    )
+    parser.add_argument(
+        "--interpreter", metavar="PYTHON", help="read the source of this environment's packages"
+    )
 
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:

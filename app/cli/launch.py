@@ -106,7 +106,12 @@ def merge(arguments: Namespace, output: Output) -> int:
 
 def fix(arguments: Namespace, output: Output) -> int:
     failed = find_run(arguments.run)
-    finding, chosen = choose_fix(failed, arguments.pick)
+    if arguments.suggested:
+        from ...launcher.actions.ask import choose_suggested_fix  # slow to load
+
+        finding, chosen = choose_suggested_fix(failed, arguments.pick)
+    else:
+        finding, chosen = choose_fix(failed, arguments.pick)
     request = fix_launch(failed, finding, chosen)
     output.text(f"{finding.title}\n  Fix: {fix_text(chosen)}\n")
     if arguments.dry_run:

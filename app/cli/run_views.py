@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 from ...launcher.actions.companion_status import companion_statuses
 from ...launcher.actions.public_json import run_json
+from ...launcher.runs.answer_files import newest_answer_file
 from ...launcher.runs.record import Run
+from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding
 from ..text import wording
 from ..text.companion_wording import companion_line
@@ -23,11 +25,32 @@ def print_run(run: Run, output: Output) -> tuple[Finding, ...]:
     from ...launcher.actions.report import run_report  # `list` must not wait for it to load
 
     report = run_report(run)
-    if output.as_json:
-        output.json(run_json(report.run, report.findings))
+    if newest_answer_file(run.folder):
+        _print_with_answer(report, output)
+    elif output.as_json:
+        output.json(run_json(report.run, report.findings) | {"answer": None})
     else:
         output.text(run_text(report))
     return report.findings
+
+
+def _print_with_answer(report: RunReport, output: Output) -> None:
+    from ...launcher.actions.answer_json import answer_json  # these are slow to load
+    from ...launcher.actions.ask import about_run
+    from .answer_text import stored_answer_text
+
+    run, reviewed = report.run, None
+    try:
+        reviewed = about_run(run, report.findings).stored_review()
+    except UserError as error:  # a damaged answer must not hide the run
+        output.note(str(error))
+    if output.as_json:
+        answer = reviewed and answer_json(reviewed)
+        output.json(run_json(run, report.findings) | {"answer": answer})
+    else:
+        output.text(run_text(report))
+        if reviewed:
+            output.text(f"\n{stored_answer_text(reviewed, run.id)}")
 
 
 def run_text(report: RunReport) -> str:

@@ -97,6 +97,7 @@ class MainWindow(QMainWindow):
         page.run_requested.connect(self._show_run)
         page.file_requested.connect(self.open_file)
         page.run_changed.connect(self.run_list.take)
+        page.asking.panel.settings_requested.connect(partial(self._show_page, "settings"))
         page.acts.deleted.connect(self._deleted)
         return page
 

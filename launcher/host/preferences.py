@@ -1,4 +1,4 @@
-"""Reads and writes preferences.json: the choices for the queue, stalls and notifications."""
+"""Reads and writes preferences.json: the choices for the queue, stalls, notifications and more."""
 
 import re
 from dataclasses import asdict, dataclass, fields, replace
@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from ...triage.core.errors import UserError
 from ..settings import parse_gpus
 from .app_log import logged
+from .model_endpoint import chat_url, key_variable, model_name
 from .storage import home, home_path, read_record, write_record
 
 _FILE = "preferences.json"
@@ -18,6 +19,9 @@ ABOUT = {
     "desktop_notifications": "Show ends, failures and stalls on the desktop.",
     "notify_command": "A shell command for those, given the Run as JSON on standard input.",
     "record_values": "Record the numbers, shapes and keys of the failing frames' variables.",
+    "model_endpoint": "An OpenAI-compatible server, such as localhost:8000. Empty turns it off.",
+    "model_name": "The model to ask there. Empty takes the first that the server lists.",
+    "model_key_variable": "The name of the variable that holds its key, never the key itself.",
 }
 
 
@@ -30,6 +34,9 @@ class Preferences:
     desktop_notifications: bool = True
     notify_command: str = ""
     record_values: bool = True
+    model_endpoint: str = ""
+    model_name: str = ""
+    model_key_variable: str = ""
 
     def with_text(self, name: str, text: str) -> "Preferences":
         if name not in ABOUT:
@@ -49,6 +56,12 @@ class Preferences:
             if text.lower() not in {"true", "false"}:
                 raise UserError(f"{name} is true or false, not {text!r}.")
             value = text.lower() == "true"
+        elif name == "model_endpoint":
+            value = chat_url(text)
+        elif name == "model_name":
+            value = model_name(text)
+        elif name == "model_key_variable":
+            value = key_variable(text)
         return replace(self, **{name: value})
 
     def save(self) -> None:

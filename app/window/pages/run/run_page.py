@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QMenu, QPushButton, QSplitter, QTabWidget, QWidget
 
+from .....launcher.actions.ask import about_run, has_something_to_ask
 from .....launcher.actions.clone import clone_launch
 from .....launcher.actions.fix import fix_launch
 from .....launcher.actions.launch import LaunchRefused
@@ -25,6 +26,7 @@ from .....triage.core.findings import Evidence, Finding, Fix
 from .....triage.reading.files import Excerpt, read_file
 from ....text import wording
 from ....text.markdown_report import run_markdown
+from ...widgets.ask_tabs import AskTabs
 from ...widgets.background import Background
 from ...widgets.controls import (
     Badge,
@@ -90,6 +92,8 @@ class RunPage(QWidget):
         self._stacks = button("Stacks", self._on_run(self.acts.show_stacks))
         self.outcome, self.child_notice, self.problem = Notice(), Notice(), Notice()
         self._cards = scrolling()
+        self.asking = AskTabs(self._cards)
+        self.asking.currentChanged.connect(self._fit_findings)
         self.pane, self.plots, self.gpus = LogPane(), Timeline(), GpuTables()
         self.log = self.pane.view
         self.logs = LogChooser(self.pane, self._background)
@@ -119,7 +123,7 @@ class RunPage(QWidget):
         self._splitter = QSplitter(
             Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=10
         )
-        self._splitter.addWidget(self._cards)
+        self._splitter.addWidget(self.asking)
         self._splitter.addWidget(below)
         self._splitter.setStretchFactor(1, 1)
         self.more, menu = QPushButton("More"), QMenu(self)
@@ -164,10 +168,11 @@ class RunPage(QWidget):
             feed.close()
         self.run, self.snapshot, self._feeds = run, None, None
         self.plots.take(None)
+        self.asking.withdraw()
         self.logs.show_run(run)
         if not run:
             return
-        for widget in (self.outcome, self.child_notice, self.problem, self._cards, self._report):
+        for widget in (self.outcome, self.child_notice, self.problem, self.asking, self._report):
             widget.hide()
         log = LogFeed(run.log, self._background, self._log_changed)
         self._feeds = log, RunFeed(run, log, self._background, self._take, self.problem.complain)
@@ -254,19 +259,34 @@ class RunPage(QWidget):
             )
         content = cards(findings, partial(self._fix_buttons, run), self._jump, wide=True)
         replace_content(self._cards, content)
-        self._cards.setVisible(bool(findings))
+        self.asking.setVisible(bool(findings))
         if findings:
             self._report.offer(partial(run_markdown, run, findings))
-            room = self._splitter.height()
+            if has_something_to_ask(run, findings):
+                # The child run is judged by whether the cause comes back.
+                self.asking.offer(
+                    about_run(run, findings),
+                    lambda _, fix: self._launch_buttons(run, findings[0], fix),
+                )
+            self._fit_findings()
+
+    def _fit_findings(self) -> None:
+        room, tabs = self._splitter.height(), self.asking.tabBar()
+        wanted = int(room * _CARDS_SHARE)
+        if self.asking.currentWidget() is self._cards and (content := self._cards.widget()):
             content.ensurePolished()
-            wanted = min(content.heightForWidth(self._splitter.width()), int(room * _CARDS_SHARE))
-            self._splitter.setSizes([wanted, room - wanted - self._splitter.handleWidth()])
+            wanted = min(content.heightForWidth(self._splitter.width()), wanted)
+        wanted += 0 if tabs.isHidden() else tabs.sizeHint().height()
+        self._splitter.setSizes([wanted, room - wanted - self._splitter.handleWidth()])
 
     def _fix_buttons(self, run: Run, finding: Finding, fix: Fix) -> list[QPushButton]:
         if finding.id == LEFTOVERS:
             return [button("End them now", partial(self.acts.stop, run), "primary")]
         if finding.kind == "stall" and run.is_live:
             return [button("Take the stacks", partial(self.acts.show_stacks, run), "primary")]
+        return self._launch_buttons(run, finding, fix)
+
+    def _launch_buttons(self, run: Run, finding: Finding, fix: Fix) -> list[QPushButton]:
         if fix.safety == "manual":
             return []
         launch = partial(fix_launch, run, finding, fix)

@@ -1,11 +1,11 @@
 """Shows the preferences, and the overlays that fixes have installed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import partial
 
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QLayout, QLineEdit, QWidget
 
 from .....launcher.actions.overlays import (
     ListedOverlay,
@@ -17,7 +17,7 @@ from .....launcher.host.preferences import ABOUT, Preferences, preferences_or_de
 from .....triage.core.errors import UserError
 from ....text import package_wording
 from ...widgets.background import Background
-from ...widgets.controls import Notice, button, column, frame, label, row
+from ...widgets.controls import Notice, button, column, frame, label, row, scrolling
 from ...widgets.table import Table
 from ..new_run.option_row import captioned, group_card
 
@@ -28,7 +28,17 @@ _CAPTIONS = {
     "quiet_seconds": "Stall after, seconds",
     "desktop_notifications": "Desktop notifications",
     "notify_command": "Notify command",
+    "record_values": "Values at a crash",
 }
+_MODEL_CAPTIONS = {
+    "model_endpoint": "Endpoint",
+    "model_name": "Model",
+    "model_key_variable": "Key's variable",
+}
+_ABOUT_ASKING = (
+    "Trainmedic can ask a language model about a failure: your own vLLM or Ollama, or a service. "
+    "It sends nothing until you ask, and shows you the text before the first send."
+)
 _ABOUT_OVERLAYS = (
     "An overlay holds the packages that a fix installed for a run and its children. If you remove "
     "one, a resume or a clone offers to install it again."
@@ -44,12 +54,9 @@ class SettingsPage(QWidget):
         self.editors = {
             name: self._editor_of(name, default) for name, default in asdict(Preferences()).items()
         }
-        preferences = group_card(
-            "Preferences",
-            *(
-                captioned(_CAPTIONS[name], ABOUT[name], editor)[1]
-                for name, editor in self.editors.items()
-            ),
+        preferences = group_card("Preferences", *self._rows(_CAPTIONS))
+        asking = group_card(
+            "Ask a model", label(_ABOUT_ASKING, "muted"), *self._rows(_MODEL_CAPTIONS)
         )
         self.table = Table("Overlays", package_wording.OVERLAY_HEADINGS)
         actions = row(
@@ -61,9 +68,14 @@ class SettingsPage(QWidget):
         self._list.hide()
         overlays = group_card("Overlays", self._about, self._list)
         title = label("Settings", "title")
-        self.setLayout(
-            column(title, self.notice, preferences, overlays, None, margin=16, spacing=10)
-        )
+        groups = scrolling(frame(column(preferences, asking, overlays, None, spacing=10)))
+        self.setLayout(column(title, self.notice, groups, margin=16, spacing=10))
+
+    def _rows(self, captions: Mapping[str, str]) -> list[QLayout]:
+        return [
+            captioned(caption, ABOUT[name], self.editors[name])[1]
+            for name, caption in captions.items()
+        ]
 
     def _editor_of(self, name: str, default: object) -> QCheckBox | QLineEdit:
         if isinstance(default, bool):
@@ -85,10 +97,14 @@ class SettingsPage(QWidget):
 
     def _set(self, name: str, text: str) -> None:
         try:
-            preferences_or_defaults().with_text(name, text).save()
-            self.notice.hide()
+            changed = preferences_or_defaults().with_text(name, text)
+            changed.save()
         except UserError as error:
             self.notice.complain(error)
+            return
+        self.notice.hide()
+        if name in _MODEL_CAPTIONS:  # shows how the address was understood
+            self.editors[name].setText(getattr(changed, name))
 
     def _read_overlays(self) -> None:
         self._reader.run(list_overlays, self._show_overlays, self.notice.complain)
