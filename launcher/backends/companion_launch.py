@@ -62,6 +62,7 @@ trap '{ trainmedic_look "$BASH_COMMAND" "$_"; } 2>/dev/null' DEBUG
 _AFTER_THE_SNIPPET = """
 { set +x; } 2>/dev/null
 trap - DEBUG
+! declare -F trainmedic_keep_hook >/dev/null || trainmedic_keep_hook
 if [ "${#trainmedic_jobs[@]}" != 0 ]; then
     exec {trainmedic_pause}<> <(:)
     (trap - INT QUIT; exec "${trainmedic_command[@]}" {trainmedic_pause}>&- {trainmedic_log}>&-) &

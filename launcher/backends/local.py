@@ -1,5 +1,6 @@
 """Runs the trainer on this machine."""
 
+import os
 import tempfile
 
 from ..host.environment import activated, additions, free_port, require_startable
@@ -8,6 +9,7 @@ from ..runs.record import Run
 from ..settings import Settings
 from .base import Backend, LaunchSpec
 from .companion_launch import require_companions_startable, with_companions
+from .value_recording import require_valid_switch, with_recorder
 
 # Ray adds up to 68 bytes to it, and a socket's path may have 107.
 _SHORT_TEMP = "/tmp"
@@ -23,6 +25,7 @@ class LocalBackend(Backend):
     def prepare(self, settings: Settings) -> Settings:
         require_startable(settings)
         require_companions_startable(settings)
+        require_valid_switch({**os.environ, **settings.env})
         return settings
 
     def added_env(self, settings: Settings) -> dict[str, str]:
@@ -36,8 +39,9 @@ class LocalBackend(Backend):
         return added
 
     def launch_spec(self, run: Run, settings: Settings) -> LaunchSpec:
+        env = {**activated(settings), **run.added_env, "PWD": settings.folder, RUN_TAG: run.id}
         alone = LaunchSpec(
-            {**activated(settings), **run.added_env, "PWD": settings.folder, RUN_TAG: run.id},
+            with_recorder(env, run.folder),
             str(require_startable(settings)),
             settings.command,
             settings.folder,

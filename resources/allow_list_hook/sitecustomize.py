@@ -83,8 +83,9 @@ class _SerializationFinder:
 
 def _run_hidden_sitecustomize() -> None:
     here = Path(__file__).parent.resolve()
-    elsewhere = [entry for entry in sys.path if Path(entry).resolve() != here]
-    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", elsewhere)
+    places = [at for at, entry in enumerate(sys.path) if Path(entry).resolve() == here]
+    later = sys.path[places[-1] + 1 :]  # an earlier one has run, and may have handed over to this
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", later)
     if spec and spec.loader:
         module = sys.modules["sitecustomize"] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)

@@ -16,6 +16,8 @@ class Variable:
     dtype: str | None = None
     device: str | None = None
     true_count: int | None = None  # of a mask
+    unlisted_keys: int = 0  # how many keys it has besides `keys`
+    in_statement: bool = False  # the failing expression of its frame uses it
 
     @property
     def is_empty(self) -> bool:
@@ -24,17 +26,22 @@ class Variable:
     @property
     def summary(self) -> str:
         """Returns words that can follow "`name` is"."""
-        if self.shape is not None:
-            text = f"{self.dtype or self.type}[{', '.join(map(str, self.shape))}]"
-            text += f" on {self.device}" if self.device and self.device != "cpu" else ""
-            return text + (f" with {self.true_count} true" if self.true_count is not None else "")
         if self.number is not None:
             return str(self.number)
-        if self.keys:
-            return f"a {self.type} with the keys {', '.join(self.keys)}"
-        if self.length is not None:
-            return f"a {self.type} of length {self.length}"
-        return "None" if self.type == "NoneType" else f"a {self.type}"
+        if self.type == "NoneType":
+            return "None"
+        text = f"{'an' if self.type.lower().startswith(tuple('aeio')) else 'a'} {self.type}"
+        if self.shape is not None:
+            text = f"{self.dtype or self.type}[{', '.join(map(str, self.shape))}]"
+        elif self.keys:
+            is_batch = self.length not in {None, len(self.keys) + self.unlisted_keys}
+            text += f" of length {self.length}" if is_batch else ""
+            text += f" with the keys {', '.join(self.keys)}"
+            text += f" and {self.unlisted_keys} more" if self.unlisted_keys else ""
+        elif self.length is not None:
+            text += f" of length {self.length}"
+        text += f" on {self.device}" if self.device and self.device != "cpu" else ""
+        return text + (f" with {self.true_count} true" if self.true_count is not None else "")
 
 
 @dataclass(frozen=True)
@@ -42,10 +49,16 @@ class FrameValues:
     path: str
     line: int
     function: str
-    variables: tuple[Variable, ...]
+    variables: tuple[Variable, ...] = ()  # first those that are used nearest to the line
 
 
 @dataclass(frozen=True)
 class RecordedCrash:
     exception: str  # its class's name
     frames: tuple[FrameValues, ...]  # innermost last
+    # How many letters and digits its message starts with, and their CRC-32.
+    message_check: tuple[int, int] = (0, 0)
+    time: float = 0
+    pid: int | None = None
+    rank: int | None = None
+    loader_worker: int | None = None

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ...checkpoints import pickle_globals
+from ...core.crash_values import Variable
 from ...core.findings import Finding, Fix
 from ...core.framework_facts import framework_facts
 from ...core.known_options import KnownOptions, Option
@@ -133,6 +134,15 @@ class SignatureRenderer:
     def _version_of(self, package: str) -> str | None:
         return self._known.versions.get(package) or self._log.versions.get(package)
 
+    def _variables(self) -> list[Variable]:
+        """Returns what the run recorded of this exception, from the innermost frame on."""
+        if not self._known.crashes:
+            return []
+        from ...parsing.crash_matching import values_of  # a paste never needs it
+
+        frames = values_of(self._hit.raised, self._log, self._known.crashes)
+        return [variable for frame in reversed(frames) for variable in frame.variables]
+
     def _holds(self, condition: str | None) -> bool:
         return condition is None or bool(evaluate(condition, self._context))
 
@@ -146,11 +156,14 @@ class SignatureRenderer:
         nearby = self._log.frames_near(self._hit)
         own = users_frame(frames)
         framework = self._known.framework or self._log.framework
-        names = self._option_names()
+        names, variables = self._option_names(), self._variables()
         captures = {name for pattern in self._signature.patterns for name in pattern.names}
 
         def mentions(words: str) -> bool:
             return words in self._log.text
+
+        def variable(name: object) -> Variable | None:
+            return next((item for item in variables if item.name == name), None)
 
         def name_of(text: str) -> str:
             role = Role(text)
@@ -171,6 +184,8 @@ class SignatureRenderer:
             "in_own_code": bool(frames) and frames[-1] == own,
             "mentions": mentions,
             "version_of": self._version_of,
+            "variable": variable,
+            "variables": variables,
             "framework": framework,
             "variant": self._known.variant or self._log.variant,
             "name_of": name_of,
