@@ -17,12 +17,17 @@ from .output import Output, exit_status
 
 
 def diagnose(arguments: Namespace, output: Output) -> int:
+    picked = None
+    if arguments.project is not None or arguments.interpreter is not None:
+        from ...launcher.diagnosis.picked import pick  # slow to load
+
+        picked = pick(arguments.project, arguments.interpreter)
     if arguments.file == "-":
         excerpts = [read_stream(sys.stdin.buffer, "Standard input", catalogue())]
     else:
         excerpts = read_path(Path(arguments.file), catalogue())
         learn_secrets(Path(arguments.file))
-    report = diagnose_log(*excerpts)
+    report = diagnose_log(*excerpts, picked=picked)
     if arguments.markdown:
         from ..text.markdown_report import log_markdown  # slow to load, and seldom needed
 

@@ -18,7 +18,7 @@ from ..runs.companion_states import FAILED_PHASES, CompanionState, companion_log
 from ..runs.record import Run
 from ..settings.companion import LONGEST_READY_SECONDS, Companion
 from ..settings.companion_views import own_settings
-from .of_log import applicable_first
+from .further_fixes import applicable_first
 from .own_signatures import catalogue
 from .package_fixes import with_package_fixes
 from .post_mortem import LOST, OOM_KILL

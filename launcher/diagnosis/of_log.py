@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -15,13 +14,14 @@ from ...triage.reading.files import Excerpt
 from ..frameworks.resolver import known_options
 from ..options.config import Config
 from ..settings import Settings
+from .further_fixes import add_followup_fixes, applicable_first
 from .own_signatures import catalogue
-from .recovery import recovered_settings
+from .recovery import RecoveredSettings, recovered_settings
 from .shown_release import for_shown_release
 from .versions import with_version_facts
 
 if TYPE_CHECKING:
-    from ..checks.runner import Scope
+    from .picked import Picked
 
 _KNOWN_FROM_A_COMMAND = {"config", "batch-size", "parallel-divisibility", "sequence-length"}
 
@@ -32,9 +32,14 @@ class Report:
     settings: Settings | None = None  # as checked, or as recovered from the log
 
 
-def diagnose_log(*excerpts: Excerpt) -> Report:
-    """Diagnoses one log, or the logs of one job's processes, and reads nothing of this machine."""
-    report = _report([Log(excerpt) for excerpt in excerpts])
+def diagnose_log(*excerpts: Excerpt, picked: Picked | None = None) -> Report:
+    """Diagnoses one log, or the logs of one job's processes.
+
+    It reads nothing of this machine but the project and the environment that the user picked.
+    """
+    logs = [Log(excerpt) for excerpt in excerpts]
+    recovered = recovered_settings(logs)
+    report = _for_picked(logs, recovered, picked) if picked else _report(logs, recovered, None)
     if not (unread := [why for excerpt in excerpts for why in excerpt.unread]):
         return report
     title = f"The diagnosis leaves out {count(len(unread), 'compressed log')}"
@@ -42,22 +47,59 @@ def diagnose_log(*excerpts: Excerpt) -> Report:
     return replace(report, findings=(*report.findings, note))
 
 
-def _report(logs: list[Log]) -> Report:
-    if not (recovered := recovered_settings(logs)):
-        return Report(_diagnosed(logs, KnownOptions()))
-    config = for_shown_release(recovered.config, logs)
-    known = known_options(config)
-    if not recovered.has_command:
+def _for_picked(logs: list[Log], recovered: RecoveredSettings | None, picked: Picked) -> Report:
+    from .of_project import LastRun, project_note, why_not_last_run  # slow to load
+
+    if picked.run and not why_not_last_run(picked, logs, recovered):
+        last = LastRun(picked.run, picked)
+        findings = _diagnosed(logs, known_options(last.config), last.config.settings)
+        report = Report(last.with_fixes(findings, logs), picked.run.settings)
+    else:
+        report = _report(logs, recovered, picked)
+    if not picked.project or not report.findings:
+        return report
+    return replace(report, findings=(*report.findings, project_note(picked, logs, recovered)))
+
+
+def _report(logs: list[Log], recovered: RecoveredSettings | None, picked: Picked | None) -> Report:
+    environment = picked and picked.environment
+    config = recovered and for_shown_release(recovered.config, logs)
+    known = known_options(config) if config else KnownOptions()
+    if not config or not recovered or not recovered.has_command:
         options = {role: Option(item.name, None) for role, item in known.options.items()}
-        return Report(_diagnosed(logs, replace(known, options=options, program=None)))
-    findings = _with_fixes_of_checks(_diagnosed(logs, known), config)
+        findings = _diagnosed(logs, replace(known, options=options, program=None), environment)
+        return Report(_with_picked_source(findings, logs, picked, config, has_values=False))
+    findings = _with_fixes_of_checks(_diagnosed(logs, known, environment), config)
+    findings = _with_picked_source(findings, logs, picked, config, has_values=True)
     findings = add_followup_fixes(findings, config, "command")
     return Report(applicable_first(findings), config.settings)
 
 
-def _diagnosed(logs: list[Log], known: KnownOptions) -> tuple[Finding, ...]:
-    findings = with_version_facts(diagnose(logs, known, catalogue()), logs, known.versions, None)
+def _diagnosed(
+    logs: list[Log], known: KnownOptions, environment: Settings | None
+) -> tuple[Finding, ...]:
+    findings = diagnose(logs, known, catalogue())
+    findings = with_version_facts(findings, logs, known.versions, environment)
     return with_facts_of_checkpoints(findings, logs)
+
+
+def _with_picked_source(
+    findings: tuple[Finding, ...],
+    logs: list[Log],
+    picked: Picked | None,
+    config: Config | None,
+    *,
+    has_values: bool,
+) -> tuple[Finding, ...]:
+    if not picked:
+        return findings
+    from .inferred import with_inferred_fixes  # these are slow to load
+    from .source import SourceContext, with_raising_source
+
+    config = config and picked.with_installed_options(config)
+    context = SourceContext(picked.files(), config, has_values)
+    findings = with_raising_source(findings, logs, context)
+    return with_inferred_fixes(findings, logs, config, context) if config else findings
 
 
 def with_facts_of_checkpoints(
@@ -70,18 +112,6 @@ def with_facts_of_checkpoints(
     return with_checkpoint_facts(findings, logs, own_run)
 
 
-def add_followup_fixes(
-    findings: tuple[Finding, ...], config: Config, scope: Scope
-) -> tuple[Finding, ...]:
-    """Extends each fix so that it does not lead straight to the next failure."""
-    if all(fix.safety == "manual" for finding in findings for fix in finding.fixes):
-        return findings
-    from ..checks.fix_planner import complete_crash_fixes
-    from ..checks.runner import RuleRunner  # slow to load
-
-    return complete_crash_fixes(findings, config, RuleRunner(scope, config.schema.releases))
-
-
 def _with_fixes_of_checks(findings: tuple[Finding, ...], config: Config) -> tuple[Finding, ...]:
     if not findings or findings[0].kind not in _KNOWN_FROM_A_COMMAND:
         return findings
@@ -89,15 +119,3 @@ def _with_fixes_of_checks(findings: tuple[Finding, ...], config: Config) -> tupl
     from .check_fixes import with_check_fixes
 
     return with_check_fixes(findings, RuleRunner("command").findings(config), config)
-
-
-def applicable_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """Puts each finding's manual fixes last, so that its first fix is the one to click."""
-
-    def ordered(finding: Finding) -> Finding:
-        if finding.kind == "unsafe-pickle":  # its fixes are in the order of their risk
-            return finding
-        fixes = sorted(finding.fixes, key=lambda fix: fix.safety == "manual")
-        return replace(finding, fixes=tuple(fixes))
-
-    return tuple(map(ordered, findings))

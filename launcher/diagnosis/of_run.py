@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...triage.core.errors import UserError
@@ -12,31 +11,27 @@ from ...triage.parsing.log import Log
 from ...triage.reading.files import read_file
 from ..backends import backend_of
 from ..frameworks.resolver import known_options, resolve
-from ..host.app_log import logged
 from ..monitoring.handed_off import was_handed_off
 from ..monitoring.saved_steps import last_good_checkpoint
 from ..options.config import Config
-from ..outputs.checkpoints import output_folder
 from ..runs.log_secrets import learn_secrets
 from ..runs.origin import origin
 from ..runs.record import Run
-from ..scripts.unparsed_script import script_of
-from ..settings import Settings
 from .comparison import changed_since_it_worked
 from .crash_values import recorded_crashes, with_crash_values
-from .of_log import add_followup_fixes, applicable_first, with_facts_of_checkpoints
+from .further_fixes import add_followup_fixes, applicable_first, with_further_fixes
+from .of_log import with_facts_of_checkpoints
 from .own_signatures import catalogue
 from .post_mortem import post_mortem
 from .resume_fixes import with_asked_resumes, with_resuming
 from .run_conditions import STOPPED_FOR_STALL, conditions, left_behind
+from .script_runs import as_its_trainer, for_its_script, patcher_of
 from .setup_jobs import with_job_findings
 from .this_machine import ThisMachine
 from .versions import with_version_facts
 
 if TYPE_CHECKING:
     from ..scripts.patcher import Patcher
-
-_BEYOND_CHECKS = {"interrupted", "stall", "numerics", "communication", "host-memory", "disk"}
 
 
 def diagnose_run(run: Run) -> tuple[Finding, ...]:
@@ -87,14 +82,16 @@ def _findings(run: Run) -> tuple[Finding, ...]:
 
 
 def _failure(run: Run) -> tuple[Finding, ...]:
+    from .source import SourceContext, SourceFiles, with_raising_source  # slow to load
+
     signatures = catalogue()
     try:
         log = Log(read_file(run.log, signatures, expect_text=False))
     except UserError as error:
         title = "The run's log cannot be read"
         return (Finding("unreadable-log", "incomplete", "error", title, str(error), source="run"),)
-    patcher = _patcher(run.settings)
-    trainer = _as_its_trainer(run, patcher)
+    patcher = patcher_of(run.settings)
+    trainer = as_its_trainer(run, patcher)
     config = resolve(trainer.settings)
     machine = ThisMachine(config) if backend_of(run.settings).is_local else None
     known = replace(
@@ -108,74 +105,35 @@ def _failure(run: Run) -> tuple[Finding, ...]:
     findings = with_crash_values(findings, log, known.crashes)
     findings = with_version_facts(findings, [log], known.versions, trainer.settings)
     findings = with_facts_of_checkpoints(findings, [log], trainer.settings)
-    findings = with_further_fixes(findings, run.settings, log, config)
+    context = SourceContext(SourceFiles.of_run(config), config)
+    findings = with_raising_source(findings, [log], context)
+    findings = with_further_fixes(findings, run.settings, [log], config, context)
     return _completed(findings, run, patcher, config)
-
-
-def _as_its_trainer(run: Run, patcher: Patcher | None) -> Run:
-    """Returns the run as if it had started the command inside the script that it ran as it is."""
-    if not patcher or run.settings.script:
-        return run
-    own, inner = run.settings, patcher.imported.settings
-    settings = replace(
-        own, command=inner.command, folder=inner.folder, env={**own.env, **inner.env}
-    )
-    # The script may have activated another environment, which only running it would show.
-    if patcher.imported.sourced and not own.interpreter:
-        settings = replace(settings, trusted="none")
-    output = output_folder(resolve(settings, "files"))
-    return replace(run, settings=settings, output=output and str(output))
-
-
-def with_further_fixes(
-    findings: tuple[Finding, ...], launched: Settings, log: Log, config: Config
-) -> tuple[Finding, ...]:
-    """Adds the fixes of the checks and those that install, or failing these, inferred ones."""
-    from ..checks.launch_checks import run_checks  # these are slow to load
-    from .check_fixes import with_check_fixes
-    from .hydra_fixes import with_hydra_fixes
-    from .inferred import with_inferred_fixes
-    from .package_fixes import with_package_fixes
-
-    if findings[0].kind in _BEYOND_CHECKS:
-        return with_package_fixes(findings, launched)
-    settings = replace(config.settings, script=None)  # the patches are made later
-    is_local = backend_of(settings).is_local
-    checked = run_checks(settings, "machine" if is_local else "options", is_local=is_local)
-    findings = with_check_fixes(with_hydra_fixes(findings, config), checked.findings, config)
-    return with_inferred_fixes(with_package_fixes(findings, launched), log, config)
 
 
 def _completed(
     findings: tuple[Finding, ...], run: Run, patcher: Patcher | None, config: Config
 ) -> tuple[Finding, ...]:
     """Makes each fix ready to launch, with its follow-up changes, its resume and its patch."""
-    trainer = _as_its_trainer(run, patcher)
+    trainer = as_its_trainer(run, patcher)
     findings = with_asked_resumes(findings, trainer, config)
     is_local = backend_of(run.settings).is_local
     findings = add_followup_fixes(findings, config, "files" if is_local else "options")
     findings = patcher.with_patches(findings) if patcher else findings
     findings = with_resuming(findings, trainer, config)
-    if patcher and trainer is not run:
-        from ..scripts.passed_on import for_script  # slow to load
-
-        findings = tuple(
-            replace(item, fixes=tuple(for_script(fix, run.settings, patcher) for fix in item.fixes))
-            for item in findings
-        )
-    return applicable_first(findings)
+    return applicable_first(for_its_script(findings, run.settings, patcher))
 
 
 def _stopped_for_stall(run: Run, noticed: list[Finding]) -> tuple[Finding, ...]:
-    patcher = _patcher(run.settings)
-    config = resolve(_as_its_trainer(run, patcher).settings)
+    patcher = patcher_of(run.settings)
+    config = resolve(as_its_trainer(run, patcher).settings)
     return _completed(tuple(noticed), run, patcher, config)
 
 
 def with_resume_before_nan(finding: Finding, run: Run) -> Finding:
     """Offers an ended run's last good checkpoint, where it has one and can be told to load it."""
-    patcher = _patcher(run.settings)
-    trainer = _as_its_trainer(run, patcher)
+    patcher = patcher_of(run.settings)
+    trainer = as_its_trainer(run, patcher)
     if not last_good_checkpoint(trainer):
         return finding
     detail = "This goes back to before the NaN, which may come again with the same settings."
@@ -183,16 +141,3 @@ def with_resume_before_nan(finding: Finding, run: Run) -> Finding:
     (completed,) = _completed((offered,), run, patcher, resolve(trainer.settings))
     fixes = [fix for fix in completed.fixes if fix.changes]
     return replace(finding, fixes=(*fixes, *finding.fixes))
-
-
-def _patcher(settings: Settings) -> Patcher | None:
-    """Returns a patcher for the script that the run was imported from, or that it ran as it is."""
-    script = script_of(settings.command)
-    if not script and not settings.script:
-        return None
-    from ..scripts.patcher import Patcher, patcher_for  # slow to load
-
-    with logged("import the script of a failed run", UserError):
-        if script:
-            return Patcher(Path(settings.folder, script[0]), settings.folder, script[1])
-    return patcher_for(settings)

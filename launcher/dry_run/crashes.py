@@ -8,9 +8,10 @@ from ...triage.diagnose import diagnose
 from ...triage.parsing.log import Log
 from ...triage.reading.files import read_text
 from ..checks.coverage import Area
-from ..diagnosis.of_log import add_followup_fixes, applicable_first, with_facts_of_checkpoints
-from ..diagnosis.of_run import with_further_fixes
+from ..diagnosis.further_fixes import add_followup_fixes, applicable_first, with_further_fixes
+from ..diagnosis.of_log import with_facts_of_checkpoints
 from ..diagnosis.own_signatures import catalogue
+from ..diagnosis.source import SourceContext, SourceFiles, with_raising_source
 from ..diagnosis.this_machine import ThisMachine
 from ..frameworks.resolver import known_options
 from ..options.config import Config
@@ -76,7 +77,9 @@ def diagnose_crash(crash: Crash, text: str, config: Config) -> Finding:
     if why_not_the_users(crash, cause):
         return cause
     found = with_facts_of_checkpoints((cause,), [log], config.settings)
-    found = with_further_fixes(found, config.settings, log, config)
+    context = SourceContext(SourceFiles.of_run(config), config)
+    found = with_raising_source(found, [log], context)
+    found = with_further_fixes(found, config.settings, [log], config, context)
     cause = applicable_first(add_followup_fixes(found, config, "files"))[0]
     explanation = f"{crash.during} {cause.explanation}".strip()
     if crash.is_certain or _is_a_known_cause(cause):

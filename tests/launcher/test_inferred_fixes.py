@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from trainmedic.launcher.diagnosis.inferred import with_inferred_fixes
+from trainmedic.launcher.diagnosis.source import SourceContext, SourceFiles
 from trainmedic.launcher.frameworks.resolver import known_options, resolve
 from trainmedic.launcher.settings import Settings
 from trainmedic.triage.core.findings import Evidence, Finding
@@ -40,7 +41,9 @@ def cause(folder, code, *options):
     config = resolve(Settings(command, str(folder)))
     last_words = Evidence(1, done.stderr.strip(), None)
     silent = Finding("exit-status", "unknown", "error", "", "", last_words)
-    return with_inferred_fixes(diagnose([log], known_options(config)) or (silent,), log, config)[0]
+    findings = diagnose([log], known_options(config)) or (silent,)
+    context = SourceContext(SourceFiles.of_run(config), config)
+    return with_inferred_fixes(findings, [log], config, context)[0]
 
 
 def changes(finding):

@@ -1,176 +1,118 @@
-"""Finds a value for one option with which the condition that raised no longer holds."""
+"""Finds a value for one option with which the program gets past the condition that raised."""
 
 import ast
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from itertools import pairwise
+from collections.abc import Iterator
 from typing import Any
 
 from ....triage.core.findings import Fix
 from ....triage.core.roles import Role
-from ...options.comparisons import COMPARISONS
-from ...options.config import Unknown
-from ...settings.syntax import Flags
-from .crash import Crash, Place
+from ..source.failure import Failure
+from ..source.guards import Guard, guards_beside
+from ..source.operands import operands_of
+from ..source.syntax import code
+from ..source.terms import UNKNOWN, Term
+from .crash import Crash
 
-_ARITHMETIC: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
-    ast.Add: lambda left, right: left + right,
-    ast.Sub: lambda left, right: left - right,
-    ast.Mult: lambda left, right: left * right,
-    ast.Div: lambda left, right: left / right,
-    ast.FloorDiv: lambda left, right: left // right,
-    ast.Mod: lambda left, right: left % right,
-    ast.BitAnd: lambda left, right: left & right,
-}
 _FARTHEST = 256  # of the integers that are tried on each side of a value
-_DEEPEST = 30
-_LONGEST_QUOTE = 120
+_DOUBLINGS = 20
+_MOST_OPTIONS = 8
+_MOST_GUARDS = 40
+_HARDWARE = (Role.GPU_COUNT, Role.NODE_COUNT)
 
 
 def condition_fixes(crash: Crash) -> Iterator[Fix]:
-    place = crash.raising_place
-    if not place or not (tests := _tests_that_led_to(place)):
+    if not (failure := crash.failure) or not (guard := failure.guard):
         return
-    condition = _Condition(crash, place, tests)
-    if condition.is_avoided_by({}):
+    escape = failure.escape(guard)
+    if escape.truth({}):
         return  # the program's values are not those of the settings
-    quoted = ast.unparse(tests[0])[:_LONGEST_QUOTE]
-    detail = f"The code stops if `{quoted}`, and with this value it goes on."
-    for name in _in_order_of_blame(crash, condition.options):
-        for value in _candidates(crash, name, condition):
-            if condition.is_avoided_by({name: value}):
-                yield crash.setting(name, value, detail)
+    own = [failure.tracer.term(*test) for test in guard.needed]
+    named = _named_values(failure, guard)
+    others = _other_guards(failure, guard)
+    for name in _in_order_of_blame(crash, escape.options, own)[:_MOST_OPTIONS]:
+        value = failure.tracer.option_value(name)
+        for candidate in _candidates(crash, name, value, named):
+            change = {name: candidate}
+            if escape.truth(change) and all(_allows(other, change) for other in others):
+                is_met = any(term.truth(change) for term in own)
+                yield crash.setting(name, candidate, _detail(guard, is_met=is_met))
                 break
 
 
-def _tests_that_led_to(place: Place) -> list[ast.expr]:
-    """Returns what was true when a `raise` or an `assert` was reached, innermost first."""
-    match place.nodes[-1]:
-        case ast.Assert(test=test):
-            tests: list[ast.expr] = [ast.UnaryOp(ast.Not(), test)]
-        case ast.Raise() | ast.If(body=[ast.Raise()]):
-            tests = []
-        case _:
-            return []
-    for outer, inner in reversed(list(pairwise(place.nodes))):
-        if isinstance(outer, ast.If):
-            tests.append(outer.test if inner in outer.body else ast.UnaryOp(ast.Not(), outer.test))
-        elif not isinstance(outer, ast.With):
-            break
-    return tests
+def _detail(guard: Guard, *, is_met: bool) -> str:
+    if is_met:
+        return f"The code needs `{code(guard.condition)}`, and with this value that holds."
+    return f"With this value, the code does not come to its test of `{code(guard.condition)}`."
 
 
-class _Condition:
-    """Evaluates tests on the options' values. It runs none of the program's code."""
-
-    def __init__(self, crash: Crash, place: Place, tests: list[ast.expr]) -> None:
-        self._crash, self._tests, self._locals = crash, tests, _assignments(place)
-        self._changes: Mapping[str, Any] = {}
-        parts = [part for test in tests for part in ast.walk(test)]
-        named = (self._locals.get(part.id) for part in parts if isinstance(part, ast.Name))
-        self.options = crash.options_read_by([*tests, *filter(None, named)])
-        self.constants = [part.value for part in parts if isinstance(part, ast.Constant)]
-
-    def is_avoided_by(self, changes: Mapping[str, Any]) -> bool:
-        self._changes = changes
-        return any(self._truth(test, 0) is False for test in self._tests)
-
-    def _truth(self, node: ast.expr, depth: int) -> bool | None:
-        """Returns None where that depends on something other than options."""
-        match node:
-            case ast.BoolOp(op=kind, values=values):
-                deciding = isinstance(kind, ast.Or)
-                truths = [self._truth(value, depth + 1) for value in values]
-                if deciding in truths:
-                    return deciding
-                return None if None in truths else not deciding
-            case ast.UnaryOp(op=ast.Not(), operand=operand):
-                truth = self._truth(operand, depth + 1)
-                return None if truth is None else not truth
-            case _:
-                with suppress(Unknown, TypeError, ArithmeticError, KeyError):
-                    return bool(self._value(node, depth))
-                return None
-
-    def _value(self, node: ast.expr, depth: int) -> Any:
-        if depth > _DEEPEST:
-            raise Unknown
-        depth += 1
-        match node:
-            case ast.Constant(value=value):
-                return value
-            case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):
-                return [self._value(item, depth) for item in items]
-            case ast.UnaryOp(op=ast.USub(), operand=operand):
-                return -self._number(operand, depth)
-            case ast.BinOp(left=left, op=kind, right=right):
-                operands = self._number(left, depth), self._number(right, depth)
-                return _ARITHMETIC[type(kind)](*operands)
-            case ast.Compare(left=left, ops=kinds, comparators=others):
-                values = [self._value(part, depth) for part in (left, *others)]
-                pairs = zip(kinds, pairwise(values), strict=True)
-                return all(COMPARISONS[type(kind)](*pair) for kind, pair in pairs)
-            case ast.Name(id=name) if name in self._locals:
-                return self._value(self._locals[name], depth)
-            case _:
-                return self._option_value(node)
-
-    def _number(self, node: ast.expr, depth: int) -> float:
-        if not isinstance(value := self._value(node, depth), int | float):
-            raise Unknown
-        return value
-
-    def _option_value(self, node: ast.expr) -> Any:
-        if not (name := self._crash.option_read_by(node)):
-            raise Unknown
-        value = self._changes[name] if name in self._changes else self._crash.config.get(name)
-        return True if value == Flags.BARE else value
+def _other_guards(failure: Failure, guard: Guard) -> list[Term]:
+    """Returns the function's other guards that the settings do not already fail."""
+    point = failure.place.point if failure.place else guard.start
+    guards = list(guards_beside(point))[:_MOST_GUARDS]
+    return [term for term in map(failure.escape, guards) if term.truth({}) is not False]
 
 
-def _assignments(place: Place) -> dict[str, ast.expr]:
-    """Returns the last value that each plain name got before the line, in the blocks around it."""
-    found: dict[str, ast.expr] = {}
-    for block in (place.tree, *place.nodes):
-        for statement in ast.iter_child_nodes(block):
-            match statement:
-                case ast.Assign(targets=[ast.Name(id=name)], value=value, lineno=line):
-                    if line < place.nodes[-1].lineno:
-                        found[name] = value
-                case _:
-                    pass
-    return found
+def _allows(escape: Term, change: dict[str, Any]) -> bool:
+    return escape.reads.isdisjoint(change) or escape.truth(change) is not False
 
 
-def _in_order_of_blame(crash: Crash, names: list[str]) -> list[str]:
+def _named_values(failure: Failure, guard: Guard) -> list[Any]:
+    """Returns the condition's constants, and the values of its operands and of their options."""
+    tests, tracer = [*guard.needed, *guard.outer], failure.tracer
+    parts = [(part, test.point) for test in tests for part in ast.walk(test.node)]
+    values = [part.value for part, _ in parts if isinstance(part, ast.Constant)]
+    values += [tracer.value(part, point) for part, point in parts if isinstance(part, ast.BinOp)]
+    for operand in operands_of(tests, tracer):
+        value = operand.term.maybe()
+        values += list(value) if isinstance(value, list | tuple | dict) else [value]
+        values += map(tracer.option_value, operand.term.options)
+    return [value for value in values if isinstance(value, str | int | float)]
+
+
+def _in_order_of_blame(crash: Crash, names: tuple[str, ...], own: list[Term]) -> list[str]:
     """What the user set comes first, apart from how long and where the run is meant to go."""
     config = crash.config
-    intended = {config.name(Role.TOTAL_STEPS), config.name(Role.ON_CPU)}
+    intended = set(map(config.name, (Role.TOTAL_STEPS, Role.ON_CPU, *_HARDWARE)))
     return sorted(
         filter(crash.may_change, names),
         key=lambda name: (
             name in intended,
             not config.is_set(name),
+            all(name not in term.options for term in own),
             not config.is_given(name),
             not crash.says(name.rpartition(".")[2]),
         ),
     )
 
 
-def _candidates(crash: Crash, name: str, condition: _Condition) -> list[Any]:
+def _candidates(crash: Crash, name: str, value: Any, named: list[Any]) -> list[Any]:
     """Returns the values to try, the likeliest to be meant first."""
-    value, usual = crash.config.maybe(name), crash.usual_value(name)
-    usuals = [usual] if crash.config.is_set(name) and name in crash.config.schema.defaults else []
-    if isinstance(value, bool) or value == Flags.BARE:
+    config, usual = crash.config, crash.usual_value(name)
+    has_usual = config.is_set(name) and name in config.schema.defaults and "${" not in str(usual)
+    usuals = [usual] if has_usual else []
+    if value is UNKNOWN:
+        return []
+    if isinstance(value, bool):
         return [not value]
-    others = [*condition.constants, *map(crash.config.maybe, condition.options)]
     if isinstance(value, int):
-        limits = [other + step for other in others if type(other) is int for step in (-1, 0, 1)]
-        near = {*range(value - _FARTHEST, value + _FARTHEST), *limits}
-        nearest = sorted((item for item in near if item > 0), key=lambda item: abs(item - value))
+        nearest = _nearest_integers(value, [other for other in named if type(other) is int])
+        if name in map(config.name, _HARDWARE):  # a fix cannot add a GPU
+            return [item for item in nearest if item < value]
         return [*usuals, *nearest, 0] if value <= 0 else [*nearest, *usuals, 0]
     if isinstance(value, float):
         scaled = [-value, *(value / factor for factor in (10, 100, 1000))]
-        return [*usuals, *scaled, *(other for other in others if type(other) in {int, float})]
-    option = crash.options.described(name)
-    texts = [other for other in condition.constants if isinstance(other, str)]
-    return [*usuals, *texts, *option.choices]
+        return [*usuals, *scaled, *(other for other in named if type(other) in {int, float})]
+    texts = [other for other in named if isinstance(other, str)]
+    return [*usuals, *texts, *crash.options.described(name).choices]
+
+
+def _nearest_integers(value: int, others: list[int]) -> list[int]:
+    """Returns its neighbours, and the limits, quotients and multiples that the others suggest."""
+    found = set(range(value - _FARTHEST, value + _FARTHEST))
+    found |= {item for power in range(_DOUBLINGS) for item in (value << power, value >> power)}
+    for other in (item for item in others if item > 0):
+        below = value // other * other
+        bounds = {other, *(other // third for third in others if third > 0)}
+        bounds |= {abs(other - third) for third in others}
+        found |= {below, below + other, *(item + step for item in bounds for step in (-1, 0, 1))}
+    return sorted((item for item in found if item > 0), key=lambda item: (abs(item - value), item))

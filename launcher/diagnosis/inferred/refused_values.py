@@ -7,7 +7,8 @@ from decimal import Decimal
 
 from ....triage.core.findings import Fix
 from ....triage.core.near_misses import closest, listed
-from .crash import Crash, header_of
+from ..source.syntax import header_of
+from .crash import Crash
 
 _NAME = re.compile(r"[A-Za-z][\w.+-]{1,59}")
 _REFUSES = re.compile(

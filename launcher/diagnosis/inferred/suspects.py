@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from ....triage.core.findings import Fix
 from ...options.values import shown
-from .crash import Crash, header_of
+from ..source.syntax import header_of
+from .crash import Crash
 
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,12}(?:\.\d{1,12})?(?:e-?\d{1,2})?(?!\w|\.\d)")
 _TOO_LARGE = re.compile(

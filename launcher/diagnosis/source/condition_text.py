@@ -1,0 +1,68 @@
+"""Says what a guard needed, what it got, and where those values came from."""
+
+import ast
+
+from .failure import Failure
+from .guards import Guard
+from .operands import Operand, feeding_sentences, operands_of
+from .phrases import in_words, joined, quoted
+from .syntax import code
+
+
+def condition_sentences(failure: Failure, guard: Guard) -> list[str]:
+    tracer = failure.tracer
+    operands = operands_of(guard.needed, tracer)
+    if failure.escape(guard).truth({}):
+        # The crash proves that the program had other values than the settings give.
+        seen = [item for item in operands if item.term.is_observed]
+        warning = "These settings would get past that, so the program had other values."
+        return [_needs(failure, guard, seen), *feeding_sentences(operands, tracer), warning]
+    return [_needs(failure, guard, operands), *feeding_sentences(operands, tracer)]
+
+
+def condition_title(failure: Failure, guard: Guard) -> str:
+    """Returns what stands in a title for the message that the exception lacks."""
+    if not (handled := guard.handled):
+        return f"the code needs {code(guard.condition)}"
+    subject, values = handled
+    words = in_words(failure.tracer.value(*subject), code(subject.node))
+    accepted = joined([code(value) for value in values], "or")
+    if words and not failure.escape(guard).truth({}):
+        return f"{code(subject.node)} is {words}, and must be {accepted}"
+    return f"{code(subject.node)} must be {accepted}"
+
+
+def _needs(failure: Failure, guard: Guard, operands: list[Operand]) -> str:
+    values = joined([clause for item in operands if (clause := item.clause)])
+    if handled := guard.handled:
+        accepted = joined([quoted(value) for value in handled[1]], "and")
+        if len(guard.needed) > 1:
+            need = f"No branch matched: for {quoted(handled[0].node)} the code handles {accepted}"
+        else:
+            need = f"For {quoted(handled[0].node)} the code accepts only {accepted}"
+    elif len(guard.needed) > 1:
+        tests = joined([quoted(test.node) for test in guard.needed], "or")
+        need = f"No branch matched: the code needs {tests}"
+    else:
+        need = f"The code needs {quoted(guard.condition)}"
+    if not values:
+        return f"{need}."
+    results = _results(failure, guard) if all(item.clause for item in operands) else ""
+    return f"{need}, but {values}{results}."
+
+
+def _results(failure: Failure, guard: Guard) -> str:
+    """Returns what the sides of a comparison come to, where they are arithmetic."""
+    test = guard.needed[0]
+    if len(guard.needed) > 1 or not isinstance(test.node, ast.Compare):
+        return ""
+    if failure.tracer.term(*test).truth({}) is not False:
+        return ""
+    sides = [side for side in (test.node.left, *test.node.comparators) if _is_arithmetic(side)]
+    operands = (Operand(side, test.point, failure.tracer.term(side, test.point)) for side in sides)
+    clauses = [clause for operand in operands if (clause := operand.clause)]
+    return f", so {joined(clauses)}" if clauses else ""
+
+
+def _is_arithmetic(node: ast.expr) -> bool:
+    return isinstance(node, ast.BinOp) and any(isinstance(n, ast.Name) for n in ast.walk(node))
