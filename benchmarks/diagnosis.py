@@ -3,19 +3,23 @@
 Needs `rg` and 10 GiB of disk.
 """
 
+import argparse
 import json
+import os
 import random
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from measuring import TRAINMEDIC, measure
+from measuring import TRAINMEDIC, Command, Measured, measure_in_turns, measure_once
 
+from trainmedic.launcher.host.storage import home_path
 from trainmedic.triage.engines.signatures.catalogue import built_in
 
 MIB = 1 << 20
+MESSAGES = 240
 OUT_OF_MEMORY = (
     "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.40 GiB. GPU 0 has a total "
     "capacity of 79.15 GiB of which 1.10 GiB is free."
@@ -49,40 +53,71 @@ def chatter(megabytes: int, *, steps: bool) -> Iterator[str]:
     return (block for _ in range(megabytes))
 
 
-def report(name: str, path: Path, parts: Iterable[Iterable[str]], repeats: int = 5) -> None:
+def error_messages() -> list[str]:
+    """Returns the peer's literals: causes' first wordings, at even steps through the catalogue."""
+    causes = [item.patterns[0].anchor for item in built_in().signatures if item.rank == "cause"]
+    messages = list(dict.fromkeys(causes))
+    return [messages[step * len(messages) // MESSAGES] for step in range(MESSAGES)]
+
+
+def write(path: Path, parts: Iterable[Iterable[str]]) -> None:
     with path.open("w") as file:
         for part in parts:
             file.writelines(part)
-    result = measure([TRAINMEDIC, "diagnose", "--json", path], repeats)
+
+
+def show(name: str, result: Measured, note: str = "") -> None:
+    print(f"{name:44} {result.seconds:6.2f} s {result.megabytes:5.0f} MB {note}", flush=True)
+
+
+def report(name: str, log: Path, repeats: int, peers: Mapping[str, Command] | None = None) -> None:
+    """Times the diagnosis in turns with its peers, and then once more with an empty cache."""
+    peers = peers or {}
+    command = [TRAINMEDIC, "diagnose", "--json", log]
+    result, *others = measure_in_turns([command, *peers.values()], repeats)
+    shutil.rmtree(home_path() / "cache")
+    first = measure_once(command)
+    assert first.output == result.output
     kind = json.loads(result.output)["findings"][0]["kind"]
     assert kind == "gpu-memory", kind
-    print(f"{name:40} {result.seconds:6.2f} s {result.megabytes:5.0f} MB", flush=True)
+    show(name, result)
+    show("  the first time, with an empty cache", first)
+    for peer, other in zip(peers, others, strict=True):
+        show(f"  {peer}", other, f"(diagnose takes {result.seconds / other.seconds:.2f} of this)")
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, earlier: str | None) -> None:
+    os.environ["TRAINMEDIC_HOME"] = str(folder / "home")
     log, literals = folder / "train.log", folder / "literals.txt"
-    cause = traceback(OUT_OF_MEMORY, 20, "\x1b[36m(WorkerDict pid=9001)\x1b[0m ")
-    report("a paste of 42 lines", log, [[cause]], repeats=15)
+    peers: dict[str, Command] = {}
+    if earlier:
+        peers["the earlier Trainmedic"] = [earlier, "diagnose", "--json", log]
 
-    anchors = sorted(built_in().anchors)
-    literals.write_text("\n".join(anchors))
+    cause = traceback(OUT_OF_MEMORY, 20, "\x1b[36m(WorkerDict pid=9001)\x1b[0m ")
+    write(log, [[cause]])
+    report("a paste of 42 lines", log, 25, peers)
+
+    literals.write_text("\n".join(error_messages()))
+    peers[f"rg -c -F -f, {MESSAGES} messages"] = ["rg", "-c", "-F", "-f", literals, log]
     for gibibytes, repeats in ((1, 5), (10, 1)):
         half = 512 * gibibytes
-        halves = chatter(half, steps=True), [cause], chatter(half, steps=False)
-        report(f"{gibibytes} GiB, the cause in its middle", log, halves, repeats)
-        peer = measure(["rg", "-c", "-F", "-f", literals, log], repeats)
-        print(f"{f'  rg -c -F -f, {len(anchors)} literals':40} {peer.seconds:6.2f} s")
+        write(log, [chatter(half, steps=True), [cause], chatter(half, steps=False)])
+        report(f"{gibibytes} GiB, the cause in its middle", log, repeats, peers)
 
     for megabytes in (10, 100):
         half = ["word 0.5 " * (10**6 // 18)] * megabytes
-        report(f"one line of {megabytes} MB", log, [half, [OUT_OF_MEMORY], half], repeats=3)
+        write(log, [half, [OUT_OF_MEMORY], half])
+        report(f"one line of {megabytes} MB", log, 3)
     for times in (10_000, 100_000):
-        parts = (traceback(OUT_OF_MEMORY, 3, f"[rank{n % 8}]: ") for n in range(times))
-        report(f"{times:,} tracebacks", log, [parts], repeats=3)
+        write(log, [(traceback(OUT_OF_MEMORY, 3, f"[rank{n % 8}]: ") for n in range(times))])
+        report(f"{times:,} tracebacks", log, 3)
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--earlier", metavar="PROGRAM", help="an earlier trainmedic, as a peer")
+    arguments = parser.parse_args()
     if not shutil.which("rg"):
         sys.exit("This benchmark needs ripgrep: apt-get install ripgrep")
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary))
+        main(Path(temporary), arguments.earlier)

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 TRAINMEDIC = Path(sys.executable).with_name("trainmedic")
 
+Command = Sequence[str | Path]
+
 
 class Measured(NamedTuple):
     seconds: float
@@ -18,14 +20,23 @@ class Measured(NamedTuple):
     output: str
 
 
-def measure(command: Sequence[str | Path], repeats: int = 5) -> Measured:
+def measure(command: Command, repeats: int = 5) -> Measured:
     """Returns the median time and the highest peak, after one run that fills the page cache."""
-    runs = [measure_once(command) for _ in range(repeats + 1)][1:]
+    return measure_in_turns([command], repeats)[0]
+
+
+def measure_in_turns(commands: Sequence[Command], repeats: int) -> list[Measured]:
+    """Measures as `measure` does. The commands alternate, so that a slow spell hits them all."""
+    rounds = [list(map(measure_once, commands)) for _ in range(repeats + 1)][1:]
+    return list(map(_summary, zip(*rounds, strict=True)))
+
+
+def _summary(runs: Sequence[Measured]) -> Measured:
     seconds = statistics.median(run.seconds for run in runs)
     return Measured(seconds, max(run.megabytes for run in runs), runs[-1].output)
 
 
-def measure_once(command: Sequence[str | Path]) -> Measured:
+def measure_once(command: Command) -> Measured:
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout

@@ -18,6 +18,7 @@ from ...triage.engines.signatures.catalogue import (
     signature_from,
 )
 from ...triage.engines.signatures.templates import BrokenTemplate, check_syntax
+from ..host.cache import cached
 from ..host.storage import home, home_path
 
 _FOLDER = "signatures"
@@ -32,7 +33,7 @@ def catalogue() -> Catalogue:
 
     The user's are read anew each time, so that an edit counts at once.
     """
-    return built_in().overlaid(read_catalogue(own_folder(), own_signature))
+    return built_in(cached).overlaid(read_catalogue(own_folder(), own_signature))
 
 
 def own_signature(table: Any, file: Path) -> Signature:

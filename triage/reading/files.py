@@ -10,6 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
+from ..core.cache import Cache, uncached
 from ..core.errors import UserError
 from .archives import PackedLog, format_by_name, format_of
 
@@ -33,6 +34,9 @@ class HasAnchors(Protocol):
 
     @property
     def anchors(self) -> set[str]: ...
+
+    @property
+    def cache(self) -> Cache: ...
 
 
 class RawLine(NamedTuple):
@@ -158,12 +162,11 @@ def _excerpt(chunks: Iterator[bytes], catalogue: HasAnchors | None) -> Excerpt:
     start = list(islice(chunks, _WHOLE_CHUNKS + 1))
     if len(start) <= _WHOLE_CHUNKS:
         return Excerpt(_numbered(b"".join(start), 1))
-    from .prefilter import (
-        prefilter,
-    )  # NumPy and Hyperscan take longer to import than a paste to diagnose
+    from .prefilter import prefilter  # NumPy alone would make a paste slow
 
+    anchors, cache = (catalogue.anchors, catalogue.cache) if catalogue else ((), uncached)
     lines: list[RawLine] = []
-    for part in prefilter(chain(start, chunks), catalogue.anchors if catalogue else ()):
+    for part in prefilter(chain(start, chunks), anchors, cache):
         found = _numbered(part.data, part.line)
         if lines:  # the parts are cut in mid-line, and no traceback goes on across the gap
             is_one_line = len(lines) == 1 or len(lines[-1].text) > _LONG_LINE

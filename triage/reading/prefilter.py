@@ -1,16 +1,16 @@
 """Picks the parts of a long log that are worth cleaning, in one pass over its raw bytes."""
 
-import re
+import os
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from itertools import chain, islice, pairwise
+from typing import NamedTuple
 
-import hyperscan
 import numpy
 
-from ..core.step_lines import step_line_forms
+from ..core.cache import Cache, uncached
+from .scanner import STEP, Scanner
 
 _HEAD_BYTES = 64 << 10
 _TAIL_CHUNKS = 2
@@ -20,8 +20,9 @@ _WINDOWS_PER_ANCHOR = 2
 _MOST_WINDOWS = 48
 _LONGEST_ANCHOR = 48
 _BATCH = 8
+_MOST_THREADS = 8  # more would wait for the one that reads
 
-_PROGRESS, _TRACEBACK = 0, 1
+_TRACEBACK = 0  # the first of the anchors
 
 
 class Part(NamedTuple):
@@ -30,12 +31,20 @@ class Part(NamedTuple):
     data: bytes
 
 
+class _Scanned(NamedTuple):
+    data: bytes
+    anchors: dict[int, int]
+    newlines: int
+
+
 class _Chunk(NamedTuple):
     part: Part
     anchors: dict[int, int]  # where each first ends
 
 
-def prefilter(chunks: Iterator[bytes], literals: Iterable[str]) -> list[Part]:
+def prefilter(
+    chunks: Iterator[bytes], literals: Iterable[str], cache: Cache = uncached
+) -> list[Part]:
     """Returns the start, the end, the last step, and what surrounds the first few of each message.
 
     Messages are counted from the start, and again from the last step, since training outlived
@@ -46,18 +55,19 @@ def prefilter(chunks: Iterator[bytes], literals: Iterable[str]) -> list[Part]:
     seen, seen_since_step = Counter[int](), Counter[int]()
     latest: dict[int, list[Part]] = {}
     tail = deque[Part](maxlen=_TAIL_CHUNKS)
-    for before, chunk, after in _with_neighbours(_scanned(chunks, literals)):
+    scanner = Scanner(_anchors(literals), cache)
+    for before, chunk, after in _with_neighbours(_scanned(chunks, scanner)):
         around = [item.part for item in (before, chunk, after) if item]
         tail.append(chunk.part)
         if not before:
             kept.append(chunk.part._replace(data=chunk.part.data[:_HEAD_BYTES]))
-        if _PROGRESS in chunk.anchors:
-            since_step, seen_since_step, latest = [], Counter[int](), {_PROGRESS: around[-2:]}
+        if STEP in chunk.anchors:
+            since_step, seen_since_step, latest = [], Counter[int](), {STEP: around[-2:]}
         elif _TRACEBACK in chunk.anchors:
             latest[_TRACEBACK] = around[-2:]
         for anchor, end in chunk.anchors.items():
             books = [(kept, seen)]
-            if _PROGRESS not in chunk.anchors:
+            if STEP not in chunk.anchors:
                 books.append((since_step, seen_since_step))
             for windows, counts in books:
                 # Once there are many, only a message that is new gets one.
@@ -68,56 +78,47 @@ def prefilter(chunks: Iterator[bytes], literals: Iterable[str]) -> list[Part]:
     return _merged([*kept, *since_step, *chain(*latest.values()), *tail])
 
 
-def _scanned(chunks: Iterator[bytes], literals: Iterable[str]) -> Iterator[_Chunk]:
-    """One thread scans while this one reads and counts lines."""
-    scanner = _Scanner(literals)
+def _anchors(literals: Iterable[str]) -> list[bytes]:
+    messages = sorted({literal[:_LONGEST_ANCHOR] for literal in literals})
+    return [text.encode() for text in ("Traceback (most recent call last)", *messages)]
+
+
+def _scanned(chunks: Iterator[bytes], scanner: Scanner) -> Iterator[_Chunk]:
     offset, line = 0, 1
-    pending: tuple[list[Part], Future[list[dict[int, int]]]] | None = None
-    with ThreadPoolExecutor(1) as pool:
-        while True:
-            batch = list(islice(chunks, _BATCH))
-            found = pool.submit(scanner.scan, batch)
-            parts: list[Part] = []
-            for data in batch:
-                parts.append(Part(offset, line, data))
-                offset, line = offset + len(data), line + _newlines(data)
-            if pending:
-                yield from map(_Chunk, pending[0], pending[1].result())
-            if not batch:
-                return
-            pending = parts, found
+    for batch in _scanned_batches(chunks, scanner):
+        for data, anchors, newlines in batch:
+            yield _Chunk(Part(offset, line, data), anchors)
+            offset, line = offset + len(data), line + newlines
 
 
-class _Scanner:
-    def __init__(self, literals: Iterable[str]) -> None:
-        anchors = sorted({literal[:_LONGEST_ANCHOR] for literal in literals})
-        texts = ["Traceback (most recent call last)", *anchors]
-        expressions = [form.encode() for form in step_line_forms()]
-        self._database: Any = hyperscan.Database()
-        self._database.compile(
-            expressions=[*expressions, *(re.escape(text.encode()) for text in texts)],
-            ids=[*[_PROGRESS] * len(expressions), *range(_TRACEBACK, len(texts) + _TRACEBACK)],
-            flags=hyperscan.HS_FLAG_SINGLEMATCH | hyperscan.HS_FLAG_MULTILINE,
-        )
-        self._seam = b""
+def _scanned_batches(chunks: Iterator[bytes], scanner: Scanner) -> Iterator[list[_Scanned]]:
+    """Reads in this thread while the others scan, and keeps only a few batches ahead."""
+    threads = min(_usable_cpus(), _MOST_THREADS)
+    pending = deque[Future[list[_Scanned]]]()
+    previous = b""
+    with ThreadPoolExecutor(threads) as pool:
+        while batch := list(islice(chunks, _BATCH)):
+            pending.append(pool.submit(_scan_batch, scanner, previous, batch))
+            previous = batch[-1]
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
-    def scan(self, batch: list[bytes]) -> list[dict[int, int]]:
-        results: list[dict[int, int]] = []
-        for data in batch:
-            across = self._anchors(self._seam + data[:_SEAM_BYTES])
-            crossing = {anchor: 0 for anchor, end in across.items() if end > len(self._seam)}
-            results.append(self._anchors(data) | crossing)
-            self._seam = data[-_SEAM_BYTES:]
-        return results
 
-    def _anchors(self, data: bytes) -> dict[int, int]:
-        found: dict[int, int] = {}
+def _scan_batch(scanner: Scanner, previous: bytes, batch: list[bytes]) -> list[_Scanned]:
+    results: list[_Scanned] = []
+    for before, data in pairwise([previous, *batch]):
+        seam = before[-_SEAM_BYTES:]
+        across = scanner.scan(seam + data[:_SEAM_BYTES])
+        crossing = {anchor: 0 for anchor, end in across.items() if end > len(seam)}
+        results.append(_Scanned(data, scanner.scan(data) | crossing, _newlines(data)))
+    return results
 
-        def note(anchor: int, _start: int, end: int, _flags: int, _context: object) -> None:
-            found[anchor] = end
 
-        self._database.scan(data, match_event_handler=note)
-        return found
+def _usable_cpus() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def _newlines(data: bytes) -> int:

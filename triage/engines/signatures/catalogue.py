@@ -7,7 +7,7 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, get_args
@@ -16,6 +16,7 @@ import msgspec
 import rtoml
 
 from ....resources import FOLDER
+from ...core.cache import Cache, uncached
 from ...core.data_files import Table, read_data_file
 from ...core.findings import Kind, ResumeFrom, Safety
 from ...core.roles import Role
@@ -25,6 +26,7 @@ from ..base import Rank
 FORMAT = 1
 
 _LARGEST_FILE = 1 << 20
+_SHARED_REMEDIES = "remedies.toml"
 _CHOICES = {
     "kind": get_args(Kind),
     "role": get_args(Rank),
@@ -83,6 +85,7 @@ class _SignatureTable(Table, frozen=True):
     counterexamples: tuple[str, ...] = ()
     role: Rank = "cause"
     broad: bool = False
+    at_any_level: bool = False
     requires: str | None = None
     clues: dict[str, list[str]] = msgspec.field(default_factory=dict[str, list[str]])
     remedy: tuple[Remedy, ...] = ()
@@ -101,6 +104,7 @@ class Signature:
     counterexamples: tuple[str, ...]
     rank: Rank  # its file calls this `role`
     broad: bool
+    at_any_level: bool
     requires: str | None
     clues: dict[str, tuple[Pattern, ...]]
     remedies: tuple[Remedy, ...]
@@ -120,6 +124,7 @@ class Signature:
 class Catalogue:
     signatures: tuple[Signature, ...]
     problems: tuple[str, ...] = ()  # a message for each file or signature that was skipped
+    cache: Cache = uncached  # for what is compiled from its anchors
 
     @property
     def anchors(self) -> set[str]:
@@ -132,7 +137,7 @@ class Catalogue:
         """The other's signatures come first, and replace those with the same id."""
         replaced = {signature.id for signature in other.signatures}
         kept = (signature for signature in self.signatures if signature.id not in replaced)
-        return Catalogue((*other.signatures, *kept), (*other.problems, *self.problems))
+        return Catalogue((*other.signatures, *kept), (*other.problems, *self.problems), self.cache)
 
     def search(self, words: str) -> list[Signature]:
         wanted = words.lower().split()
@@ -141,15 +146,37 @@ class Catalogue:
         return sorted(found, key=lambda item: sum(word not in _heading(item) for word in wanted))
 
 
-@cache
-def built_in() -> Catalogue:
-    return read_catalogue(FOLDER / "signatures", signature_from)
+_built_in: Catalogue | None = None
+
+
+def built_in(cache: Cache = uncached) -> Catalogue:
+    """Returns the signatures that come with Trainmedic. A process reads them once."""
+    global _built_in
+    _built_in = _built_in or _read_built_in(FOLDER / "signatures", cache)
+    return replace(_built_in, cache=cache)
+
+
+def _read_built_in(folder: Path, cache: Cache) -> Catalogue:
+    """Keeps the files' tables as MessagePack, which is six times as quick to read as TOML."""
+    paths = _files_in(folder)
+
+    def packed() -> bytes:
+        return msgspec.msgpack.encode([list(map(_with_shared_remedies, _tables(p))) for p in paths])
+
+    try:
+        texts = [path.read_bytes() for path in (FOLDER / _SHARED_REMEDIES, *paths)]
+        stored = cache("signatures", msgspec.msgpack.encode(texts), packed)
+        files = msgspec.msgpack.decode(stored, type=list[list[_SignatureTable]])
+        placed = zip(paths, files, strict=True)
+        return Catalogue(tuple(_built(table, path) for path, tables in placed for table in tables))
+    except (OSError, ValueError, msgspec.MsgspecError):
+        return read_catalogue(folder, signature_from)  # it skips and names what is broken
 
 
 def read_catalogue(folder: Path, build: Callable[[Any, Path], Signature]) -> Catalogue:
     signatures: list[Signature] = []
     problems: list[str] = []
-    for path in sorted(folder.rglob("[!.]*.toml")):
+    for path in _files_in(folder):
         try:
             tables = _tables(path)
         except (OSError, ValueError) as error:
@@ -161,6 +188,10 @@ def read_catalogue(folder: Path, build: Callable[[Any, Path], Signature]) -> Cat
             except (ValueError, KeyError, TypeError) as error:
                 problems.append(f"{path}, signature {number}: {error}")
     return Catalogue(tuple(signatures), tuple(problems))
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(folder.rglob("[!.]*.toml"))
 
 
 def _tables(path: Path) -> list[Any]:
@@ -182,6 +213,10 @@ def signature_from(written: Any, file: Path, *, is_users: bool = False) -> Signa
         table = msgspec.convert(_with_shared_remedies(written), _SignatureTable)
     except msgspec.ValidationError as error:
         raise ValueError(_in_plain_words(str(error))) from None
+    return _built(table, file, is_users=is_users)
+
+
+def _built(table: _SignatureTable, file: Path, *, is_users: bool = False) -> Signature:
     pattern = TimedPattern if is_users else Pattern
     return Signature(
         id=table.id,
@@ -195,6 +230,7 @@ def signature_from(written: Any, file: Path, *, is_users: bool = False) -> Signa
         counterexamples=table.counterexamples,
         rank=table.role,
         broad=table.broad,
+        at_any_level=table.at_any_level,
         requires=table.requires,
         clues={name: tuple(map(pattern, texts)) for name, texts in table.clues.items()},
         remedies=table.remedy,
@@ -223,7 +259,7 @@ def _filled_in(remedy: Any) -> Any:
 
 @cache
 def _shared_remedies() -> dict[str, dict[str, Any]]:
-    return read_data_file("remedies.toml", dict[str, dict[str, Any]])
+    return read_data_file(_SHARED_REMEDIES, dict[str, dict[str, Any]])
 
 
 def _in_plain_words(message: str) -> str:
