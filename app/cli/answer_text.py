@@ -32,7 +32,7 @@ class AnswerPrinter:
 
 def stored_answer_text(reviewed: Review, run_id: str) -> str:
     rows = [answer_wording.CAUTION, *_rows(reviewed.answer.text.rstrip())]
-    return "\n".join([*rows, after_the_answer(reviewed, run_id)])
+    return "\n".join([*rows, "", after_the_answer(reviewed, run_id)])
 
 
 def after_the_answer(

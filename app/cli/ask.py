@@ -13,6 +13,7 @@ from ...launcher.actions.report import run_report
 from ...launcher.diagnosis.model.endpoint import Endpoint, entered_endpoint
 from ...launcher.diagnosis.of_log import diagnose_log
 from ...launcher.diagnosis.own_signatures import catalogue
+from ...launcher.diagnosis.picked import pick
 from ...launcher.host.small_files import exists
 from ...launcher.runs.log_secrets import learn_secrets
 from ...launcher.runs.record import Run
@@ -53,7 +54,7 @@ def ask(arguments: Namespace, output: Output) -> int:
         output.note(str(error))
         run = None  # so `fix --suggested` would not find this answer
     reviewed = question.review(answer)
-    output.text(after_the_answer(reviewed, run and run.id, command_of))
+    output.text(f"\n{after_the_answer(reviewed, run and run.id, command_of)}")
     if output.as_json:
         output.json({"schema": SCHEMA, "run": run and run.id, "answer": answer_json(reviewed)})
     return FOUND_A_PROBLEM if answer.truncated else ALL_IS_WELL
@@ -72,7 +73,7 @@ def _run_named(subject: str) -> Run | None:
 
 
 def _about_run(run: Run, arguments: Namespace) -> Question:
-    if arguments.project or arguments.interpreter:
+    if arguments.project is not None or arguments.interpreter is not None:
         raise UserError("--project and --interpreter are for a log. A run knows its own.")
     report = run_report(run)
     if not has_something_to_ask(report.run, report.findings):
@@ -84,14 +85,15 @@ def _about_run(run: Run, arguments: Namespace) -> Question:
 
 
 def _about_log(arguments: Namespace) -> tuple[Question, CommandOf | None]:
+    picked = pick(arguments.project, arguments.interpreter)
     if arguments.subject == "-":
         excerpts = [read_stream(sys.stdin.buffer, "Standard input", catalogue())]
     else:
         excerpts = read_path(Path(arguments.subject), catalogue())
         learn_secrets(Path(arguments.subject))
-    report = diagnose_log(*excerpts)
+    report = diagnose_log(*excerpts, picked=picked)
     command_of = report.settings and partial(wording.fixed_command_text, report.settings)
-    return about_log(report, excerpts), command_of
+    return about_log(report, excerpts, picked), command_of
 
 
 def _require_approval(

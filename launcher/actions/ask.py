@@ -2,28 +2,26 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from ...triage.core.errors import UserError
 from ...triage.core.findings import Finding, Fix
 from ...triage.parsing.log import Log
 from ...triage.reading.files import Excerpt, read_file
-from ..checks.runner import Scope
-from ..diagnosis import of_run
 from ..diagnosis.model.answer import Answer, newest_answer
 from ..diagnosis.model.brief import write_brief
 from ..diagnosis.model.endpoint import Endpoint, entered_endpoint
-from ..diagnosis.model.review import Review, Target, review
-from ..diagnosis.of_log import Report, add_followup_fixes
+from ..diagnosis.model.review import Review, review
+from ..diagnosis.model.targets import Target, target_of_log, target_of_run
+from ..diagnosis.of_log import Report
 from ..diagnosis.own_signatures import catalogue
-from ..frameworks.resolver import resolve
+from ..diagnosis.picked import Picked
 from ..host.app_log import logged
 from ..runs.log_secrets import learn_secrets
 from ..runs.origin import origin
 from ..runs.record import Run
 from .report import run_report
-from .request import is_local
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,42 +73,36 @@ def has_something_to_ask(run: Run, findings: Sequence[Finding]) -> bool:
 
 
 def about_run(run: Run, findings: Sequence[Finding]) -> Question:
+    cause = findings[0] if findings else None
+    other_file = cause.evidence.file if cause and cause.evidence else None  # such as a companion's
+
     def read_logs() -> list[Log]:
         logs: list[Log] = []
-        with logged(f"read the log of {run.id}", UserError):
-            logs.append(Log(read_file(run.log, catalogue(), expect_text=False)))
+        for file in dict.fromkeys([None, other_file]):
+            with logged(f"read a log of {run.id}", UserError):
+                excerpt = read_file(Path(file or run.log), catalogue(), expect_text=False)
+                logs.append(Log(excerpt._replace(file=file)))
         learn_secrets(run.log)
         return logs
 
-    cause = findings[0] if findings else None
     return Question(
-        cause, read_logs, lambda: _target_of(run), lambda: origin(run).versions, run.folder
+        cause, read_logs, lambda: target_of_run(run), lambda: origin(run).versions, run.folder
     )
 
 
-def about_log(report: Report, excerpts: Sequence[Excerpt]) -> Question:
+def about_log(
+    report: Report, excerpts: Sequence[Excerpt], picked: Picked | None = None
+) -> Question:
+    """Takes the project and the environment that the report was made with."""
+
+    @cache
+    def read_logs() -> list[Log]:
+        return list(map(Log, excerpts))
+
     def find_target() -> Target | None:
-        if not report.settings:
-            return None
-        # A command from a log may be a stranger's, so nothing that it names is read.
-        config = resolve(report.settings, "command")
-        return Target(
-            config, "command", lambda item: add_followup_fixes((item,), config, "command")[0]
-        )
+        return report.settings and target_of_log(report.settings, read_logs(), picked)
 
-    cause = report.findings[0] if report.findings else None
-    return Question(cause, lambda: list(map(Log, excerpts)), find_target)
-
-
-def _target_of(run: Run) -> Target:
-    patcher = of_run._patcher(run.settings)  # pyright: ignore[reportPrivateUsage]
-    config = resolve(of_run._as_its_trainer(run, patcher).settings)  # pyright: ignore[reportPrivateUsage]
-
-    def complete(finding: Finding) -> Finding:
-        return of_run._completed((finding,), run, patcher, config)[0]  # pyright: ignore[reportPrivateUsage]
-
-    scope: Scope = "files" if run.policy.is_queued else "machine"
-    return Target(config, scope if is_local(run.settings) else "options", complete)
+    return Question(report.findings[0] if report.findings else None, read_logs, find_target)
 
 
 def choose_suggested_fix(run: Run, number: int | None) -> tuple[Finding, Fix]:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from ...triage.core.errors import UserError
 from ...triage.core.secret_forms import find_secrets
+from ...triage.core.secret_names import meets
 
 CHAT_PATH = "/chat/completions"
 
@@ -67,7 +68,8 @@ def is_on_this_machine(url: str) -> bool:
 
 def key_variable(text: str) -> str:
     name = text.strip().removeprefix("$")
-    if name and (not _VARIABLE.fullmatch(name) or find_secrets(name)):
+    is_a_key = bool(find_secrets(name)) or meets("random", name)
+    if name and (is_a_key or not _VARIABLE.fullmatch(name)):
         raise UserError(
             "model_key_variable is a variable's name in capitals, such as OPENAI_API_KEY. "
             "Trainmedic never stores the key itself."

@@ -22,6 +22,7 @@ ABOUT = {
     "model_endpoint": "An OpenAI-compatible server, such as localhost:8000. Empty turns it off.",
     "model_name": "The model to ask there. Empty takes the first that the server lists.",
     "model_key_variable": "The name of the variable that holds its key, never the key itself.",
+    "model_seconds": "How long to wait for a model's complete answer. 0 sets no limit.",
 }
 
 
@@ -37,6 +38,7 @@ class Preferences:
     model_endpoint: str = ""
     model_name: str = ""
     model_key_variable: str = ""
+    model_seconds: float = 300
 
     def with_text(self, name: str, text: str) -> "Preferences":
         if name not in ABOUT:

@@ -46,7 +46,8 @@ class AskPanel(QWidget):
     settings_requested = Signal()
     answer_changed = Signal(bool)  # whether it shows one
 
-    def __init__(self) -> None:
+    def __init__(self, *, wide: bool) -> None:
+        """`wide` puts the suggestions beside the answer."""
         super().__init__()
         self._question: Question | None = None
         self._fix_buttons: FixButtons = no_buttons
@@ -64,16 +65,18 @@ class AskPanel(QWidget):
         self.text = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.text.setAccessibleName("A model's answer")
         self._suggestions = scrolling()
-        self._lay_out()
+        self._lay_out(wide=wide)
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self.cancel)
 
-    def _lay_out(self) -> None:
+    def _lay_out(self, *, wide: bool) -> None:
         bar = row(self._ask, self._set_up, self._cancel, self._copy, self._show_brief, self._state)
         bar.setStretch(bar.count() - 1, 1)
         caution = row(Badge("A model's answer", "warning"), label(answer_wording.CAUTION, "muted"))
         caution.setStretch(1, 1)
-        halves = row(column(caution, self.text), self._suggestions, spacing=16)
+        halves = (row if wide else column)(
+            column(caution, self.text), self._suggestions, spacing=16
+        )
         halves.setStretch(0, 1)
         halves.setStretch(1, 1)
         self._body = frame(halves)
@@ -238,5 +241,5 @@ class AskPanel(QWidget):
             content.addWidget(FindingCard(reviewed.finding, self._fix_buttons, None))
         for dropped in reviewed.dropped if reviewed else ():
             content.addWidget(label(answer_wording.dropped_line(dropped), "muted"))
-        self._suggestions.setVisible(not content.isEmpty())
+        self._suggestions.setVisible(content.count() > 0)
         replace_content(self._suggestions, frame(column(content, None)))

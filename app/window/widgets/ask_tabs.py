@@ -16,9 +16,9 @@ _ASK, _ANSWER = "Ask a model", "A model's answer"
 
 
 class AskTabs(QTabWidget):
-    def __init__(self, findings: QWidget) -> None:
+    def __init__(self, findings: QWidget, *, wide: bool = False) -> None:
         super().__init__()
-        self.panel = AskPanel()
+        self.panel = AskPanel(wide=wide)
         self.setDocumentMode(True)
         self.tabBar().setDrawBase(False)
         self.addTab(findings, "Diagnosis")

@@ -14,6 +14,7 @@ from ...options.values import shown
 from ...settings.secret_placeholders import secrets_of
 from .folded_traceback import failure_lines, short_path
 from .plain_text import plain_text, shortened
+from .suggestions import EXAMPLE
 
 LONGEST_BRIEF = 10_000  # about 3,000 tokens, which leaves room in a context of 4,096
 
@@ -27,11 +28,11 @@ _QUESTION = (
 )
 _ABOUT_SETTINGS = (
     "If other values for some options would fix it, end with one line for each, in this form:\n"
-    "SET option=value"
+    f"{EXAMPLE}"
 )
 # Each section's most characters. With the words above, they stay below LONGEST_BRIEF.
 _FINDING, _FAILURE, _VALUES, _SOURCE, _SETTINGS, _VERSIONS = 1000, 2800, 1100, 1600, 2100, 400
-_LONGEST_LINE, _LONGEST_SETTING = 400, 200
+_LONGEST_LINE, _LONGEST_CODE, _LONGEST_SETTING = 400, 160, 200
 _MOST_REDACTED = 2000  # characters of a line, and lines of a section
 _SOURCE_BEFORE, _SOURCE_AFTER = 20, 3
 
@@ -56,7 +57,9 @@ def write_brief(
         writer.section("What Trainmedic found", _finding(finding), _FINDING, width=_FINDING // 2),
         writer.section("From the log", failure, _FAILURE, keeps_end=True),
         writer.section("Values at the crash, innermost first", _values(finding), _VALUES),
-        writer.section("The code that raised", _source(finding), _SOURCE, keeps_end=True),
+        writer.section(
+            "The code that raised", _source(finding), _SOURCE, width=_LONGEST_CODE, keeps_end=True
+        ),
         writer.section("Settings that were set", settings, _SETTINGS, width=_LONGEST_SETTING),
         writer.section("Versions", [f"{name}=={known[name]}" for name in known], _VERSIONS),
         f"{_QUESTION} {_ABOUT_SETTINGS}" if settings else _QUESTION,

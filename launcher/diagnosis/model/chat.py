@@ -16,9 +16,7 @@ from .replies import Completion, ModelList, complaint_in, decoded, refusal
 
 OnText = Callable[[str], object]  # takes the complete text so far
 
-TIME_LIMIT_SECONDS = 300.0
-CANCELLED = "You cancelled it."
-
+_CANCELLED = "You cancelled it."
 _CONNECT_SECONDS = 10
 _UPDATE_SECONDS = 0.1
 _LARGEST_REPLY = 1 << 22
@@ -31,20 +29,16 @@ _EARLY_ENDINGS = {
 
 
 def chat(
-    endpoint: Endpoint,
-    brief: str,
-    on_text: OnText,
-    is_cancelled: Callable[[], bool],
-    time_limit: float = TIME_LIMIT_SECONDS,
+    endpoint: Endpoint, brief: str, on_text: OnText, is_cancelled: Callable[[], bool]
 ) -> Answer:
     """Returns the answer, which is truncated if anything went wrong after its first words."""
     exchange = _Exchange(endpoint, brief)
     try:
-        problem = asyncio.run(_attend(exchange, on_text, is_cancelled, time_limit))
+        problem = asyncio.run(_attend(exchange, on_text, is_cancelled, endpoint.seconds))
     except KeyboardInterrupt:
         if not exchange.text.strip():
             raise
-        problem = CANCELLED
+        problem = _CANCELLED
     if not (text := plain_text(exchange.text).lstrip()):
         raise UserError(problem or "The model's answer was empty.")
     return Answer(text, remark(exchange.model), endpoint.base_url, time.time(), brief, problem)
@@ -58,9 +52,9 @@ async def _attend(
     task = asyncio.create_task(exchange.run())
     while not task.done():
         if is_cancelled():
-            return CANCELLED
-        if time.monotonic() > deadline:
-            return f"The endpoint did not finish within {time_limit:g} seconds."
+            return _CANCELLED
+        if time_limit and time.monotonic() > deadline:
+            return f"The endpoint took longer than the {time_limit:g} seconds of model_seconds."
         await asyncio.wait([task], timeout=_UPDATE_SECONDS)
         if exchange.text != reported:
             reported = exchange.text

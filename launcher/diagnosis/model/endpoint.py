@@ -19,6 +19,7 @@ class Endpoint:
     url: str  # of chat completions
     model: str = ""  # empty for the first that the server lists
     key_variable: str = ""
+    seconds: float = 0  # to wait for a complete answer; 0 sets no limit
 
     @property
     def base_url(self) -> str:
@@ -60,4 +61,6 @@ def entered_endpoint() -> Endpoint | None:
     remember([os.environ.get(chosen.model_key_variable, "").strip()])
     if not chosen.model_endpoint:
         return None
-    return Endpoint(chosen.model_endpoint, chosen.model_name, chosen.model_key_variable)
+    return Endpoint(
+        chosen.model_endpoint, chosen.model_name, chosen.model_key_variable, chosen.model_seconds
+    )

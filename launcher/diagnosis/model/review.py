@@ -1,32 +1,25 @@
 """Turns an answer's suggestions into fixes, where the checks pass with them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ....triage.core.errors import UserError
 from ....triage.core.findings import Finding, Fix, errors_in
+from ...checks.fix_search import problem_of
 from ...checks.launch_checks import run_checks
-from ...checks.runner import RuleRunner, Scope
-from ...frameworks.fixes import applied
-from ...options.config import Config
+from ...checks.runner import RuleRunner
+from ...frameworks.fixes import applied, with_before_values
 from .answer import Answer
 from .suggestions import Refused, Suggestion, as_change, suggestions_in
+from .targets import Target
 
 _DETAIL = (
     "A language model suggested this. The checks pass with it, but it may not fix the failure, "
     "and it may change what is learned."
 )
 _NO_SETTINGS = "The log does not show its command, so there are no settings to change."
-
-
-class Target(NamedTuple):
-    """Holds the settings that suggestions are about."""
-
-    config: Config
-    scope: Scope  # how much the checks may look at
-    complete: Callable[[Finding], Finding]  # makes its fixes ready to apply
 
 
 class Dropped(NamedTuple):
@@ -78,20 +71,28 @@ def _checked_fix(changes: Mapping[str, str | None], target: Target) -> Fix:
     """Raises a UserError with why the changes are not a fix."""
     names = ", ".join(name.rpartition(".")[2] for name in changes)
     fix = Fix(f"Change {names} as the model suggests", _DETAIL, "changes-training", changes)
-    settings = replace(target.config.settings, script=None)  # no patch is wanted of the checks
-    # The rules come first, or completing could add the real fix to a suggestion that is useless.
-    runner = RuleRunner(target.scope)
-    _require_no_error(runner.findings(runner.config(applied(settings, fix))))
-    if not (completed := target.complete(_finding((fix,))).fixes):
-        raise Refused("The checks refuse this value.")
-    if target.scope != "command":  # with that scope, the rules are all the checks there are
-        fixed = applied(settings, replace(completed[0], script_command=None))
-        checked = run_checks(fixed, target.scope, is_local=target.scope != "options")
-        _require_no_error(list(checked.findings))
-    return completed[0]
+    config, scope = target.config, target.scope
+    settings = replace(config.settings, script=None)  # no patch is wanted of the checks
+    runner = RuleRunner(scope, config.schema.releases)
+    before = runner.findings(runner.config(settings))
+    _require_a_pass(runner.findings(runner.config(applied(settings, fix))), before)
+    ready = target.complete((_finding((with_before_values(fix, config),)),))[0].fixes[0]
+    if scope != "command":  # for which the rules are all the checks that there are
+        fixed = applied(settings, replace(ready, script_command=None))
+        _require_no_error(run_checks(fixed, scope, is_local=scope != "options").findings)
+    return ready
 
 
-def _require_no_error(findings: list[Finding]) -> None:
+def _require_a_pass(after: Sequence[Finding], before: Sequence[Finding]) -> None:
+    """A new warning counts too, since a rule only warns where the version is not known."""
+    _require_no_error(after)
+    known = set(map(problem_of, before))
+    for finding in after:
+        if finding.severity == "warning" and problem_of(finding) not in known:
+            raise Refused(f"The checks warn of it: {finding.title}.")
+
+
+def _require_no_error(findings: Sequence[Finding]) -> None:
     if errors := errors_in(findings):
         raise Refused(f"The checks do not pass with it: {errors[0].title}.")
 

@@ -18,6 +18,8 @@ from ...options.values import guessed
 from ...settings.syntax import Flags, Overrides
 from .answer import Answer
 
+EXAMPLE = "SET option=value"
+
 _MOST_SUGGESTIONS = 8
 _THINKING = re.compile(r"(?s)\A.*</think>|<think>.*")
 _SUGGESTION = re.compile(r"[\s>*`\d.)-]*SET[*:]* +`?([^\s=`]{1,200})`? *= *(.{0,200})")
@@ -33,7 +35,7 @@ _OUTPUT_ROLES = (
 _NAMES_CODE = re.compile(
     r"(?:^|_)(?:paths?|dirs?|files?|folders?|urls?|modules?|class|cls|lib|plugins?|script|command"
     r"|cmd|interpreter|python|executable|entrypoint|code|config|pickle|unsafe|weights_only)$"
-    r"|pythonpath|_target_|trust|^ld_"
+    r"|(?:function|class|cls)_name$|pythonpath|_target_|trust|^ld_"
 )
 _NAMES_OUTPUTS = re.compile(
     r"overwrite|resume|push|upload|report_to|total_limit|save_top_k|ckpt_to_keep"
@@ -69,7 +71,8 @@ def suggestions_in(answer: Answer) -> list[Suggestion]:
 def _suggestions(answer: Answer) -> Iterator[Suggestion]:
     lines = _THINKING.sub("", answer.text).split("\n")
     for number, line in enumerate(lines, 1):
-        if found := _SUGGESTION.fullmatch(line):
+        found = _SUGGESTION.fullmatch(line)
+        if found and EXAMPLE not in line:  # a small model repeats the question
             value = _REMARK.sub("", found[2]).strip().removesuffix(".").strip("`*'\" ")
             is_open = bool(answer.truncated) and number == len(lines)
             yield Suggestion(found[1].lstrip("+-"), value, is_open)
@@ -90,9 +93,12 @@ def as_change(suggestion: Suggestion, config: Config) -> tuple[str, str | None]:
     if new == old and isinstance(new, bool) == isinstance(old, bool):
         raise Refused("The option already has this value.")
     _require_harmless(option.name, old, new, config)
+    name = option.name
+    if not config.is_set(name):  # Hydra needs a `+` for some
+        name = framework_of(config.settings).spelling(name, config.schema)
     if isinstance(new, bool):
-        return option.name, options.spelled(option.name, new)
-    return option.name, "null" if new is None else suggestion.value
+        return name, options.spelled(option.name, new)
+    return name, "null" if new is None else suggestion.value
 
 
 def _typed(text: str | None) -> object:
@@ -102,17 +108,17 @@ def _typed(text: str | None) -> object:
 def _require_changeable(name: str, config: Config) -> None:
     field = config.schema.fields.get(name)
     is_count = field is not None and field.type == "int"
-    leaf = name.rpartition(".")[2].lower().replace("-", "_")
+    words = "_".join(name.split(".")[-2:]).lower().replace("-", "_")
+    if name in map(config.name, _OUTPUT_ROLES) or _NAMES_OUTPUTS.search(words):
+        raise Refused("A model may not choose what a run resumes from, deletes or uploads.")
     if (
         (framework_of(config.settings).is_head(name) and not is_count)
         or name in (*map(config.name, _CODE_ROLES), *config.spec.code_options)
         or name in config.schema.hydra.groups
         or (field and field.type in {"file", "folder"})
-        or _NAMES_CODE.search(leaf)
+        or _NAMES_CODE.search(words)
     ):
         raise Refused("A model may not choose the program, its code or its files.")
-    if name in map(config.name, _OUTPUT_ROLES) or _NAMES_OUTPUTS.search(leaf):
-        raise Refused("A model may not choose what a run resumes from, deletes or uploads.")
 
 
 def _require_harmless(name: str, old: object, new: object, config: Config) -> None:

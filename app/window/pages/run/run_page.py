@@ -92,7 +92,7 @@ class RunPage(QWidget):
         self._stacks = button("Stacks", self._on_run(self.acts.show_stacks))
         self.outcome, self.child_notice, self.problem = Notice(), Notice(), Notice()
         self._cards = scrolling()
-        self.asking = AskTabs(self._cards)
+        self.asking = AskTabs(self._cards, wide=True)
         self.asking.currentChanged.connect(self._fit_findings)
         self.pane, self.plots, self.gpus = LogPane(), Timeline(), GpuTables()
         self.log = self.pane.view

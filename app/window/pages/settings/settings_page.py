@@ -34,6 +34,7 @@ _MODEL_CAPTIONS = {
     "model_endpoint": "Endpoint",
     "model_name": "Model",
     "model_key_variable": "Key's variable",
+    "model_seconds": "Wait for, seconds",
 }
 _ABOUT_ASKING = (
     "Trainmedic can ask a language model about a failure: your own vLLM or Ollama, or a service. "
@@ -103,8 +104,8 @@ class SettingsPage(QWidget):
             self.notice.complain(error)
             return
         self.notice.hide()
-        if name in _MODEL_CAPTIONS:  # shows how the address was understood
-            self.editors[name].setText(getattr(changed, name))
+        if name == "model_endpoint":  # shows how the address was understood
+            self.editors[name].setText(changed.model_endpoint)
 
     def _read_overlays(self) -> None:
         self._reader.run(list_overlays, self._show_overlays, self.notice.complain)
