@@ -8,12 +8,13 @@ from .core.findings import Finding
 from .core.known_options import KnownOptions
 from .core.numbers import count
 from .engines.base import Engine, Error, Tier
+from .engines.diverged import DivergedEngine
 from .engines.hub_lists import HubListEngine
 from .engines.inference import InferenceEngine
 from .engines.signatures.catalogue import Catalogue, built_in
 from .engines.signatures.engine import SignatureEngine
 from .parsing.log import Log
-from .ranking import find_errors, root_cause
+from .ranking import find_errors, root_cause, standing_errors
 
 _MOST_FOLLOW_UPS = 20
 _MOST_OTHER_CAUSES = 4
@@ -21,7 +22,9 @@ _MOST_OTHER_CAUSES = 4
 
 def standard_engines(known: KnownOptions, catalogue: Catalogue) -> list[Engine]:
     """Returns new engines for one diagnosis, the most trusted first."""
-    return [SignatureEngine(catalogue, known), InferenceEngine(), HubListEngine()]
+    engines = [SignatureEngine(catalogue, known), InferenceEngine(), HubListEngine()]
+    # A run's health warnings say this already, from all of its metrics.
+    return engines if known.own_run else [*engines, DivergedEngine()]
 
 
 def diagnose(
@@ -35,7 +38,7 @@ def diagnose_with(logs: Sequence[Log], engines: Sequence[Engine]) -> tuple[Findi
     """Diagnoses with these engines, of which one must be able to explain any error."""
     found = {log: find_errors(log, engines) for log in logs}
     errors = [error for log in logs for error in found[log] if error.tier != Tier.HARMLESS]
-    standing = [error for error in errors if not error.log.outlived(error.hit)]
+    standing = standing_errors(errors)
     findings = _folded(standing, engines) if standing else []
     findings += [item for log in logs for engine in engines for item in engine.other_findings(log)]
     if not findings and errors:
@@ -105,7 +108,10 @@ def _about_repeats(repeats: list[Error]) -> str:
 def _outlived(errors: list[Error]) -> Finding:
     distinct = len({error.identity for error in errors})
     title = f"Training went on after {count(distinct, 'error')}"
-    explanation = "A later step or a clean finish follows, so this did not end the run."
+    explanation = (
+        "A later step or a clean finish follows it, or followed it when it came before. So it did "
+        "not end the run."
+    )
     return Finding(
         "outlived",
         "unknown",

@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 
 from .engines.base import Engine, Error, Tier
 from .parsing.log import Log
+from .parsing.patterns import squash
 from .parsing.tracebacks import Raised
 
 # Code often catches these on purpose, so what it raises next says more.
 _CONTROL_FLOW = ("KeyError", "AttributeError", "StopIteration", "Empty")
+_MOST_HEADLINES = 4
+_SAME_START = 40  # characters
 _FIRST_TO_FAIL = re.compile(r"first observed failure\):[\s\S]{0,300}?rank\s*: (\d+)")
 
 
@@ -24,7 +28,7 @@ def find_errors(log: Log, engines: Sequence[Engine]) -> list[Error]:
         for place, error in by_place.items()
         if not (place in handled and error.tier == Tier.EXCEPTION)
     )
-    return sorted(errors, key=lambda error: error.hit.first.number)
+    return _without_headlines(sorted(errors, key=lambda error: error.hit.first.number))
 
 
 def root_cause(errors: list[Error]) -> Error:
@@ -37,19 +41,76 @@ def root_cause(errors: list[Error]) -> Error:
     root = real[0]
     if root.tier == Tier.EXCEPTION:
         raised = root.hit.raised
-        assert raised
-        chained = (e for e in known if e.hit.raised and e.hit.raised.origin is raised.origin)
+        chained = (e for e in known if raised and _origin(e) is raised.origin)
         later = (e for e in known if e.is_fatal and not _is_interruption(e))
-        root = next(chained, None) or (root if raised.reached_top_level else next(later, root))
+        is_uncaught = not raised or raised.reached_top_level
+        root = next(chained, None) or (root if is_uncaught else next(later, root))
     elif not root.is_fatal and not _is_interruption(root):
         root = next((e for e in known if e.is_fatal and not _is_interruption(e)), root)
     return _best_twin(root, errors)
 
 
+def standing_errors(errors: list[Error]) -> list[Error]:
+    """Returns the errors that training did not get past, now or at an earlier step."""
+    survived = {_occurrence(error) for error in errors if error.log.outlived(error.hit)}
+    last = [error for error in errors if not error.log.outlived(error.hit)]
+    new = [error for error in last if _occurrence(error) not in survived or _is_uncaught(error)]
+    if new and all(error.tier > Tier.WARNING for error in new):
+        # A process died with no reason of its own, so a warning that kept coming is the best lead.
+        return [error for error in last if error in new or not error.hit.raised]
+    return new
+
+
+def _occurrence(error: Error) -> object:
+    """Returns what is equal when the same code meets the same error again."""
+    raised = error.hit.raised
+    if raised and raised.frames:
+        return raised.type, tuple((frame.path, frame.line) for frame in raised.all_frames)
+    return error.identity, raised is None
+
+
+def _is_uncaught(error: Error) -> bool:
+    """One file can hold several attempts, each of which ended in the same way."""
+    raised = error.hit.raised
+    is_ending = error.ends_process or error.tier == Tier.WRAPPER or _is_interruption(error)
+    return raised.reached_top_level if raised else is_ending
+
+
+def _is_traced(error: Error) -> bool:
+    return bool(error.hit.raised and error.hit.raised.frames)
+
+
+def _origin(error: Error) -> Raised | None:
+    return error.hit.raised and error.hit.raised.origin
+
+
+def _without_headlines(errors: list[Error]) -> list[Error]:
+    """A report's title and prose repeat the error above the traceback, which says more."""
+    traced = [error for error in errors if _is_traced(error)]
+    if not traced:
+        return errors
+    above = errors[: errors.index(traced[0])][:_MOST_HEADLINES]
+    headlines = [e for e in above if not e.hit.first.worker and _is_repeated_by(e, traced)]
+    return [error for error in errors if error not in headlines]
+
+
+def _is_repeated_by(headline: Error, traced: list[Error]) -> bool:
+    start = squash(headline.hit.first.text)
+    for error in traced:
+        if _origin(error) is _origin(headline):  # a chain's links are errors of their own
+            continue
+        message = squash(error.hit.first.text)
+        # A title is often truncated, or goes on in the reporter's words.
+        if message[:_SAME_START] in start or start[:_SAME_START] in message:
+            return True
+    return False
+
+
 def _best_twin(root: Error, errors: list[Error]) -> Error:
     """The same message with its traceback says more than a mention of it in prose or a summary."""
-    twins = (e for e in errors if e.identity == root.identity and e.hit.raised)
-    return root if root.hit.raised else next(twins, root)
+    twins = [e for e in (root, *errors) if e.identity == root.identity and e.hit.raised]
+    traced = (e for e in twins if _is_traced(e) and _is_repeated_by(root, [e]))
+    return next(chain(traced, twins), root)
 
 
 def _follows_control_flow(raised: Raised) -> bool:

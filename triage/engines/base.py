@@ -22,12 +22,14 @@ class Recognition(Protocol):
     def rank(self) -> Rank: ...
     @property
     def broad(self) -> bool: ...
+    @property
+    def at_any_level(self) -> bool: ...
 
 
 class Tier(IntEnum):
     CAUSE = 0
-    EXCEPTION = 1  # unrecognised, or known to a broad signature only
-    MENTION = 2  # a broad signature's words, outside any exception
+    EXCEPTION = 1  # or a fatal line; unrecognised, or known to a broad signature only
+    MENTION = 2  # a broad signature's words outside any exception, or an exception in prose
     WARNING = 3
     FOLLOW_UP = 4
     WRAPPER = 5
@@ -42,6 +44,7 @@ class Error:
     hit: Hit
     known: Recognition | None
     log: Log
+    ends_process: bool = False  # it is not an exception, but nothing runs after such a line
 
     @property
     def tier(self) -> Tier:
@@ -54,13 +57,18 @@ class Error:
             return Tier.CAUSE
         if self.hit.is_warning:
             return Tier.HARMLESS
-        if raised and raised.type.endswith("ExceptionGroup"):  # its members follow it
-            return Tier.WRAPPER
-        return Tier.EXCEPTION if raised else Tier.MENTION
+        if raised and (raised.quotes_another or raised.type.endswith("ExceptionGroup")):
+            return Tier.WRAPPER  # what it wraps follows it
+        is_thrown = raised is not None and not raised.is_quoted
+        return Tier.EXCEPTION if is_thrown or self.ends_process else Tier.MENTION
 
     @property
     def is_fatal(self) -> bool:
         """Returns whether the log shows it as more than a warning."""
+        if self.known and self.known.at_any_level and not self.hit.raised:
+            return True
+        if self.hit.raised and self.hit.raised.is_quoted and self.known is None:
+            return bool(self.log.frames)
         return self.tier != Tier.WARNING and not self.hit.is_warning
 
     @property

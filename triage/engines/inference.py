@@ -5,10 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..core.findings import EVIDENCE_LIMIT, Evidence, Finding, Fix
+from ..parsing.fatal_lines import fatal_column
 from ..parsing.frames import Frame, library_of, place, users_frame
 from ..parsing.log import Hit, Log
+from ..parsing.quoted import QUOTED_EXCEPTION
+from ..reading.clean import Line
 from .base import Engine, Error
-from .topics import Topic, topic_of
+from .guesses import Guess, guess
+from .resemblance import resemblance
 
 _PROGRAMMING_ERRORS = {
     "AttributeError",
@@ -21,103 +25,144 @@ _PROGRAMMING_ERRORS = {
     "UnboundLocalError",
     "ZeroDivisionError",
 }
-_QUOTED_EXCEPTION = re.compile(r"\b[A-Z]\w{2,60}(?:Error|Exception)(?::|\() ?\S")
 _TITLE_LENGTH = 110
+_SHORT_PASTE = 4  # lines
 _COMPLAINT = re.compile(
-    rf"{_QUOTED_EXCEPTION.pattern}|^\s*(?:[\w./-]{{1,60}}: )?(?:[Ee]rror|ERROR|[Ff]atal|FATAL): \S"
-    r"|\bCheck failed: |^Fatal Python error: |\bCUresult error|^\s*what\(\): "
+    rf"{QUOTED_EXCEPTION.pattern}|^\s*(?:[\w./-]{{1,60}}: )?(?:[Ee]rror|ERROR|[Ff]atal|FATAL): \S"
+    r"|\bCUresult error",
+    re.ASCII,
+)
+# In a paste that has lost its exception's name, these words tell a message from other text.
+_TROUBLE = re.compile(
+    r"(?i)error|fail|invalid|expected|\bnot\b|\bno\b|cannot|n't|must|unable|unsupported|mismatch"
 )
 _BARE = re.compile(r"[\w.]+(?::[\W\d]*)?")  # an exception without a word of message
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])")
-_ASKS = re.compile(
-    r"\b(?:please|must be|not support\w*|should|needs?|requires?|try|consider|make sure|set|use"
-    r"|instead)\b",
-    re.I,
+_REWARD_FUNCTION = re.compile(
+    r"reward(?!_?model)|score|grade|(?:extract|parse)_(?:answer|solution)"
 )
-_IDLE_ADVICE = re.compile(
-    r"report|issue|github|debugging|stacktrace|unreachable|ignore|suppress|not happen", re.I
-)
+_IN_REWARD = "A reward function must cope with anything that the model writes."
 
 
 class InferenceEngine(Engine):
     def errors(self, log: Log) -> Iterable[Error]:
-        return [Error(Hit(tuple(raised.lines), {}, raised), None, log) for raised in log.exceptions]
+        for raised in log.exceptions:
+            yield Error(Hit(tuple(raised.lines), {}, raised), None, log)
+        for line in log.messages:
+            if (column := fatal_column(line.text)) is not None:
+                yield Error(Hit((line,), {}, None, column=column), None, log, ends_process=True)
 
     def explain(self, error: Error) -> Finding:
-        return _describe_exception(error.hit)
+        if error.ends_process:
+            return _describe_fatal_line(error.hit)
+        return _describe_exception(error.hit, error.log)
 
     def last_resort(self, log: Log, harmless: Sequence[Error]) -> Finding | None:
-        lead = _describe_complaint(log, {error.hit.first.number for error in harmless})
-        return lead and replace(lead, source="inference")
+        passed = {error.hit.first.number for error in harmless}
+        lines = [line for line in log.messages if line.number not in passed and line.text.strip()]
+        hits = (Hit((line,), {}, None) for line in _complaints(lines, log))
+        hit = next((hit for hit in hits if not hit.is_warning and not log.outlived(hit)), None)
+        return _describe_complaint(hit, log) if hit else _describe_truncation(log)
 
 
-def _describe_exception(hit: Hit) -> Finding:
-    frames = hit.raised.all_frames if hit.raised else []
+def _describe_exception(hit: Hit, log: Log) -> Finding:
+    assert hit.raised
+    frames, source = hit.raised.all_frames, hit.raised.source
     own, innermost = users_frame(frames), frames[-1] if frames else None
-    in_own_code = own is not None and own == innermost
-    is_bug = in_own_code and hit.raised is not None and hit.raised.type in _PROGRAMMING_ERRORS
-    source = hit.raised.source if hit.raised else ""
     is_bare = _BARE.fullmatch(hit.first.text.strip()) is not None
     message = f"{hit.first.text.strip()}: {source}" if is_bare else hit.evidence.text
-    topic = None if is_bug else topic_of(message, innermost)
-    kind = topic.kind if topic else "unknown"
     sentences = ["This is the first error that training did not get past."]
-    if innermost:
-        where = "in your code, at" if in_own_code else "at"
-        sentences.append(f"It was raised {where} {place(innermost)}.")
-        if own and not in_own_code:
-            sentences.append(f"The last line of your own code on the way there is {place(own)}.")
+    if not innermost:
+        about = guess(message, None)
+        is_truncated = log.truncated_traceback is not None
+        sentences.append(f"Its traceback is {'truncated' if is_truncated else 'not in this log'}.")
+    elif own == innermost:
+        about = _about_own_code(hit.raised.type, message, frames)
+        sentences.append(f"It was raised in your code, at {place(innermost)}.")
     else:
-        sentences.append("Its traceback is not in this log.")
-    if not is_bug:
-        sentences.append(_about(topic))
+        about = guess(message, innermost)
+        sentences.append(f"It was raised at {place(innermost)}.")
+        if own:
+            sentences.append(f"The last line of your own code on the way there is {place(own)}.")
     return Finding(
         id="unrecognised-exception",
-        kind="user-code" if is_bug else kind,
+        kind=about.kind,
         severity="error",
         title=_shortened(hit.first.text.strip()),
-        explanation=" ".join(sentences),
+        explanation=" ".join([*sentences, about.reason]).strip(),
         evidence=_with_source(hit.evidence, source) if is_bare else hit.evidence,
-        fixes=(*_advice(message, topic), *_next_steps(own, innermost)),
+        fixes=(*about.fixes, *(_next_steps(frames) if frames else _ask_for_frames(log))),
         source="inference",
-        values={"exception": hit.raised.type} if hit.raised else {},
+        values={"exception": hit.raised.type},
     )
 
 
-def _describe_complaint(log: Log, harmless: set[int]) -> Finding | None:
-    """Finds a line that reports an error, or a truncated traceback, in a log with no exception."""
-    for line in log.messages:
-        is_complaint = line.level == "ERROR" or _COMPLAINT.search(line.text)
-        hit = Hit((line,), {}, None)
-        is_passed = line.number in harmless or hit.is_warning or not line.text.strip()
-        if is_complaint and not is_passed and not log.outlived(hit):
-            quoted = _QUOTED_EXCEPTION.search(line.text)
-            message = line.text[quoted.start() if quoted else 0 :].strip()
-            topic = topic_of(message, None)
-            return Finding(
-                id="complaint",
-                kind=topic.kind if topic else "unknown",
-                severity="warning",
-                title=_shortened(line.text.strip()),
-                explanation=f"Nothing shows whether this ended the run. {_about(topic)}",
-                evidence=hit.evidence,
-                fixes=(*_advice(message, topic), *_next_steps(None, None)),
-            )
-    if log.truncated_traceback and not log.outlived(
-        hit := Hit((log.truncated_traceback,), {}, None)
-    ):
-        title = "The traceback is truncated before its exception"
-        explanation = f"Its last frame here is {place(log.frames[-1])}."
-        fix = Fix("Include the rest", "The error's message follows the last frame.", "manual")
-        evidence = _with_source(hit.evidence, log.frames[-1].source)
-        return Finding("cut-off", "incomplete", "warning", title, explanation, evidence, (fix,))
-    return None
+def _about_own_code(exception: str, message: str, frames: Sequence[Frame]) -> Guess:
+    if any(_REWARD_FUNCTION.search(frame.function) for frame in frames if not library_of(frame)):
+        return Guess("user-code", _IN_REWARD, ())
+    if exception in _PROGRAMMING_ERRORS:
+        return Guess("user-code", "", ())
+    return guess(message, frames[-1])
 
 
-def _about(topic: Topic | None) -> str:
-    if topic:
-        return f"Trainmedic does not know this message. By its wording, it is about {topic.about}."
-    return "Trainmedic does not know this message, and will not guess at a cause."
+def _describe_fatal_line(hit: Hit) -> Finding:
+    text = hit.first.text.strip()
+    about = guess(text, None)
+    detail = (
+        "The message or its path names the library. Install a release that was built for this "
+        "torch and this GPU, or turn off the feature that uses it."
+    )
+    step = Fix("Change the version of the library that stopped", detail, "manual")
+    return Finding(
+        id="fatal-line",
+        kind=about.kind,
+        severity="error",
+        title=_shortened(text[hit.column :]),
+        explanation=f"Native code ended the process here, with no exception. {about.reason}",
+        evidence=hit.evidence,
+        fixes=(*about.fixes, step),
+        source="inference",
+    )
+
+
+def _complaints(lines: list[Line], log: Log) -> Iterable[Line]:
+    """Yields the lines that report an error, the surest first."""
+    yield from (line for line in lines if line.level == "ERROR" or _COMPLAINT.search(line.text))
+    if len(log.lines) <= _SHORT_PASTE or log.truncated_traceback:
+        troubled = [line for line in lines[:_SHORT_PASTE] if _TROUBLE.search(line.text)]
+        yield from (line for line in troubled if resemblance(line.text))
+        yield from (line for line in troubled if guess(line.text, None).kind != "unknown")
+
+
+def _describe_complaint(hit: Hit, log: Log) -> Finding:
+    text = hit.first.text.strip()
+    quoted = QUOTED_EXCEPTION.search(text)
+    about = guess(text[quoted.start() if quoted else 0 :], None)
+    return Finding(
+        id="complaint",
+        kind=about.kind,
+        severity="warning",
+        title=_shortened(text),
+        explanation=f"Nothing shows whether this ended the run. {about.reason}",
+        evidence=hit.evidence,
+        fixes=(*about.fixes, *_ask_for_frames(log)),
+        source="inference",
+    )
+
+
+def _describe_truncation(log: Log) -> Finding | None:
+    last = log.truncated_traceback
+    if not last or log.outlived(hit := Hit((last,), {}, None)):
+        return None
+    return Finding(
+        id="cut-off",
+        kind="incomplete",
+        severity="warning",
+        title="The traceback is truncated before its exception",
+        explanation=f"Its last frame here is {place(log.frames[-1])}.",
+        evidence=_with_source(hit.evidence, log.frames[-1].source),
+        fixes=(Fix("Include the rest", "The error's message follows the last frame.", "manual"),),
+        source="inference",
+    )
 
 
 def _with_source(evidence: Evidence, source: str) -> Evidence:
@@ -125,32 +170,33 @@ def _with_source(evidence: Evidence, source: str) -> Evidence:
     return replace(evidence, text=text[:EVIDENCE_LIMIT])
 
 
-def _advice(message: str, topic: Topic | None) -> list[Fix]:
-    steps = [Fix(topic.step, topic.detail, "manual")] if topic else []
-    sentences = _SENTENCE_END.split(message.partition(": ")[2])
-    # Advice to post a report, or to silence the error, fixes nothing.
-    asked = [text for text in sentences if _ASKS.search(text) and not _IDLE_ADVICE.search(text)]
-    if asked:
-        steps.insert(0, Fix("Go by the message's own words", " ".join(asked), "manual"))
-    return steps
-
-
-def _next_steps(own: Frame | None, innermost: Frame | None) -> list[Fix]:
+def _next_steps(frames: Sequence[Frame]) -> list[Fix]:
+    own, innermost = users_frame(frames), frames[-1]
+    library = library_of(innermost)
     steps: list[Fix] = []
-    if own and (own == innermost or own.function not in {"<module>", "main"}):
+    if own and (library in {None, "python"} or own.function not in {"<module>", "main"}):
         detail = f"Print the values that reach {place(own)}, and try that part on one sample."
         steps.append(Fix("Start at the last line of your own code", detail, "manual"))
-    library = innermost and library_of(innermost)
-    if library and library != "python":
+    if library == "python":
+        callers = (library_of(frame) for frame in reversed(frames))
+        library = next((name for name in callers if name != "python"), None)
+    if library:
         detail = (
             f"Search the issue tracker of `{library}` for the message. Upgrade or downgrade it to "
             "the version that your framework asks for."
         )
         steps.append(Fix(f"Look the message up for {library}", detail, "manual"))
-    if not steps:
-        detail = "The lines above the message show where it came from. Diagnose the entire log."
-        steps.append(Fix("Include the traceback", detail, "manual"))
     return steps
+
+
+def _ask_for_frames(log: Log) -> list[Fix]:
+    if log.truncated_traceback:
+        detail = "Its last frames show where the error came from."
+        return [Fix("Include the end of the traceback", detail, "manual")]
+    if log.frames:
+        return _next_steps(log.frames)
+    detail = "The lines above the message show where it came from. Diagnose the entire log."
+    return [Fix("Include the traceback", detail, "manual")]
 
 
 def _shortened(text: str) -> str:

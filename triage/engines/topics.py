@@ -20,6 +20,7 @@ class Topic(Table, frozen=True):
     step: str
     detail: str
     unless: tuple[str, ...] = ()
+    is_last_resort: bool = False
 
 
 def topic_of(message: str, innermost: Frame | None) -> Topic | None:

@@ -10,10 +10,18 @@ from ..core.framework_facts import framework_facts
 _LIBRARIES = (
     "llmtuner|vllm|deepspeed|accelerate|torch|ray|peft|mbridge|unsloth|flash_attn|triton|apex"
     "|liger_kernel|transformer_engine|tensordict|gymnasium|huggingface_hub|modelscope"
-    "|transformers_modules"
+    "|transformers_modules|torchvision|torchtune|torchtitan|torchdata|axolotl|unsloth_zoo|timm"
+    "|diffusers|bitsandbytes|xformers|flashinfer|pytorch_lightning|numpy|pandas|pyarrow|omegaconf"
+    "|wandb|mmengine|colossalai"
 )
+# Code that a library wrote, and that the user can neither edit nor keep.
+_GENERATED = re.compile(
+    r"(?:^|/)(?:(unsloth)_compiled_cache/|(torch)inductor_[^/]*/|\.(triton)/|\.cache/(vllm|torch)"
+    r"|__(autograph)_generated_file)"
+)
+_HOME = re.compile(r"^/home/[^/]+")  # its owner may be named as a library is: /home/ray
 _INSTALLED = re.compile(r"(?:site|dist)-packages/(\w+)")
-_PYTHON = re.compile(r"/lib/python\d|/Lib/|^<(?!string|stdin|ipython).*>$|\.pyx$|\.pxi$")
+_PYTHON = re.compile(r"/lib(?:64)?/python\d|/Lib/|^<(?!string|stdin|ipython).*>|\.pyx$|\.pxi$")
 
 
 class Frame(NamedTuple):
@@ -35,9 +43,12 @@ def library_of(frame: Frame) -> str | None:
     """
     if found := _INSTALLED.search(frame.path):
         return found[1]
-    if _PYTHON.search(frame.path):
+    if found := _GENERATED.search(frame.path):
+        return next(filter(None, found.groups()))
+    is_dataclass = frame.path == "<string>" and frame.function == "__init__"
+    if is_dataclass or _PYTHON.search(frame.path):
         return "python"
-    found = _checkout().match(frame.path)
+    found = _checkout().match(_HOME.sub("", frame.path))
     return found[1] if found else None
 
 

@@ -12,12 +12,15 @@ from ..core.framework_facts import detect_framework, framework_facts
 from ..core.step_lines import is_progress
 from ..reading.clean import Line, clean
 from ..reading.files import Excerpt
+from .endings import finishing_line, last_reports
 from .frames import Frame
 from .patterns import Pattern, squash
+from .quoted import adopt_quoted_exceptions
 from .tracebacks import Raised, Stream, parse_streams
 from .versions import versions_in_text
 
 _STRAGGLERS = 2
+_ENOUGH_REPORTS = 10  # more than other ranks print while one of them dies
 _NEARBY_FRAMES = 200
 _LEAD_IN = 150
 _WARNING = re.compile(r".{0,300}?(?:\bWARNING\b|\bWARN\b(?<!NCCL WARN)|[Ww]arning[:\]])")
@@ -64,6 +67,8 @@ class Log:
     def __init__(self, excerpt: Excerpt) -> None:
         self.lines = clean(excerpt)
         self._streams = streams = parse_streams(self.lines)
+        for stream in streams:
+            adopt_quoted_exceptions(stream)
         self._searchable = [_Searchable(stream) for stream in streams]
         self._squashed = "\n".join(part.squashed for part in self._searchable)
         self._found: dict[tuple[Pattern, ...], list[Hit]] = {}
@@ -106,12 +111,29 @@ class Log:
 
     def outlived(self, hit: Hit) -> bool:
         """Returns whether training went on after this error."""
+        if sum(line.number > hit.first.number for line in self._last_reports) >= _ENOUGH_REPORTS:
+            return True
+        if hit.raised and hit.raised.frames and self._finish_line > hit.first.number:
+            return True
         later = [line for line in self._last_steps if line.number > hit.first.number]
         if hit.raised and hit.raised.reached_top_level:
             # Other processes' lines can still be on their way when the main one dies.
             own = any(line.worker == hit.first.worker for line in later)
             return own or len(later) > _STRAGGLERS
         return bool(later)
+
+    @cached_property
+    def _last_reports(self) -> list[Line]:
+        return last_reports(self.lines, _ENOUGH_REPORTS)
+
+    @cached_property
+    def _finish_line(self) -> int:
+        """Returns where the log says that all is done, unless a script says so after a crash."""
+        finish = finishing_line(self.lines)
+        if not finish or "HYDRA_FULL_ERROR" in self.text:
+            return 0
+        has_crashed = any(raised.ended_program for raised in self.exceptions)
+        return 0 if has_crashed else finish.number
 
     @cached_property
     def _last_steps(self) -> list[Line]:

@@ -59,6 +59,8 @@ class Raised:
     ignored: bool = False  # Python printed it and went on
     level: str | None = None  # at which a logger printed it
     source: str = ""  # the line of code that raised it
+    quotes_another: bool = False  # its message is a worker's traceback
+    is_quoted: bool = False  # in a line of prose
     origin: Raised = field(init=False)  # the first of its chain
     all_frames: list[Frame] = field(init=False)  # with those on the caller's side of Ray
 
@@ -75,6 +77,11 @@ class Raised:
     def reached_top_level(self) -> bool:
         """Returns whether its traceback starts where the program does."""
         return bool(self.all_frames) and self.all_frames[0].function in _ENTRY_POINTS
+
+    @property
+    def ended_program(self) -> bool:
+        """Returns whether no function caught it, not even `main`."""
+        return self.reached_top_level and self.all_frames[0].function != "main"
 
 
 class Message(NamedTuple):
@@ -167,8 +174,11 @@ class _Parser:
     def _take_message(self, line: Line, text: str) -> None:
         self._frame_indent = None
         if _START.search(text):
+            quoting = self._open if self._open and _announces_traceback(self._open, text) else None
             self._frames, self._open, self._level = [], None, line.level
             self._link = None if self._link == "ray" else self._link
+            if quoting:
+                quoting.quotes_another, self._link = True, "ray"
         if text.startswith(("Exception ignored", "--- Logging error ---")):
             self._ignored, self._open = True, None
         if self._open and not _goes_on(self._open, line):
@@ -209,7 +219,8 @@ class _Parser:
         self._stream.messages.append(Message(line, self._open))
         self._frames, self._frame_indent, self._ignored = [], None, False
         # Ray prints a worker's frames and exception right below its own wrapper.
-        self._link = "ray" if "ray::" in line.text else None
+        self._open.quotes_another = line.text.endswith("Traceback (most recent call last):")
+        self._link = "ray" if "ray::" in line.text or self._open.quotes_another else None
 
     def _statement_above(self) -> str:
         """Returns the failed assertion, for a paste that starts below the last frame's own line."""
@@ -256,6 +267,11 @@ def _goes_on(raised: Raised, line: Line) -> bool:
     text = line.text.strip()
     is_new = is_logged or _NEW_MESSAGE.match(text) or is_progress(text)
     return len(raised.lines) < _MESSAGE_LINES and not is_new
+
+
+def _announces_traceback(raised: Raised, start: str) -> bool:
+    """Returns whether the traceback that starts here is the rest of the exception's message."""
+    return start.startswith("Original Traceback") or raised.text.rstrip(' "') == f"{raised.type}:"
 
 
 def _is_name(text: str) -> bool:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from .files import Excerpt, RawLine
+from .notebooks import as_python_prints
 from .prefixes import split_glued, split_prefixes, strip_escapes, strip_quote
 from .unwrap import unwrap
 
@@ -28,7 +29,7 @@ class Line(NamedTuple):
 def clean(excerpt: Excerpt) -> list[Line]:
     unquoted = [RawLine(line.number, strip_quote(line.text)) for line in excerpt.lines]
     lines: list[Line] = []
-    for number, text in unwrap(unquoted):
+    for number, text in as_python_prints(unwrap(unquoted)):
         for glued in split_glued(strip_escapes(text).replace("\xa0", " ")):
             for piece in _GLUED_START.split(glued):
                 worker, level, message = split_prefixes(_without_backticks(piece))

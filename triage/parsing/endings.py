@@ -1,0 +1,31 @@
+"""Tells from a program's own words that it went on training, or that it ended well.
+
+These forms are looser than a framework's step lines, so one alone shows little.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+
+from ..reading.clean import Line
+
+_REPORT = re.compile(
+    r"(?i)loss\w{0,12}['\"]? ?[:=] ?(?:tensor\()?-?\d|training_iteration\b\W{1,12}\d"
+    r"|\| RUNNING +\|[^|]+\|.*\d +\|"  # a row of Tune's table
+)
+_FINISH = re.compile(
+    r"(?i)^\W{0,12}(?:all )?(?:done|finished)\W{0,12}$|exits successfully|^Job '\S+' succeeded"
+    r"|\b(?:training|fine-?tuning) (?:is |has )?(?:complete|done|finished)|finished training"
+    r"|End time of running main|\b(?:model|adapter|checkpoint) (?:is |was )?saved\b"
+)
+_LAST_LINES = 6
+
+
+def last_reports(lines: Sequence[Line], most: int) -> list[Line]:
+    """Returns the last lines that report a loss or an iteration, the latest first."""
+    return list(islice((line for line in reversed(lines) if _REPORT.search(line.text)), most))
+
+
+def finishing_line(lines: Sequence[Line]) -> Line | None:
+    last = islice((line for line in reversed(lines) if line.text.strip()), _LAST_LINES)
+    return next((line for line in last if _FINISH.search(line.text)), None)
