@@ -15,13 +15,17 @@ _INSIDE_LOAD = re.compile(r"torch/serialization\.py$|allow_list_hook/sitecustomi
 
 def uses_the_default(log: Log, hit: Hit, folder: str | None) -> bool:
     """Returns False where that cannot be seen. Only our own run has a `folder`, and files here."""
-    frames = log.frames_near(hit)
-    inside = [at for at, frame in enumerate(frames) if _INSIDE_LOAD.search(frame.path)]
-    if not inside or not inside[0]:
+    if not (caller := caller_of_load(log, hit)):
         return False
-    caller = frames[inside[0] - 1]
     calls = (folder and _calls_in_file(caller, folder)) or _calls_in_log(caller, log)
     return _all_use_the_default(calls)
+
+
+def caller_of_load(log: Log, hit: Hit) -> Frame | None:
+    """Returns the frame that called `torch.load`, if the log has it."""
+    frames = log.frames_near(hit)
+    inside = [at for at, frame in enumerate(frames) if _INSIDE_LOAD.search(frame.path)]
+    return frames[inside[0] - 1] if inside and inside[0] else None
 
 
 def always_uses_the_default(script: Path, folder: str) -> bool:

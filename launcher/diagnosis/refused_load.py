@@ -1,17 +1,19 @@
 """Completes the diagnosis of a refused load, since torch names only the first thing it refuses."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...triage.checkpoints import advice
 from ...triage.checkpoints.checkpoint_file import CheckpointFile
-from ...triage.checkpoints.pickle_globals import DO_NOT_LOAD, as_torch_spells, verdict
+from ...triage.checkpoints.pickle_globals import DO_NOT_LOAD, allow_list, as_torch_spells, verdict
 from ...triage.core.findings import Finding, Fix
 from ...triage.engines.signatures.catalogue import built_in
+from ...triage.parsing.frames import library_of, place
 from ...triage.parsing.log import Hit, Log
 from ..checks.allow_list import allow_in_run, already_allowed, names_for
 from ..settings import Settings
-from .load_call import uses_the_default
+from ..settings.variables import ALLOW_GLOBALS
+from .load_call import caller_of_load, uses_the_default
 from .locate_checkpoint import locate
 
 _NAMED = "weights-only-global"
@@ -29,7 +31,7 @@ def with_checkpoint_facts(
     def completed(finding: Finding) -> Finding:
         for log in logs if finding.id in {_NAMED, _DTENSOR, *_UNNAMED} else ():
             if hit := _hit_of(finding, log):
-                return _completed(finding, hit, log, own_run)
+                return _completed(_with_other_names(finding, logs, own_run), hit, log, own_run)
         return finding
 
     return tuple(map(completed, findings))
@@ -43,8 +45,12 @@ def _completed(finding: Finding, hit: Hit, log: Log, settings: Settings | None) 
         name = as_torch_spells(str(finding.values["name"]))
     elif "what" in finding.values:
         name = "torch.distributed.tensor.DTensor"
-    if name and verdict(name) == "dangerous":
+    if DO_NOT_LOAD in finding.fixes or (name and verdict(name) == "dangerous"):
         return finding
+    caller = caller_of_load(log, hit)
+    if name and caller and (library := library_of(caller)):
+        where = f"The call is inside `{library}`, at {place(caller)}. No fix needs an edit there."
+        finding = replace(finding, explanation=f"{finding.explanation}\n\n{where}")
 
     def is_suspect(file: CheckpointFile) -> bool:
         if not file.format.startswith("torch") and file.format != "pickle":
@@ -65,10 +71,57 @@ def _completed(finding: Finding, hit: Hit, log: Log, settings: Settings | None) 
     return replace(finding, fixes=(*finding.fixes, last))
 
 
+def _hits(signature_id: str, log: Log) -> Iterator[Hit]:
+    for signature in built_in().signatures:
+        if signature.id == signature_id:
+            yield from log.find(signature.patterns)
+
+
 def _hit_of(finding: Finding, log: Log) -> Hit | None:
-    signatures = (item for item in built_in().signatures if item.id == finding.id)
-    hits = (hit for signature in signatures for hit in log.find(signature.patterns))
-    return next((hit for hit in hits if hit.evidence == finding.evidence), None)
+    return next((hit for hit in _hits(finding.id, log) if hit.evidence == finding.evidence), None)
+
+
+def _with_other_names(finding: Finding, logs: Sequence[Log], settings: Settings | None) -> Finding:
+    """Adds the names that other ranks, or other attempts in the same paste, were refused."""
+    if finding.id != _NAMED or not (first := allow_list([str(finding.values["name"])])):
+        return finding
+    others = [name for log in logs for name in _refused_names(log) if name not in first]
+    if dangerous := [name for name in others if verdict(name) == "dangerous"]:
+        more = f"The log also has a refusal of {advice.listed(dangerous)}, which can run code."
+        return replace(
+            finding, explanation=f"{finding.explanation}\n\n{more}", fixes=(DO_NOT_LOAD,)
+        )
+    names = allow_list([*first, *others])
+    if len(names) == len(first):
+        return finding
+    more = f"The log also has a refusal of {advice.listed(others)}, so the list has more names."
+    everywhere = allow_in_run(names, settings) if settings else _allow_by_command(names)
+    fixes = (advice.allow_in_code(names), everywhere)
+    return replace(
+        finding,
+        explanation=f"{finding.explanation}\n\n{more}",
+        fixes=fixes[::-1] if settings else fixes,
+    )
+
+
+def _refused_names(log: Log) -> list[str]:
+    """Leaves out what is only a part of a name: before a wrap, or after the module."""
+    names: dict[str, None] = {}
+    for hit in _hits(_NAMED, log):
+        name = str(hit.values["name"])
+        if name.count(" ") < 2 and ("." in name or f"GLOBAL {name}" in hit.evidence.text):
+            names[name] = None
+    starts = {name.partition(" ")[0].rstrip(".") for name in names if " " in name}
+    return list(dict.fromkeys(as_torch_spells(name) for name in names if name not in starts))
+
+
+def _allow_by_command(names: Sequence[str]) -> Fix:
+    detail = (
+        "This reaches a load inside a library or a command-line trainer, in every rank and Ray "
+        "worker that the command starts.\n"
+        f"```\ntrainmedic run --env {ALLOW_GLOBALS}={','.join(names)} -- YOUR_COMMAND\n```"
+    )
+    return Fix("Or allow them without editing any code", detail, "manual")
 
 
 def _from_files(finding: Finding, files: list[CheckpointFile], settings: Settings) -> Finding:

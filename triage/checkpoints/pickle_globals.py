@@ -37,6 +37,7 @@ class _Globals(NamedTuple):
     dtensor: list[str]
     dangerous_modules: list[str]
     dangerous: list[str]
+    families: list[dict[str, list[str]]]
     renamed_modules: dict[str, str]
     renamed: dict[str, str]
 
@@ -54,8 +55,9 @@ def is_well_formed(name: str) -> bool:
 def as_torch_spells(name: str) -> str:
     """Returns the key that torch looks up.
 
-    Its messages leave out `builtins.`, and so may `name`.
+    Its messages leave out `builtins.`, and so may `name`. A space is where a paste was wrapped.
     """
+    name = name.replace(" ", "")
     if older := _OLD_DTYPE.fullmatch(name):
         return f"numpy.dtypes.{older[1].title().replace('Ui', 'UI').rstrip('_')}DType"
     module, _, attribute = name.rpartition(".")
@@ -90,8 +92,17 @@ def smallest_list(needed: Iterable[str]) -> list[str]:
 
 def allow_list(refused: Iterable[str]) -> list[str]:
     """Returns these names and those that usually come with them, for a file that is not at hand."""
+    names = smallest_list(refused)
+    for family in _globals().families:  # in order, so that one may bring a later one
+        if not set(names).isdisjoint([*family["members"], *family.get("led_by", ())]):
+            names += [*family["members"], *family.get("also", ())]
+    return list(dict.fromkeys(names))
+
+
+def with_dtype_classes(imports: Iterable[str]) -> list[str]:
+    """Returns the allow-list for a file of which all imports are known."""
     names: list[str] = []
-    for name in smallest_list(refused):
+    for name in smallest_list(imports):
         is_known = verdict(name) == "needs-allow-list"
         names += [name, *_COMPANIONS.get(name.rpartition(".")[2], ())] if is_known else [name]
     return list(dict.fromkeys(names))

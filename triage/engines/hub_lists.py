@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from ..checkpoints.pickle_globals import DO_NOT_LOAD, allow_list, snippet, untried, verdict
+from ..checkpoints.pickle_globals import DO_NOT_LOAD, snippet, untried, verdict, with_dtype_classes
 from ..core.findings import Evidence, Finding, Fix
 from ..core.numbers import count
 from ..parsing.log import Log
@@ -161,7 +161,8 @@ _ALLOW_TITLES: dict[Sort, str] = {
 def _fixes(groups: list[_Group]) -> tuple[Fix, ...]:
     fixes = [_SAFETENSORS]
     for sort, title in _ALLOW_TITLES.items():
-        names = allow_list(name for group in groups if group.sort == sort for name in group.names)
+        imports = (name for group in groups if group.sort == sort for name in group.names)
+        names = with_dtype_classes(imports)
         if not names:
             continue
         detail = "If you trust the checkpoint, run this before it is loaded, in every process."

@@ -83,9 +83,16 @@ def _per_gpu_fixes(config: Config, section: str) -> list[Fix]:
     return [fix]
 
 
+def _may_lack_sizes_per_gpu(config: Config) -> bool:
+    """A fork of 0.1 has defaults for the overall sizes instead, and its frames are like 0.2's."""
+    if config.schema.is_complete or not config.schema.is_before(0, 3):
+        return False
+    return not any(name.endswith("_batch_size_per_gpu") for name in config.given_names())
+
+
 @RULES.rule()
 def one_micro_batch_size_each(config: Config) -> Iterator[Finding]:
-    for section in _passes(config):
+    for section in () if _may_lack_sizes_per_gpu(config) else _passes(config):
         if not is_static(config, section if section == "critic" else ACTOR):
             continue
         overall, per_gpu = _micro_names(section)

@@ -16,6 +16,7 @@ from .templates import BrokenTemplate, SlowTemplate
 _MOST_CONDITIONS = 100  # a signature's `requires` is tried on this many distinct messages
 
 
+_ABOUT_ANY_EMPTY_VALUE = {"empty-reduction", "nothing-to-join", "python-reduces-nothing"}
 _RANK_ORDER = ("noise", "cause", "warning", "knock-on", "wrapper")
 
 
@@ -59,7 +60,8 @@ class SignatureEngine(Engine):
     def explain(self, error: Error) -> Finding | None:
         if isinstance(signature := error.known, Signature) and signature not in self._too_slow:
             with self._reporting(signature):
-                return SignatureRenderer(signature, error.hit, error.log, self._known).finding()
+                finding = SignatureRenderer(signature, error.hit, error.log, self._known).finding()
+                return _with_operand(finding, error.hit)
         return None
 
     @contextmanager
@@ -76,6 +78,14 @@ class SignatureEngine(Engine):
         title = "A signature was skipped"
         for problem in self._problems:
             yield Finding("broken-signature", "config", "info", title, problem, source="signature")
+
+
+def _with_operand(finding: Finding, hit: Hit) -> Finding:
+    if finding.id not in _ABOUT_ANY_EMPTY_VALUE:
+        return finding
+    from .empty_operand import with_empty_operand  # slow to load, and seldom needed
+
+    return with_empty_operand(finding, hit)
 
 
 def _best_hits(log: Log, signature: Signature) -> Iterator[Hit]:
