@@ -116,8 +116,11 @@ def _unchecked(config: Config) -> Iterator[Finding]:
             if any(part in str(value) for part in parts)
         ]
         fixes = [manual_fix("Fill in the marked values", "Or run the script as it is.")]
+        start = "Only running the script could give"
+        if config.settings.log_origin:
+            start, fixes = "The log does not show", [manual_fix("Fill in the marked values", "")]
         explanation = (
-            "Only running the script could give "
+            f"{start} "
             f"{', '.join(f'`{part}`' for part in parts[:3])}{' and more' if parts[3:] else ''}, so "
             "what depends on that is not checked."
         )

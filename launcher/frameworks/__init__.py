@@ -27,7 +27,8 @@ def frameworks() -> dict[str, Framework]:
 
 def framework_of(settings: Settings) -> Framework:
     """Returns the adapter that the user chose, if it can read the command, or else detects one."""
-    chosen = frameworks().get(settings.framework or "")
+    origin = settings.log_origin
+    chosen = frameworks().get(settings.framework or (origin.adapter if origin else ""))
     if chosen and chosen.can_read(settings.command):
         return chosen
     detected, key = _DETECTED.get({}), (settings.command, settings.folder)

@@ -45,6 +45,9 @@ class AgentLightning(Script):
     def claims(self, settings: Settings) -> bool:
         return super().claims(settings) and is_agent_lightning(settings.command)
 
+    def is_named_by(self, command: Command) -> bool:
+        return self.can_read(command) and is_agent_lightning(command)
+
     def syntax(self, command: Command) -> Syntax:
         return FlagsAndDotList()
 

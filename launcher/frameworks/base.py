@@ -40,6 +40,15 @@ class Recovered(NamedTuple):
     """Holds what a log shows of the command that wrote it."""
 
     command: Command | None
+    env: Mapping[str, str] = {}
+
+
+class Dump(NamedTuple):
+    """Holds the option values that a program printed."""
+
+    line: int
+    name: str  # of the class that held them, if that was printed
+    values: Mapping[str, Any]  # by their dotted names
 
 
 class Framework(ABC):
@@ -133,9 +142,10 @@ class Framework(ABC):
         variables = self._variable_names
         options = {name: text for name, text in changes.items() if name not in variables}
         env = {**settings.env, **{name: changes[name] for name in changes if name in variables}}
+        syntax = None if settings.log_origin else self.syntax_of(settings)
         return replace(
             settings,
-            command=self.with_options(settings.command, options, self.syntax_of(settings)),
+            command=self.with_options(settings.command, options, syntax),
             env={name: text for name, text in env.items() if text is not None},
         )
 
@@ -164,6 +174,23 @@ class Framework(ABC):
     def program_name(self, command: Command) -> str:
         """Returns a name that all runs of the same program share."""
         return self.id
+
+    # What a log shows of its command. None of these reads a file.
+
+    def is_named_by(self, command: Command) -> bool:
+        """Returns whether the command alone shows that it is this framework's."""
+        return bool(self.start) and self.can_read(command)
+
+    def outer_command(self, inner: Command) -> Recovered | None:
+        """Returns the framework's own command, if `inner` is one that it starts."""
+        return None
+
+    def has_printed(self, dump: Dump) -> bool:
+        return False
+
+    def start_for(self, log: Log, dump: Dump | None = None) -> Command | None:
+        """Returns the words before the options of a log's run, or None for a user's script."""
+        return None
 
     def recover(self, log: Log) -> Recovered | None:
         """Returns what a log shows of its command, or None unless this framework wrote it."""

@@ -45,6 +45,8 @@ def with_changes(settings: Settings, changes: Changes, in_files: Collection[str]
         option, copy = _deepspeed_copy(settings, changes)
         others = {name: text for name, text in changes.items() if not name.startswith(KEY_PREFIX)}
         changes, copies = {**others, option: str(copy)}, [*copies, copy]
+    if changes and settings.log_origin and _reads_only_its_file(settings):
+        raise UserError("The program takes its options from a config file that the log only names.")
     router = _Router(settings, in_files)
     router.route(changes)
     edited = router.framework.edited(settings, router.arguments)
@@ -52,6 +54,10 @@ def with_changes(settings: Settings, changes: Changes, in_files: Collection[str]
         copies.append(_copy(file, edits))
         edited = replace(edited, command=with_file(edited.command, file.name, str(copies[-1])))
     return Edited(edited, router.arguments, copies)
+
+
+def _reads_only_its_file(settings: Settings) -> bool:
+    return framework_of(settings).reads_only_its_file(settings.command)
 
 
 def _with_companions_changed(
@@ -131,6 +137,8 @@ class _Router:
 
 
 def _readable_files(settings: Settings) -> Iterator[ConfigFile]:
+    if settings.log_origin:
+        return
     for name in framework_of(settings).config_file_names(settings.command):
         with suppress(UnreadableConfig):
             yield read_config_file(settings.folder, name)

@@ -39,6 +39,9 @@ class LaunchedFramework(Framework):
         found = started(command)
         return found and found.options_start
 
+    def is_named_by(self, command: Command) -> bool:
+        return False
+
     def source(self, settings: Settings) -> Path | None:
         """Returns where the program's file would be, which need not exist."""
         found = started(settings.command)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 from ...triage.core.errors import UserError
@@ -49,6 +49,8 @@ class Resolver:
                     config.problems[earlier:] = [tab_finding(settings.folder, name, error.line)]
             else:
                 framework.read_file(config, config.files[-1])
+        if settings.log_origin:
+            config.file_values |= settings.log_origin.values
         framework.read(config)
         use_variant(config, framework.variant(config))
         return config
@@ -56,7 +58,8 @@ class Resolver:
     def _schema(self, framework: Framework, settings: Settings) -> Schema:
         assumed = framework.assumed_schema(settings.command)
         if self._depth != "installed":
-            return self._within_releases(assumed)
+            origin, schema = settings.log_origin, self._within_releases(assumed)
+            return _with_defaults_of(schema, origin and origin.confirmed)
         if container_in(settings.command) and not isinstance(framework, OwnProgram):
             return assumed  # the version that this machine has is not the image's
         key = (framework.id, framework.schema_key(settings.command))
@@ -77,6 +80,14 @@ class Resolver:
         if assumed not in self._schemas:
             self._schemas[assumed] = assumed.within(self._releases)
         return self._schemas[assumed]
+
+
+@lru_cache(maxsize=16)
+def _with_defaults_of(schema: Schema, names: frozenset[str] | None) -> Schema:
+    """Returns the schema with only these options' defaults. None keeps them all."""
+    if names is None:
+        return schema
+    return replace(schema, defaults={k: v for k, v in schema.defaults.items() if k in names})
 
 
 def resolve(settings: Settings, depth: Depth = "installed") -> Config:
@@ -115,5 +126,6 @@ def known_options(config: Config) -> KnownOptions:
             if config.has(other) or not config.schema.is_complete
         )
         options[role] = replace(program.described(name), linked=linked)
-    framework, env = framework_of(config.settings), config.settings.env
-    return KnownOptions(framework.id, options, env, variant=config.variant, program=program)
+    origin, env = config.settings.log_origin, config.settings.env
+    framework = origin.framework if origin else framework_of(config.settings).id
+    return KnownOptions(framework, options, env, variant=config.variant, program=program)

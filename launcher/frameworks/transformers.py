@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ..settings import Settings
+from .base import Dump
 from .hf_trainer.launched import LaunchedTrainer
 from .hf_trainer.script_text import script_text
 
@@ -19,6 +20,9 @@ class Transformers(LaunchedTrainer):
 
     def claims(self, settings: Settings) -> bool:
         return script_text(self.source(settings)).has_parser
+
+    def has_printed(self, dump: Dump) -> bool:
+        return {"per_device_train_batch_size", "lr_scheduler_type"} <= dump.values.keys()
 
 
 FRAMEWORK = Transformers()

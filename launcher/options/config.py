@@ -14,7 +14,7 @@ from ...triage.core.roles import Role
 from ..settings import UNKNOWN_START, Settings
 from ..settings.containers import container_in, host_path
 from ..settings.syntax import Syntax
-from .config_files import ConfigFile, read_config_file
+from .config_files import ConfigFile, UnreadableConfig, read_config_file
 from .schema import Schema
 from .spec import FrameworkSpec
 from .values import guessed, shown
@@ -196,10 +196,14 @@ class Config:
 
     def read_file(self, name: str) -> ConfigFile:
         """Returns a config file that the program opens, or raises UnreadableConfig."""
+        if self.settings.log_origin:
+            raise UnreadableConfig("The log only names it.")
         here = str(self.path(name)) if container_in(self.settings.command) else name
         return read_config_file(self.settings.folder, here)
 
     def variable(self, name: str) -> str | None:
+        if self.settings.log_origin:
+            return self.settings.env.get(name)
         if container := container_in(self.settings.command):
             outside = {**os.environ, **self.settings.env}
             return container.variable(name, outside, self.settings.folder)

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ...triage.core.errors import UserError
 from .companion import Companion
@@ -22,6 +22,16 @@ _ONE_LINE_WIDTH = 80
 
 # These enclose a part of an imported value that only running the script could give.
 UNKNOWN_START, UNKNOWN_END = "⟨", "⟩"
+
+
+class LogOrigin(NamedTuple):
+    """Marks settings that were recovered from a log, for which no file or variable here is read."""
+
+    adapter: str  # the id of the one that reads the command
+    framework: str | None  # whose advice applies; None leaves that to the log
+    values: Mapping[str, Any] = {}  # that the program printed, where they are not its defaults
+    # Where the command is incomplete, only the defaults of these options are known to hold.
+    confirmed: frozenset[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,7 @@ class Settings:
     # How `script` was imported. It only serves patches, and does not change what runs.
     script_inputs: ScriptInputs | None = field(default=None, compare=False)
     companions: tuple[Companion, ...] = ()  # in the order in which they start
+    log_origin: LogOrigin | None = field(default=None, compare=False)
 
     @property
     def python(self) -> str | None:
@@ -83,7 +94,7 @@ def require_known(settings: Settings) -> None:
 
 
 def to_record(settings: Settings) -> dict[str, Any]:
-    unstored = {"trusted", "taken_outputs"}
+    unstored = {"trusted", "taken_outputs", "log_origin"}
     unstored |= {name for name in ("script_inputs", "companions") if not getattr(settings, name)}
     record = {name: value for name, value in asdict(settings).items() if name not in unstored}
     record["setup"] = record.pop("pre_command")

@@ -1,6 +1,9 @@
-"""Recovers the settings that a log was launched with, from what it printed."""
+"""Recovers the settings that a log was launched with, from what it printed.
 
-from itertools import product
+The command is only ever shown. Whatever the log leaves open in it is marked, as after an import.
+"""
+
+import re
 from typing import NamedTuple
 
 from ....triage.parsing.log import Log
@@ -8,7 +11,15 @@ from ...frameworks import frameworks
 from ...frameworks.base import working_folder
 from ...frameworks.resolver import resolve, use_variant
 from ...options.config import Config
-from ...settings import Settings
+from ...settings import LogOrigin, Settings
+
+# A log that has none of these shows neither a command nor its options.
+_SIGNS = (
+    *("torchrun ", "torchrun',", "deepspeed ", "accelerate launch", "llamafactory-cli ", "lmf "),
+    *("swift sft", "swift rlhf", "swift pt", "trl ", "with overrides: ", "sigkill_handler] ["),
+    *("'actor_rollout_ref':", '"worker":', "Namespace(", "Arguments(", "Config("),
+)
+_PYTHON_COMMAND = re.compile(r"python[\d.]*(?: \S*(?:-|\.py)| \\|', ')")
 
 
 class RecoveredSettings(NamedTuple):
@@ -17,10 +28,22 @@ class RecoveredSettings(NamedTuple):
 
 
 def recovered_settings(logs: list[Log]) -> RecoveredSettings | None:
-    for log, framework in product(logs, frameworks().values()):
-        if recovered := framework.recover(log):
-            settings = Settings(recovered.command or framework.start, working_folder())
-            config = resolve(settings, "command")
-            use_variant(config, config.variant or framework.spec.variant_in(log.text))
-            return RecoveredSettings(config, bool(recovered.command))
-    return None
+    found = list(filter(None, map(_recovered, logs)))
+    return next((item for item in found if item.has_command), next(iter(found), None))
+
+
+def _recovered(log: Log) -> RecoveredSettings | None:
+    answers = ((item, item.recover(log)) for item in frameworks().values())
+    framework, own = next((pair for pair in answers if pair[1]), (None, None))
+    listed = own.command if own else None
+    if listed or any(sign in log.text for sign in _SIGNS) or _PYTHON_COMMAND.search(log.text):
+        from .shown import shown_config  # slow to load
+
+        if config := shown_config(log, listed):
+            return RecoveredSettings(config, has_command=True)
+    if not framework:
+        return None
+    origin = LogOrigin(framework.id, framework.id)
+    config = resolve(Settings(framework.start, working_folder(), log_origin=origin), "command")
+    use_variant(config, config.variant or framework.spec.variant_in(log.text))
+    return RecoveredSettings(config, has_command=False)

@@ -10,10 +10,11 @@ from ...options.config_files import ConfigFile
 from ...options.schema import Schema
 from ...settings import Settings, container_of
 from ...settings.syntax import DotList, Syntax
-from ..base import Changes, Command, Framework
+from ..base import Changes, Command, Dump, Framework
 
 if TYPE_CHECKING:
     from ....triage.core.findings import Finding
+    from ....triage.parsing.log import Log
     from ..dry_run_plan import DryRunPlan
     from ..memory import Estimate
     from ..model_shapes import Model
@@ -37,6 +38,12 @@ class EasyR1(Framework):
 
     def syntax(self, command: Command) -> Syntax:
         return DotList()
+
+    def has_printed(self, dump: Dump) -> bool:
+        return any(name.startswith("worker.actor.") for name in dump.values)
+
+    def start_for(self, log: Log, dump: Dump | None = None) -> Command | None:
+        return self.start if dump else None
 
     def head(self, command: Command) -> Mapping[str, str]:
         image = container_of(command)

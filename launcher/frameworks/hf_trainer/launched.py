@@ -64,6 +64,9 @@ class LaunchedTrainer(LaunchedFramework, TrainerFramework):
         """Returns whether one of the package's own commands starts the run, and no launcher."""
         return False
 
+    def is_named_by(self, command: Command) -> bool:
+        return self.uses_own_command(command)
+
     def assumed_schema(self, command: Command) -> Schema:
         return self._schemas[self.uses_own_command(command)]
 

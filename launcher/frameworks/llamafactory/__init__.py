@@ -16,13 +16,14 @@ from ...options.rules import set_option
 from ...options.schema import Schema
 from ...settings import Settings
 from ...settings.syntax import Syntax
-from ..base import Changes, Command
+from ..base import Changes, Command, Recovered
 from ..dry_run_plan import DryRunPlan
 from ..hf_trainer.launched import LaunchedTrainer
 from ..hf_trainer.script_text import script_source
 from ..hf_trainer.traits import Need, Treatment, Weights
 from .commands import PROGRAMS, FileOverrides, as_flags, as_overrides, is_file_name, train_at
 from .reading import CONFIG, ENDINGS, is_enabled, read_file, read_overrides, usage_findings
+from .recovery import from_torchrun
 
 if TYPE_CHECKING:
     from ....triage.core.findings import Finding
@@ -66,6 +67,9 @@ class LlamaFactory(LaunchedTrainer):
             return True
         source = script_source(self.source(settings))
         return "from llamafactory.train.tuner import" in source and "run_exp()" in source
+
+    def outer_command(self, inner: Command) -> Recovered | None:
+        return from_torchrun(inner)
 
     def _arguments_start(self, command: Command) -> int | None:
         at = train_at(command)

@@ -11,15 +11,20 @@ from ...options.config import Config
 from ...options.config_files import ENDINGS
 from ...options.schema import Schema
 from ...settings import Settings
-from ..base import Changes, Command
+from ...settings.launchers import started
+from ...settings.syntax import Flags
+from ..base import Changes, Command, Dump, Recovered
 from ..dry_run_plan import DryRunPlan
 from ..hf_trainer.framework import TrainerFramework
 from ..hf_trainer.traits import Treatment, Weights
 
 if TYPE_CHECKING:
     from ....triage.core.findings import Finding
+    from ....triage.parsing.log import Log
 
 ARGUMENT_CLASSES = {"sft": "SftArguments", "rlhf": "RLHFArguments", "pt": "PretrainArguments"}
+# Release 3 has `TrainArguments` in the place of the first.
+_SUBCOMMANDS = {name: key for key, name in ARGUMENT_CLASSES.items()} | {"TrainArguments": "sft"}
 
 
 class Swift(TrainerFramework):
@@ -46,6 +51,23 @@ class Swift(TrainerFramework):
         if not start or not new or new not in ARGUMENT_CLASSES:
             return command
         return (*command[: start - 1], new, *command[start:])
+
+    def outer_command(self, inner: Command) -> Recovered | None:
+        """It starts the subcommand's file, with a flag of torchrun for each such variable."""
+        found = started(inner)
+        folder, _, file = found.program.rpartition("/") if found else ("", "", "")
+        subcommand = file.removesuffix(".py")
+        if not found or not folder.endswith("swift/cli") or subcommand not in ARGUMENT_CLASSES:
+            return None
+        flags = Flags().split(found.words)
+        env = {item.name.upper(): item.value or "" for item in flags if item.name}
+        return Recovered(("swift", subcommand, *inner[found.options_start :]), env)
+
+    def has_printed(self, dump: Dump) -> bool:
+        return dump.name in _SUBCOMMANDS and "model_type" in dump.values
+
+    def start_for(self, log: Log, dump: Dump | None = None) -> Command | None:
+        return dump and ("swift", _SUBCOMMANDS[dump.name])
 
     def config_file_names(self, command: Command) -> list[str]:
         """The file comes first among the arguments, or after `--config` before ms-swift 4."""

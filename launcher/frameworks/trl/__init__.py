@@ -10,7 +10,7 @@ from ...options.config import Config, Unknown
 from ...options.schema import Schema
 from ...settings import Settings
 from ...settings.syntax import Syntax
-from ..base import Changes, Command
+from ..base import Changes, Command, Dump
 from ..dry_run_plan import DryRunPlan
 from ..hf_trainer.launched import LaunchedTrainer
 from ..hf_trainer.schema import program_of
@@ -48,6 +48,12 @@ class Trl(LaunchedTrainer):
             return True
         text = script_text(self.source(settings))
         return text.has_parser and text.imports_trl
+
+    def is_named_by(self, command: Command) -> bool:
+        return own_script(command) is not None
+
+    def has_printed(self, dump: Dump) -> bool:
+        return dump.name.removesuffix("Config").lower() in SUBCOMMANDS
 
     def head(self, command: Command) -> Mapping[str, str]:
         at = subcommand_at(command)

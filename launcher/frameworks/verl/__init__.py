@@ -16,12 +16,12 @@ from ...options.schema import Schema
 from ...settings import Settings
 from ...settings.syntax import Overrides, Syntax
 from ..agent_lightning import is_agent_lightning
-from ..base import Changes, Command, Framework, Recovered
+from ..base import Changes, Command, Dump, Framework, Recovered
 from .early_forks import early_schema, is_early_command, is_later_option
 from .entries import entry_of, is_built_on_verl, is_project, own_source
 from .mirrors import MIRRORS
 from .passed_on import PASSED_ON, passed_on_fields
-from .recovery import MAIN, recover
+from .recovery import MAIN, recover, start_of
 from .sections import has_v1_trainer
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 # The options whose roles come to nothing unless they are set: a project may bring its own data.
 _DATA_ROLES = {Role.TRAIN_FILES, Role.VAL_FILES}
+_OWN_SECTION = "actor_rollout_ref."
 # This is how a script reads an option that its config lacks, as with `OmegaConf.select`.
 _QUOTED_KEY = r"""["'](\w+(?:\.\w+)+)["']"""
 
@@ -85,6 +86,20 @@ class Verl(Framework):
         assumed = _with_passed_on(super().assumed_schema(command))
         return early_schema(assumed) if is_early_command(command) else assumed
 
+    def is_named_by(self, command: Command) -> bool:
+        entry = entry_of(command)
+        if not entry or entry.is_known:
+            return entry is not None
+        has_overrides = any(word.lstrip("+").startswith(_OWN_SECTION) for word in command)
+        return has_overrides and not is_agent_lightning(command)
+
+    def has_printed(self, dump: Dump) -> bool:
+        return any(name.startswith(_OWN_SECTION) for name in dump.values)
+
+    def start_for(self, log: Log, dump: Dump | None = None) -> Command | None:
+        """Its other programs, such as the one for SFT, have other options."""
+        return start_of(log) if dump or recover(log) else None
+
     def recover(self, log: Log) -> Recovered | None:
         return recover(log)
 
@@ -109,7 +124,7 @@ class Verl(Framework):
     def read(self, config: Config) -> None:
         from ...options.hydra_overrides import apply_overrides, sort_words
 
-        source = own_source(config.settings)
+        source = None if config.settings.log_origin else own_source(config.settings)
         read_in_code = re.findall(_QUOTED_KEY, source.text) if source else ()
         apply_overrides(config, sort_words(config.words), self.spec.renamed, read_in_code)
 

@@ -6,7 +6,7 @@ import ast
 import re
 from typing import TYPE_CHECKING
 
-from ..base import Recovered
+from ..base import Command, Recovered
 
 if TYPE_CHECKING:
     from ....triage.parsing.log import Log
@@ -20,20 +20,27 @@ _OVERRIDE_LIST = rf"(?s)\[\s*{_OVERRIDE}(?:\s*,\s*{_OVERRIDE})*+\s*\]"
 
 
 def recover(log: Log) -> Recovered | None:
-    paths = [frame.path.replace("\\", "/") for frame in log.frames]
-    entries = [found[1] for path in paths if (found := re.search(_ENTRY_FILE, path))]
-    entry = entries[0].replace("/", ".") if entries else MAIN
-    if entry == MAIN and any("/agentlightning/" in path for path in paths):
-        entry = "agentlightning.verl"
     if "actor_rollout_ref." in log.text:
         for listed in reversed(re.findall(_OVERRIDE_LIST, log.text)):
             overrides = _parse_list(listed)
             if any("actor_rollout_ref." in override for override in overrides):
-                script = None if entries or entry != MAIN else _own_script(log)
-                program = (script,) if script else ("-m", entry)
-                return Recovered(("python3", *program, *overrides))
-    is_verl = entries or any("/agentlightning/verl/" in path for path in paths)
+                return Recovered((*start_of(log), *overrides))
+    is_verl = _entry(log) or any("/agentlightning/verl/" in frame.path for frame in log.frames)
     return Recovered(None) if is_verl else None
+
+
+def start_of(log: Log) -> Command:
+    """Returns the words before the overrides, for the entry point that the tracebacks show."""
+    entry = _entry(log)
+    if entry in {None, MAIN} and any("/agentlightning/" in frame.path for frame in log.frames):
+        entry = "agentlightning.verl"
+    script = None if entry else _own_script(log)
+    return ("python3", script) if script else ("python3", "-m", entry or MAIN)
+
+
+def _entry(log: Log) -> str | None:
+    entries = (re.search(_ENTRY_FILE, frame.path) for frame in log.frames)
+    return next((found[1].replace("/", ".") for found in entries if found), None)
 
 
 def _own_script(log: Log) -> str | None:

@@ -167,6 +167,8 @@ class NewRunPage(QWidget):
         self.importer.open_file(path)
 
     def load(self, launch: Launch) -> None:
+        # From here on, settings from a log are for this machine, and its files count.
+        launch = replace(launch, settings=replace(launch.settings, log_origin=None))
         shown_before = self.picker.framework
         self.picker.choose(framework_of(launch.settings))
         self.search.clear()
