@@ -44,6 +44,7 @@ _BRIEF_HOLDS = (
 
 class AskPanel(QWidget):
     settings_requested = Signal()
+    asked = Signal()
     answer_changed = Signal(bool)  # whether it shows one
 
     def __init__(self, *, wide: bool) -> None:
@@ -86,6 +87,11 @@ class AskPanel(QWidget):
         layout.setContentsMargins(0, 8, 0, 0)
         self.setLayout(layout)
 
+    @property
+    def has_text(self) -> bool:
+        """Returns whether it shows an answer, or waits for one."""
+        return self._cancelled is not None or self._answer is not None
+
     def offer(self, question: Question, fix_buttons: FixButtons) -> None:
         """A run's stored answer is shown. One that is under way about the same run goes on."""
         earlier = self._question and self._question.folder
@@ -112,16 +118,19 @@ class AskPanel(QWidget):
     def showEvent(self, event: QShowEvent, /) -> None:
         self._show_state()  # the endpoint may have been entered meanwhile
 
-    def _show_state(self, asked: Endpoint | None = None) -> None:
-        is_asking, endpoint = self._cancelled is not None, asked or entered_endpoint()
+    def _show_state(self) -> None:
+        is_asking, endpoint = self._cancelled is not None, entered_endpoint()
+        had_focus = self._ask.hasFocus() or self._cancel.hasFocus()
         self._ask.setVisible(endpoint is not None and not is_asking)
         self._ask.setText("Ask again" if self._answer else "Ask")
         self._set_up.setVisible(endpoint is None and not is_asking)
         self._cancel.setVisible(is_asking)
-        self._body.setVisible(is_asking or self._answer is not None)
-        self._about.setVisible(self._body.isHidden())
+        if had_focus:  # one of the two takes the other's place
+            (self._cancel if is_asking else self._ask).setFocus()
+        self._body.setVisible(self.has_text)
+        self._about.setVisible(not self.has_text)
         if is_asking:
-            self._state.setText(f"Asking {endpoint.base_url}…" if endpoint else "")
+            self._state.setText("Waiting for the model…")
         elif self._answer:
             self._state.setText(f"From {answer_wording.source_of(self._answer)}")
         elif endpoint:
@@ -184,8 +193,8 @@ class AskPanel(QWidget):
         self._reviewer.cancel()
         self._show_text("")
         self._suggestions.hide()
-        self._show_state(endpoint)
-        self._cancel.setFocus()
+        self._show_state()
+        self.asked.emit()
         asker.run(
             work,
             lambda result: if_current(self._answered, question, *result),
@@ -195,7 +204,6 @@ class AskPanel(QWidget):
     def _answered(self, question: Question, answer: Answer, problem: str) -> None:
         self._cancelled = self._reviewed = None
         self._show_answer(answer, problem)
-        self._ask.setFocus()
         self._reviewer.run(
             partial(question.review, answer), self._show_suggestions, self.notice.complain
         )
@@ -207,7 +215,6 @@ class AskPanel(QWidget):
         self._show_answer(self._answer)
         self._show_suggestions(self._reviewed)
         self.notice.say(str(error), "neutral" if was_cancelled else "bad")
-        self._ask.setFocus()
 
     def _show_review(self, reviewed: Review | None) -> None:
         self._show_answer(reviewed and reviewed.answer)

@@ -20,6 +20,7 @@ class AskTabs(QTabWidget):
         super().__init__()
         self.panel = AskPanel(wide=wide)
         self.setDocumentMode(True)
+        self.setStyleSheet("QTabWidget::pane { border: none; }")
         self.tabBar().setDrawBase(False)
         self.addTab(findings, "Diagnosis")
         self.addTab(self.panel, _ASK)

@@ -9,6 +9,7 @@ from ....triage.core.findings import Finding
 from ....triage.core.redaction import Redactor
 from ....triage.core.secrets import remember
 from ....triage.parsing.log import Log
+from ...frameworks import framework_of
 from ...options.config import Config
 from ...options.values import shown
 from ...settings.secret_placeholders import secrets_of
@@ -105,7 +106,8 @@ def _settings(config: Config, finding: Finding | None) -> Iterator[str]:
     about = [name for name in (finding.options if finding else ()) if config.has(name)]
     roles = set(config.roles.values())
     names = sorted(config.set_names(), key=lambda name: name not in roles)
-    for name in dict.fromkeys([*about, *names]):
+    in_program = framework_of(config.settings).head(command)
+    for name in dict.fromkeys(name for name in (*about, *names) if name not in in_program):
         value = config.written(name) or shown(config.raw(name))
         yield f"{name}={value}" + ("" if config.is_set(name) else " (its default)")
     for name, value in config.settings.env.items():

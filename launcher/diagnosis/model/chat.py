@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Callable
+from typing import cast
 
 import httpx2
 
@@ -168,7 +169,7 @@ def _reason(error: BaseException) -> str:
         if isinstance(cause, ConnectionError) and cause.errno:
             return os.strerror(cause.errno)
         if isinstance(cause, BaseExceptionGroup):  # one for each of the host's addresses
-            cause = cause.exceptions[0]
+            cause = cast(BaseExceptionGroup[BaseException], cause).exceptions[0]
         else:
             cause = cause.__cause__ or cause.__context__
     return remark(str(error)).rstrip(".") or type(error).__name__

@@ -67,6 +67,8 @@ def _traceback(raised: Raised) -> Iterator[str]:
         if item.all_frames:
             yield "Traceback (most recent call last):"
             yield from _folded(item.all_frames)
+        elif item.source:  # a paste may start below the last frame's own line
+            yield f"    {item.source}"
         yield from (line.text.strip() for line in item.lines[:_MESSAGE_LINES])
 
 

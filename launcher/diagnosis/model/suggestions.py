@@ -21,6 +21,7 @@ from .answer import Answer
 EXAMPLE = "SET option=value"
 
 _MOST_SUGGESTIONS = 8
+_NUMBER, _SWITCH = "a number", "true or false"
 _THINKING = re.compile(r"(?s)\A.*</think>|<think>.*")
 _SUGGESTION = re.compile(r"[\s>*`\d.)-]*SET[*:]* +`?([^\s=`]{1,200})`? *= *(.{0,200})")
 _REMARK = re.compile(r"\s+[#(].*")
@@ -35,11 +36,15 @@ _OUTPUT_ROLES = (
 _NAMES_CODE = re.compile(
     r"(?:^|_)(?:paths?|dirs?|files?|folders?|urls?|modules?|class|cls|lib|plugins?|script|command"
     r"|cmd|interpreter|python|executable|entrypoint|code|config|pickle|unsafe|weights_only)$"
-    r"|(?:function|class|cls)_name$|pythonpath|_target_|trust|^ld_"
+    r"|(?:function|class|cls)_name$|pythonpath|_target_$|trust|^ld_|^m$"
 )
 _NAMES_OUTPUTS = re.compile(
-    r"overwrite|resume|push|upload|report_to|total_limit|save_top_k|ckpt_to_keep"
+    r"overwrite|resume|push|^hub_|upload|report_to|total_limit|save_top_k|ckpt_to_keep"
     r"|(?:^|_)(?:del|delete|clean|cleanup|remove_previous)(?:_|$)"
+)
+_NAMES_HARDWARE = re.compile(r"gpu_ids|visible_devices|(?:^|_)(?:addr|address|ip|host|endpoint)$")
+_NAMES_A_NUMBER = re.compile(
+    r"(?:^|_)(?:size|len|length|steps|num|max|min|ratio|coef|rate|factor|seed|timeout)(?:_|$)"
 )
 # These are safe for an option whose choices the framework does not list.
 _USUAL_WORDS = (
@@ -111,6 +116,8 @@ def _require_changeable(name: str, config: Config) -> None:
     words = "_".join(name.split(".")[-2:]).lower().replace("-", "_")
     if name in map(config.name, _OUTPUT_ROLES) or _NAMES_OUTPUTS.search(words):
         raise Refused("A model may not choose what a run resumes from, deletes or uploads.")
+    if _NAMES_HARDWARE.search(words):
+        raise Refused("A model may not choose which GPUs or hosts a run uses.")
     if (
         (framework_of(config.settings).is_head(name) and not is_count)
         or name in (*map(config.name, _CODE_ROLES), *config.spec.code_options)
@@ -126,15 +133,26 @@ def _require_harmless(name: str, old: object, new: object, config: Config) -> No
     choices = set(field.choices if field else ()) - {Flags.BARE}
     if str(new) in choices or any({old, new} <= words for words in _USUAL_WORDS):
         return
-    if isinstance(new, str) or (isinstance(old, str) and old != "auto"):
+    taken = _values_taken(name, old, config)
+    if not taken or isinstance(new, str):
         raise Refused(
             "A model may only change a number or a switch, or take one of the option's known "
             "choices."
         )
-    takes_null = isinstance(config.syntax, Overrides) and not name.startswith(KEY_PREFIX)
-    if new is None and not takes_null:
-        raise Refused("This program has no way to spell an empty value.")
-    if None not in (old, new) and old != "auto" and isinstance(old, bool) != isinstance(new, bool):
-        raise Refused(
-            f"The option takes {'true or false' if isinstance(old, bool) else 'a number'}."
-        )
+    if new is None:
+        if not isinstance(config.syntax, Overrides) or name.startswith(KEY_PREFIX):
+            raise Refused("This program has no way to spell an empty value.")
+    elif taken != (_SWITCH if isinstance(new, bool) else _NUMBER):
+        raise Refused(f"The option takes {taken}.")
+
+
+def _values_taken(name: str, old: object, config: Config) -> str | None:
+    """Returns None unless the option is known to take a number or to be a switch."""
+    field = config.schema.fields.get(name)
+    if isinstance(old, bool) or (field and field.type == "bool"):
+        return _SWITCH
+    if isinstance(old, int | float) or (field and field.type in {"int", "float"}):
+        return _NUMBER
+    # An option that is null by default shows no type.
+    is_open = old in {None, "auto"} and name not in config.schema.hydra.sections
+    return _NUMBER if is_open and _NAMES_A_NUMBER.search(name.rpartition(".")[2]) else None

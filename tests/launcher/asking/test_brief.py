@@ -31,7 +31,7 @@ def frames(paths):
 def test_a_logs_brief_has_its_cause_its_traceback_and_its_settings():
     brief = brief_of(VERL_LOG.read_text())
     assert "\ndata.train_batch_size=256\n" in brief
-    assert 'File "/srv/verl/verl/workers/fsdp_workers.py"' in brief or " frames in verl" in brief
+    assert 'File "/srv/verl/verl/workers/fsdp_workers.py"' in brief
     assert "\nAssertionError" in brief
     assert brief.endswith("SET option=value")
 
@@ -42,6 +42,12 @@ def test_library_frames_are_folded_and_the_users_own_are_kept():
     assert '  File "/srv/train.py", line 7, in step\n    go_on()\n  [37 frames in torch]\n' in brief
     assert brief.count('File "site-packages/torch/nn/module.py"') == 3
     assert "SET option" not in brief
+
+
+def test_a_paste_without_frames_keeps_its_failed_assertion():
+    assert "    assert is_sharded\nAssertionError\n" in brief_of(
+        "  assert is_sharded\nAssertionError"
+    )
 
 
 def test_a_log_without_a_finding_gives_its_last_lines():

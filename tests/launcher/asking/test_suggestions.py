@@ -70,6 +70,7 @@ def test_it_is_read_however_a_model_decorates_it(line):
         (VERL, "rollout.dtype=bfloat16", {"actor_rollout_ref.rollout.dtype": "bfloat16"}),
         (VERL, "data.filter_overlong_prompts=True", {"data.filter_overlong_prompts": "true"}),
         (OWN, "--lr=1.2345678e-5", {"lr": "1.2345678e-5"}),
+        (f"{OWN} --target_kl 0.1", "target_kl=0.2", {"target_kl": "0.2"}),
         (OWN, "amp=false", {"amp": None}),
     ],
 )
@@ -99,6 +100,8 @@ def test_numbers_switches_and_known_choices_are_taken(command, setting, expected
         (OWN, "script=other.py", "its code"),
         (OWN, "launcher=deepspeed", "its code"),
         (OWN, "launcher:no-python=true", "no such option"),
+        (OWN, "algo=7", "known choices"),
+        (f"{OWN} --gpu_ids 0", "gpu_ids=7", "which GPUs"),
         (OWN, "algo=other", "known choices"),
         (OWN, "lr=null", "empty value"),
         (OWN, "overwrite_output_dir=true", "deletes"),

@@ -94,6 +94,7 @@ class RunPage(QWidget):
         self._cards = scrolling()
         self.asking = AskTabs(self._cards, wide=True)
         self.asking.currentChanged.connect(self._fit_findings)
+        self.asking.panel.asked.connect(self._fit_findings)
         self.pane, self.plots, self.gpus = LogPane(), Timeline(), GpuTables()
         self.log = self.pane.view
         self.logs = LogChooser(self.pane, self._background)
@@ -273,7 +274,8 @@ class RunPage(QWidget):
     def _fit_findings(self) -> None:
         room, tabs = self._splitter.height(), self.asking.tabBar()
         wanted = int(room * _CARDS_SHARE)
-        if self.asking.currentWidget() is self._cards and (content := self._cards.widget()):
+        shows_answer = self.asking.currentWidget() is not self._cards and self.asking.panel.has_text
+        if not shows_answer and (content := self._cards.widget()):
             content.ensurePolished()
             wanted = min(content.heightForWidth(self._splitter.width()), wanted)
         wanted += 0 if tabs.isHidden() else tabs.sizeHint().height()
