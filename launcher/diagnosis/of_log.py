@@ -11,7 +11,8 @@ from ...triage.core.numbers import count
 from ...triage.diagnose import diagnose
 from ...triage.parsing.log import Log
 from ...triage.reading.files import Excerpt
-from ..frameworks.resolver import known_options
+from ..frameworks import frameworks
+from ..frameworks.resolver import known_options, resolve
 from ..options.config import Config
 from ..settings import Settings
 from .further_fixes import add_followup_fixes, applicable_first
@@ -96,10 +97,17 @@ def _with_picked_source(
     from .inferred import with_inferred_fixes  # these are slow to load
     from .source import SourceContext, with_raising_source
 
-    config = config and picked.with_installed_options(config)
+    config = picked.with_installed_options(config) if config else _usual_options(logs)
     context = SourceContext(picked.files(), config, has_values)
     findings = with_raising_source(findings, logs, context)
     return with_inferred_fixes(findings, logs, config, context) if config else findings
+
+
+def _usual_options(logs: list[Log]) -> Config | None:
+    """Returns a Config that only names the options of the framework that wrote the log."""
+    found = (frameworks().get(log.framework or "") for log in logs)
+    framework = next(filter(None, found), None)
+    return framework and resolve(Settings(framework.start, framework=framework.id), "command")
 
 
 def with_facts_of_checkpoints(

@@ -52,7 +52,9 @@ def why_not_last_run(
         has_package = logged is not None and framework_facts()[logged].package
         differs = has_package and own.spec.package and logged != own.id and not is_named
     if differs:
-        return f"The last run there, {run.name}, is one of {own.title}, but this log is {logged}'s."
+        return (
+            f"The project's last run, {run.name}, uses {own.title}, but the log is from {logged}."
+        )
     return None
 
 

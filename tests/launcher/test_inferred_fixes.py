@@ -89,6 +89,7 @@ def test_a_number_that_yaml_reads_as_text_is_written_out(tmp_path):
     ("code", "options", "expected"),
     [
         ("assert args.width % args.heads == 0", "--heads 7", {"heads": "8"}),
+        ("args.heads = 7\nassert args.width % args.heads == 0", "", {"width": "63"}),
         ("each = args.width / args.heads\nassert each >= 16", "--width 8", {"width": "64"}),
         ("if not 0 <= args.share < 1:\n    raise ValueError", "--share 20", {"share": "0.1"}),
         ("assert args.warmup < args.max_steps", "--max_steps 3", {"warmup": "2"}),
@@ -118,7 +119,7 @@ def test_the_first_fix_follows_from_the_message_or_the_source(tmp_path, code, op
         ("raise OSError('Set heads to something else.')", ""),
         ("raise OSError('For debugging, set CUDA_LAUNCH_BLOCKING=1')", ""),
         ("raise OSError('Set LD_PRELOAD=other.so')", ""),
-        ("args.heads = 7\nassert args.width % args.heads == 0", ""),
+        ("args.heads = sum([3, 4])\nassert args.width % args.heads == 0", ""),
     ],
 )
 def test_nothing_is_inferred_without_evidence(tmp_path, code, options):

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from trainmedic.launcher.diagnosis.inferred import with_inferred_fixes
+from trainmedic.launcher.diagnosis.source import SourceContext, SourceFiles
 from trainmedic.launcher.frameworks.fixes import applied
 from trainmedic.launcher.frameworks.resolver import known_options, resolve
 from trainmedic.launcher.settings import Settings
@@ -34,7 +35,9 @@ def failure(folder, code, **keys):
     (folder / "my.json").write_text(json.dumps({"optim": {"rate": 1, **keys}}))
     settings = Settings((sys.executable, "-S", "train.py", "--config", "my.json"), str(folder))
     log, config = Log(read_text(run(settings).stderr)), resolve(settings)
-    return settings, with_inferred_fixes(diagnose([log], known_options(config)), log, config)[0]
+    findings = diagnose([log], known_options(config))
+    context = SourceContext(SourceFiles.of_run(config), config)
+    return settings, with_inferred_fixes(findings, [log], config, context)[0]
 
 
 @pytest.mark.parametrize("code", ["build(**keys)", "Optimizer(**keys)"])

@@ -41,6 +41,7 @@ from ..widgets.log_pane import LogPane
 from ..widgets.log_view import line_selection
 from ..widgets.report_button import ReportButton
 from ..widgets.signature_dialog import offer_signatures
+from ..widgets.source_picker import SourcePicker
 from ..widgets.theme import monospace
 
 _TYPING_PAUSE_MS = 250
@@ -95,6 +96,8 @@ class DiagnosePage(QWidget):
         self._diagnose = button("Diagnose", self._diagnose_paste, "primary")
         self._back = button("Back to the paste", self._back_to_paste)
         self._back.hide()
+        self.picker = SourcePicker()
+        self.picker.changed.connect(self._diagnose_again)
         self.notice = Notice()
         self._cards = scrolling()
         QShortcut(QKeySequence("Ctrl+Return"), self, self._diagnose_paste)
@@ -120,7 +123,7 @@ class DiagnosePage(QWidget):
         header = row(
             title, self._file_name, None, self._report, self._back, openers, self._diagnose
         )
-        layout = column(header, self.notice, margin=16, spacing=10)
+        layout = column(header, self.picker, self.notice, margin=16, spacing=10)
         layout.addLayout(halves, 1)
         self.setLayout(layout)
         self._show_note(_INVITATION)
@@ -148,6 +151,16 @@ class DiagnosePage(QWidget):
         if self._file:
             self.open_file(self._file)
 
+    def _diagnose_again(self) -> None:
+        if self._file:
+            self._reopen()
+        elif not self.paste.document().isEmpty():
+            self._diagnose_paste()
+        else:  # a bad choice is reported before there is a log
+            self._background.run(
+                self.picker.choice(), lambda _: self.notice.hide(), self.notice.complain
+            )
+
     def _pasted(self) -> None:
         if self.paste.document().isEmpty():
             self._back_to_paste()
@@ -169,11 +182,13 @@ class DiagnosePage(QWidget):
         self._start(lambda known: [read_text(text, known)], None)
 
     def _start(self, read: Callable[[Catalogue], list[Excerpt]], file: Path | None) -> None:
+        picked = self.picker.choice()
+
         def work() -> tuple[list[Excerpt], Report]:
             excerpts = read(catalogue())
             if file:
                 learn_secrets(file)
-            return excerpts, diagnose_log(*excerpts)
+            return excerpts, diagnose_log(*excerpts, picked=picked())
 
         def failed(error: Exception) -> None:
             self.notice.complain(error)

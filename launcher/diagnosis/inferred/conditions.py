@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ....triage.core.findings import Fix
+from ....triage.core.near_misses import closest
 from ....triage.core.roles import Role
 from ..source.failure import Failure
 from ..source.guards import Guard, guards_beside
@@ -17,6 +18,7 @@ _FARTHEST = 256  # of the integers that are tried on each side of a value
 _DOUBLINGS = 20
 _MOST_OPTIONS = 8
 _MOST_GUARDS = 40
+_SIMILARITY = 0.7
 _HARDWARE = (Role.GPU_COUNT, Role.NODE_COUNT)
 
 
@@ -64,7 +66,7 @@ def _named_values(failure: Failure, guard: Guard) -> list[Any]:
     values += [tracer.value(part, point) for part, point in parts if isinstance(part, ast.BinOp)]
     for operand in operands_of(tests, tracer):
         value = operand.term.maybe()
-        values += list(value) if isinstance(value, list | tuple | dict) else [value]
+        values += list(value) if type(value) in {list, tuple, dict} else [value]
         values += map(tracer.option_value, operand.term.options)
     return [value for value in values if isinstance(value, str | int | float)]
 
@@ -103,7 +105,9 @@ def _candidates(crash: Crash, name: str, value: Any, named: list[Any]) -> list[A
         scaled = [-value, *(value / factor for factor in (10, 100, 1000))]
         return [*usuals, *scaled, *(other for other in named if type(other) in {int, float})]
     texts = [other for other in named if isinstance(other, str)]
-    return [*usuals, *texts, *crash.options.described(name).choices]
+    texts += crash.options.described(name).choices
+    meant = closest(value, texts, _SIMILARITY) if isinstance(value, str) else None
+    return [*([meant] if meant else []), *usuals, *texts]
 
 
 def _nearest_integers(value: int, others: list[int]) -> list[int]:

@@ -17,7 +17,7 @@ from ...options.program_source import with_local_imports
 from ...options.values import shown
 from ..source.failure import Failure, SourceContext
 from ..source.stack import Place, raised_by
-from ..source.syntax import keys_of
+from ..source.syntax import keys_of, member
 
 _LONGEST_MESSAGE = 2000
 # Another value for one of these makes another experiment, or loses one.
@@ -74,7 +74,11 @@ class Crash:
         return next((option.name for name in names if (option := self.options.option(name))), None)
 
     def options_read_by(self, nodes: Iterable[ast.AST]) -> list[str]:
-        found = (self.option_read_by(part) for node in nodes for part in ast.walk(node))
+        """In `self.config["lr"]`, the owner is no option, even where one is named `config`."""
+        parts = [part for node in nodes for part in ast.walk(node)]
+        methods = {part.func for part in parts if isinstance(part, ast.Call)}
+        owners = {pair[0] for part in parts if part not in methods and (pair := member(part))}
+        found = (self.option_read_by(part) for part in parts if part not in owners)
         return list(dict.fromkeys(filter(None, found)))
 
     def is_head(self, name: str) -> bool:

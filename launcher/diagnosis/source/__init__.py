@@ -10,6 +10,7 @@ from .condition_text import condition_sentences, condition_title
 from .excerpt import raising_source
 from .failure import Failure, SourceContext
 from .files import SourceFiles
+from .operands import operands_of
 from .stack import Place, raised_by
 from .statement_text import statement_sentences
 from .unwritten import unwritten_method
@@ -40,11 +41,13 @@ def _explained(finding: Finding, failure: Failure) -> Finding:
     source = raising_source(place, guard)
     values = statement_sentences(failure, place)
     unwritten = unwritten_method(failure, place)
-    reasons = condition_sentences(failure, guard) if guard else []
+    is_recognised = finding.source != "inference"
+    adds_facts = guard and (not is_recognised or operands_of(guard.needed, failure.tracer))
+    reasons = condition_sentences(failure, guard) if guard and adds_facts else []
     reasons += [unwritten.sentence] if unwritten else []
     reasons += [f"A comment there says: “{source.comment}”"] if source.comment else []
     finding = replace(finding, raising_source=source)
-    if finding.source != "inference":  # a signature's own words say more than the code does
+    if is_recognised:  # a signature's own words say more than the code does
         return _with_paragraphs(finding, values, [*reasons, *_if_moved(place)])
     if not failure.stack.message and (guard or unwritten):
         words = condition_title(failure, guard) if guard else unwritten and unwritten.title

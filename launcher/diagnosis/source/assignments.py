@@ -1,10 +1,12 @@
 """Finds the statement that last changed a variable, inside one function."""
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from ...options.program_source import Module
 from .points import Expression, Point
 from .syntax import Function, blocks_of, header_of, leaves, variable_of
 
@@ -124,6 +126,13 @@ def _changed_at(node: ast.AST) -> Iterator[Keys]:
             yield variable_of(owner)
         case _:
             pass
+
+
+@lru_cache(maxsize=64)
+def shared_names(module: Module) -> frozenset[str]:
+    """Returns the names that any call may change, since a function declares them as not its own."""
+    declared = re.findall(r"(?m)^[ \t]+(?:global|nonlocal) ([\w, ]+)", module.text)
+    return frozenset(name.strip() for names in declared for name in names.split(","))
 
 
 @lru_cache(maxsize=8192)

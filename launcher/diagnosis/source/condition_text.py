@@ -47,16 +47,15 @@ def _needs(failure: Failure, guard: Guard, operands: list[Operand]) -> str:
         need = f"The code needs {quoted(guard.condition)}"
     if not values:
         return f"{need}."
-    results = _results(failure, guard) if all(item.clause for item in operands) else ""
-    return f"{need}, but {values}{results}."
+    if any(failure.tracer.truth(test) is not False for test in guard.needed):
+        return f"{need}. There, {values}."
+    return f"{need}, but {values}{_results(failure, guard)}."
 
 
 def _results(failure: Failure, guard: Guard) -> str:
     """Returns what the sides of a comparison come to, where they are arithmetic."""
     test = guard.needed[0]
     if len(guard.needed) > 1 or not isinstance(test.node, ast.Compare):
-        return ""
-    if failure.tracer.term(*test).truth({}) is not False:
         return ""
     sides = [side for side in (test.node.left, *test.node.comparators) if _is_arithmetic(side)]
     operands = (Operand(side, test.point, failure.tracer.term(side, test.point)) for side in sides)

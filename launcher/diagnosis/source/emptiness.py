@@ -1,13 +1,14 @@
 """Traces an empty value back to the mask, filter or empty input that made it so."""
 
 import ast
+import math
 from collections.abc import Iterator
 
 from ...options.program_source import last_name
 from .assignments import Changed
-from .operations import Recorded
 from .phrases import in_words, quoted
 from .points import Expression, Point
+from .recorded import Recorded
 from .syntax import variable_of
 from .tracer import Tracer
 
@@ -48,9 +49,8 @@ def selection(node: ast.expr) -> tuple[ast.expr, ast.expr] | None:
         case ast.Call(func=ast.Attribute(value=values, attr="masked_select"), args=[mask]):
             return values, mask
         case ast.Subscript(value=values, slice=mask):
-            return (
-                None if isinstance(mask, ast.Constant | ast.Slice | ast.Tuple) else (values, mask)
-            )
+            is_position = isinstance(mask, ast.Constant | ast.Slice | ast.Tuple)
+            return None if is_position else (values, mask)
         case _:
             return None
 
@@ -113,11 +113,8 @@ def _of_selection(
         return clause, True
     *_, (made, _) = tracer.origins.chain(Expression(mask, point))
     if is_sure or isinstance(made, ast.Compare) or "mask" in ast.unparse(mask):
-        where = _where(point, tracer)
-        return (
-            f"It holds the elements of {quoted(values)} that {quoted(mask)} selects{where}",
-            False,
-        )
+        clue = f"It holds the elements of {quoted(values)} that {quoted(mask)} selects"
+        return clue + _where(point, tracer), False
     return None
 
 
@@ -131,7 +128,7 @@ def _all_false(mask: Expression, tracer: Tracer) -> str | None:
     node = node.operand if isinstance(node, ast.UnaryOp) and is_inverted else node
     if not (variable := tracer.variable(node, point)) or variable.true_count is None:
         return None
-    if is_inverted and Recorded(variable).is_all_true:
+    if is_inverted and variable.true_count == math.prod(variable.shape or ()):
         return f"{quoted(node)} is {variable.summary}, which is all of it"
     return None if is_inverted or variable.true_count else f"{quoted(node)} is {variable.summary}"
 
@@ -165,10 +162,8 @@ def _never_filled(
     can_skip = any(isinstance(part, ast.Continue | ast.Break | ast.Try) for part in ast.walk(loop))
     tests, method = fills[0]
     if (can_skip or method in {"extend", "update"}) and not is_empty(tracer.value(*items)):
-        return (
-            f"The loop over {quoted(loop.iter)}{_where(point, tracer)} added nothing to it",
-            False,
-        )
+        clue = f"The loop over {quoted(loop.iter)} added nothing to it"
+        return clue + _where(point, tracer), False
     return _of_loop(items, tests, tracer, depth)
 
 

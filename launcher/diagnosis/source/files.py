@@ -74,9 +74,7 @@ class SourceFiles:
     def _is_inside(self, path: Path) -> bool:
         real = Path(os.path.realpath(path))
         roots = [*self.projects, *filter(None, self._packages.values()), *self._site_folders]
-        return real.suffix == ".py" and any(
-            real.is_relative_to(os.path.realpath(root)) for root in roots
-        )
+        return real.suffix == ".py" and any(real.is_relative_to(_real(root)) for root in roots)
 
     def _in_projects(self, parts: list[str], *, is_installed: bool) -> Iterator[Path]:
         """An installed package's file counts only under its whole name, as in a checkout of it."""
@@ -99,6 +97,13 @@ class SourceFiles:
                 python = find_program(self.environment.python, "interpreter", self.environment)
                 return sorted(python.parent.parent.glob("lib/python3*/*-packages"))
         return []
+
+
+def _real(root: Path) -> Path:
+    """A folder may be a link to a checkout, but a linked file does not open up its target."""
+    if root.suffix == ".py":
+        return Path(os.path.realpath(root.parent), root.name)
+    return Path(os.path.realpath(root))
 
 
 def _home_of(name: str, folder: str | None) -> Path | None:

@@ -34,6 +34,13 @@ def fits(pieces: list[Piece], message: str) -> bool | None:
     return any(text in _squashed(message) for text in telling)
 
 
+def likeness(pieces: list[Piece], message: str) -> float:
+    """Returns the share of the fixed text that is in the message."""
+    texts = [_squashed(piece) for piece in pieces if isinstance(piece, str)]
+    printed = _squashed(message)
+    return sum(len(text) for text in texts if text in printed) / max(1, sum(map(len, texts)))
+
+
 def printed_values(pieces: list[Piece], message: str) -> list[tuple[ast.expr, Any]]:
     """Returns the value of each expression that the message shows beyond doubt."""
     rest, values = " ".join(message.split()), list[tuple[ast.expr, Any]]()

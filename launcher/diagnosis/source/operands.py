@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .operations import Recorded
 from .phrases import in_words, joined, quoted
 from .points import Expression, Point
+from .recorded import Recorded
 from .syntax import code, member, variable_of
-from .terms import UNKNOWN, Term, is_same
+from .terms import UNKNOWN, Term
 from .tracer import Tracer
 
 _MOST_OPERANDS = 6
@@ -48,26 +48,25 @@ def feeding_sentences(operands: Iterable[Operand], tracer: Tracer) -> list[str]:
     """Says for each operand which options it gets its value from."""
     sentences: list[str] = []
     for node, _, term in operands:
-        names = term.options[:_MOST_OPTIONS]
+        names = [
+            name
+            for name in term.options
+            if name in term.exact_options or tracer.names.is_telling(name)
+        ]
         if not names:
             continue
-        options = joined([_with_value(name, tracer) for name in names])
+        options = joined([_with_value(name, tracer) for name in names[:_MOST_OPTIONS]])
         if term.options != term.exact_options:
             sentences.append(f"{quoted(node)} depends on {options}.")
-        elif term.option and _has_other_value(term, term.option, tracer):
+        elif term.is_contradicted:
             sentences.append(
                 f"{quoted(node)} comes from {options}, but the program had another value."
             )
-        elif term.option:
-            sentences.append(f"{quoted(node)} is the option `{term.option}`.")
-        else:
+        elif not term.option:
             sentences.append(f"{quoted(node)} comes from {options}.")
+        elif "." not in term.option or not code(node).endswith(term.option):  # or it says so itself
+            sentences.append(f"{quoted(node)} is the option `{term.option}`.")
     return sentences
-
-
-def _has_other_value(term: Term, name: str, tracer: Tracer) -> bool:
-    given = tracer.option_value(name)
-    return given is not UNKNOWN and not is_same(given, term.maybe())
 
 
 def _with_value(name: str, tracer: Tracer) -> str:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
-from ....triage.core.crash_values import Variable
 from ...options.comparisons import COMPARISONS
 from ...options.config import Unknown
+from .recorded import Recorded
 
 Applied = tuple[Callable[..., Any], list[ast.expr]]  # a function, and its operands
 
@@ -18,10 +18,10 @@ _ARITHMETIC: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
+    ast.Div: lambda left, right: left / right,
+    ast.FloorDiv: lambda left, right: left // right,
     ast.Mod: operator.mod,
-    ast.BitAnd: operator.and_,
+    ast.BitAnd: lambda left, right: left & right,
     ast.Pow: lambda base, power: base**power if abs(power) <= _LARGEST.bit_length() else None,
 }
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -32,76 +32,19 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "int": int,
     "float": float,
     "bool": bool,
-    "round": lambda number: round(number),
+    "round": operator.methodcaller("__round__"),
     "math.ceil": math.ceil,
     "math.floor": math.floor,
 }
-_METHODS: dict[str, Callable[..., Any]] = {
-    "lower": str.lower,
-    "upper": str.upper,
-    "startswith": str.startswith,
-    "endswith": str.endswith,
-    "keys": lambda table: table if isinstance(table, Recorded | dict) else table.keys(),
-    "size": lambda tensor, *axis: tensor.shape[axis[0]] if axis else tensor.shape,
-    "dim": lambda tensor: len(tensor.shape),
-    "numel": lambda tensor: math.prod(tensor.shape),
-    "sum": lambda mask: mask.true_count,
-    "any": lambda mask: mask.true_count > 0,
-    "all": lambda mask: mask.true_count == math.prod(mask.shape),
-    "item": lambda number: number + 0,
+_METHODS = {
+    *("lower", "upper", "startswith", "endswith"),  # of a text
+    *("keys", "size", "dim", "numel", "sum", "any", "all"),  # of a recorded value
 }
 _ATTRIBUTES: dict[str, Callable[[Any], Any]] = {
     "shape": lambda tensor: tensor.shape,
     "ndim": lambda tensor: len(tensor.shape),
 }
 _TYPES: dict[str, type] = {"int": int, "float": float, "str": str, "bool": bool}
-
-
-class Recorded:
-    """Stands for a value of which a crash recorded only the outline."""
-
-    def __init__(self, variable: Variable) -> None:
-        self.variable = variable
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return _known(self.variable.shape)
-
-    @property
-    def true_count(self) -> int:
-        return _known(self.variable.true_count)
-
-    @property
-    def is_all_true(self) -> bool:
-        return self.variable.true_count == math.prod(self.variable.shape or (-1,))
-
-    def __len__(self) -> int:
-        return self.shape[0] if self.variable.shape else _known(self.variable.length)
-
-    def __bool__(self) -> bool:
-        return _known(self.variable.length) > 0
-
-    def __contains__(self, key: object) -> bool:
-        keys = _known(self.variable.keys)
-        if key not in keys and (not isinstance(key, str) or self.variable.length != len(keys)):
-            raise Unknown  # only some of its keys were recorded
-        return key in keys
-
-    def __repr__(self) -> str:
-        return self.variable.summary
-
-    def __eq__(self, other: object) -> bool:
-        raise Unknown
-
-    def __hash__(self) -> int:
-        raise Unknown
-
-
-def value_of(variable: Variable) -> Any:
-    if variable.type == "NoneType":
-        return None
-    is_number = variable.number is not None and variable.shape is None
-    return variable.number if is_number else Recorded(variable)
 
 
 def operation_of(node: ast.expr) -> Applied | None:
@@ -139,9 +82,18 @@ def _call(node: ast.Call) -> Applied | None:
         case ast.Call(func=function) if ast.unparse(function) in _FUNCTIONS:
             return _FUNCTIONS[ast.unparse(function)], node.args
         case ast.Call(func=ast.Attribute(value=owner, attr=name)) if name in _METHODS:
-            return _METHODS[name], [owner, *node.args]
+            return _method(name), [owner, *node.args]
+        case ast.Call(func=ast.Attribute(value=owner, attr="item"), args=[]):
+            return operator.pos, [owner]
         case _:
             return None
+
+
+def _method(name: str) -> Callable[..., Any]:
+    def call(owner: Any, *arguments: Any) -> Any:
+        return getattr(owner, name)(*arguments)
+
+    return call
 
 
 def _on_numbers(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -177,11 +129,5 @@ def _is_one_of(kinds: tuple[type, ...]) -> Callable[[Any], bool]:
 
 def _item(items: Any, index: Any) -> Any:
     if (value := items[index]) is ...:
-        raise Unknown
-    return value
-
-
-def _known(value: Any) -> Any:
-    if value is None:
         raise Unknown
     return value

@@ -26,6 +26,7 @@ _READS_SETTINGS = re.compile(r"parse\w*args\w*|(?:safe_|full_)?load|compose")
 _CONVERTS = re.compile(r"\w*(?:dataclass|copy)|to_(?:container|object)|instantiate|vars|dict")
 _REFERENCE = re.compile(r"\$\{(?:oc\.select:)?([\w.]+)(?:,[^${}]*)?\}")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_MISSING = "???"  # to OmegaConf
 _DEEPEST = 16
 _MOST_REFERENCES = 5
 
@@ -49,14 +50,24 @@ class OptionNames:
     def __init__(self, config: Config | None, origins: Origins, *, has_values: bool) -> None:
         self._config, self._origins, self._has_values = config, origins, has_values
         self._by_last_key = defaultdict[str, list[str]](list)
-        for name in dict.fromkeys([*config.all_names(), *config.schema.fields]) if config else ():
+        options = [*config.all_names(), *config.schema.fields] if config else []
+        # A section competes too, or `config.optim` would be taken for some `other.optim: null`.
+        self._sections = {section for name in options for section in _sections(name)} - {*options}
+        for name in dict.fromkeys([*options, *sorted(self._sections)]):
             self._by_last_key[_keys(name)[-1]].append(name)
 
     def value(self, name: str) -> Any:
         if not self._config or not self._has_values:
             return UNKNOWN
         value = self._config.maybe(name, UNKNOWN)
+        if value == _MISSING:
+            return UNKNOWN
         return True if value == Flags.BARE else value
+
+    def is_telling(self, name: str) -> bool:
+        """Returns whether an option is worth naming where its part in a value is not known."""
+        is_set = self._config is not None and self._config.is_set(name)
+        return is_set or type(self.value(name)) in {int, float}
 
     def option(self, node: ast.expr, point: Point, seen: Any) -> str | None:
         """`seen` is its value at the crash, which tells options of one name apart."""
@@ -122,7 +133,13 @@ class OptionNames:
         if not (config := self._config):
             return None
         near = [*path.keys, *path.aliases, *path.classes]
-        around = [point.class_name, getattr(point.function, "name", ""), point.module.path.stem]
+        file = point.module.path
+        around = [
+            point.class_name,
+            getattr(point.function, "name", ""),
+            file.stem,
+            file.parent.name,
+        ]
         clues: list[Callable[[str], int]] = [
             lambda name: _is_built_as(config, name, path.classes),
             lambda name: _keys(name) == ending,
@@ -136,7 +153,7 @@ class OptionNames:
             best = max(map(clue, names), default=0)
             names = [name for name in names if clue(name) == best]
         sources = {_source_of(config, name) for name in names}
-        return sources.pop() if len(sources) == 1 else None
+        return sources.pop() if len(sources) == 1 and sources.isdisjoint(self._sections) else None
 
 
 def _keys(name: str) -> tuple[str, ...]:

@@ -5,7 +5,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ...options.program_source import last_name
-from .assignments import Branch, Changed, Origin, bound_inline, changed_by, last_change, origin_at
+from .assignments import (
+    Branch,
+    Changed,
+    Origin,
+    bound_inline,
+    changed_by,
+    last_change,
+    origin_at,
+    shared_names,
+)
 from .calls import (
     INITIALISERS,
     argument,
@@ -33,16 +42,17 @@ class Origins:
         """Goes back one step, and returns None where the source does not say."""
         if not (keys := variable_of(node)):
             return None
-        if point.index < len(point.block) and keys[0] in bound_inline(point.statement):
+        root, is_plain = keys[0], len(keys) == 1
+        is_inline = point.index < len(point.block) and root in bound_inline(point.statement)
+        if is_inline or (is_plain and root in shared_names(point.module)):
             return Changed(point)
         if change := last_change(keys, point):
             return origin_at(node, change)
-        function = point.function
-        if keys[0] == "self" and len(keys) > 1:
+        if root == "self" and not is_plain:
             return self._of_attribute(node, point)
-        if function and keys[0] in parameters_of(function):
-            return self._argument(keys[0], point) if len(keys) == 1 else None
-        if last_change(keys[:1], point) or not (outside := self._around(point)):
+        if point.function and root in parameters_of(point.function):
+            return self._argument(root, point) if is_plain else None
+        if last_change((root,), point) or not (outside := self._around(point)):
             return None
         return self.of(node, outside)
 
@@ -133,13 +143,14 @@ class Origins:
         ]
         if setters:
             return _of_setters(node, setters)
-        if len(keys) > 2:
+        _, name, *deeper = keys
+        if deeper:
             return None
-        if found := _of_class_body(keys[1], classes, methods):
+        if found := _of_class_body(name, classes, methods):
             return found
         # A dataclass gets each field under its own name.
         made = None if self._constructor(point) else self.construction(point)
-        return made and keyword_argument(keys[1], made)
+        return made and keyword_argument(name, made)
 
     def _earlier(
         self, methods: list[tuple[Function, Point]], point: Point

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ....triage.core.secrets import is_secret
-from .operations import Recorded
+from .recorded import Recorded
 from .syntax import code
 from .terms import UNKNOWN
 

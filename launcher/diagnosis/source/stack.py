@@ -14,13 +14,13 @@ from ....triage.parsing.log import Log
 from ....triage.parsing.tracebacks import Raised
 from ...options.program_source import Module, last_name
 from .files import SourceFiles
-from .messages import fits, pieces_of
+from .messages import fits, likeness, pieces_of
 from .points import Point, point_at
 from .syntax import header_of
 
 _LONGEST_MESSAGE = 2000
 _SHORTEST_START = 30  # of a source line that a paste has truncated or wrapped
-_MOST_REPEATS = 50
+_MOST_REPEATS = 200
 _INLINE = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>", "<lambda>"}
 
 
@@ -119,16 +119,22 @@ class Stack:
         return None
 
     def _statement_in(self, module: Module, depth: int) -> tuple[Point, int] | None:
-        """Takes the frame's own line if that fits, and else the only other one that does."""
+        """Of the lines that fit best, takes the frame's own, or else the only one."""
         frame = self.frames[depth]
-        own = point_at(module, frame.line, depth)
         lines = list(self._lines_like(frame, module, depth))
-        is_trusted = not frame.source and self.files.direct is not None
-        if own and (frame.line in lines or is_trusted) and self._fits(own):
-            return own, frame.line
+        if not frame.source and self.files.direct:  # a run of our own read this very file
+            lines = [frame.line]
+        lines.sort(key=lambda line: abs(line - frame.line))
         points = ((point_at(module, line, depth), line) for line in lines[:_MOST_REPEATS])
-        others = [(point, line) for point, line in points if point and self._fits(point)]
-        return others[0] if len(others) == 1 and len(lines) <= _MOST_REPEATS else None
+        fitting = [(point, line) for point, line in points if point and self._fits(point)]
+        best = max((self._likeness(point) for point, _ in fitting), default=0)
+        fitting = [pair for pair in fitting if self._likeness(pair[0]) == best]
+        is_only = len(fitting) == 1 and len(lines) <= _MOST_REPEATS
+        return fitting[0] if is_only or (fitting and fitting[0][1] == frame.line) else None
+
+    def _likeness(self, point: Point) -> float:
+        is_innermost = point.depth == self.innermost
+        return likeness(pieces_of(point.statement), self.message) if is_innermost else 0
 
     def _lines_like(self, frame: Frame, module: Module, depth: int) -> Iterator[int]:
         """Without the frame's source, only the message can tell its statement."""

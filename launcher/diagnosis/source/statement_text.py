@@ -10,9 +10,9 @@ from ...options.program_source import last_name
 from .emptiness import is_empty, kept_items, selection, why_empty
 from .failure import Failure
 from .operands import Operand, feeding_sentences, operands_of, variables_in
-from .operations import Recorded
 from .phrases import joined, keys_in, quoted
 from .points import Expression
+from .recorded import Recorded
 from .stack import Place
 from .syntax import variable_of
 from .terms import UNKNOWN
@@ -166,8 +166,9 @@ class _Statement:
     def _lacks(
         self, owner: ast.expr, index: ast.expr, key: str, keys: list[str], table: Any
     ) -> list[str]:
-        total = table.variable.length if isinstance(table, Recorded) else len(table)
-        start = "Its keys are" if total in {None, len(keys)} else f"Among its {total} keys are"
+        is_recorded = isinstance(table, Recorded)
+        total = len(keys) + table.variable.unlisted_keys if is_recorded else len(table)
+        start = "Its keys are" if total == len(keys) else f"Among its {total} keys are"
         sentences = [
             f"{quoted(owner)} has no key `{key[:80]}`.",
             f"{start} {', '.join(f'`{item}`' for item in keys)}.",

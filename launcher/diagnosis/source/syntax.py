@@ -8,12 +8,16 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 _LONGEST_QUOTE = 160
 _OPPOSITES: dict[type[ast.cmpop], type[ast.cmpop]] = {
     ast.Eq: ast.NotEq,
+    ast.NotEq: ast.Eq,
     ast.Lt: ast.GtE,
+    ast.GtE: ast.Lt,
     ast.Gt: ast.LtE,
+    ast.LtE: ast.Gt,
     ast.Is: ast.IsNot,
+    ast.IsNot: ast.Is,
     ast.In: ast.NotIn,
+    ast.NotIn: ast.In,
 }
-_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 
 
 def member(node: ast.AST) -> tuple[ast.expr, str] | None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ...options.config import Unknown
+from .recorded import Recorded
 
 Changes = Mapping[str, Any]  # by option
 
@@ -17,6 +18,7 @@ class Term:
 
     option: str | None = None  # whose value it is, unchanged
     is_observed = False
+    is_contradicted = False  # the crash shows another value than the settings give
 
     def __init__(self, inputs: Sequence[Term] = ()) -> None:
         # Only one such step counts, or else every option would feed every value.
@@ -27,6 +29,7 @@ class Term:
     def _inherit(self, inputs: Sequence[Term]) -> None:
         self.options = _each_once(term.options for term in inputs)
         self.exact_options = _each_once(term.exact_options for term in inputs)
+        self.is_contradicted = any(term.is_contradicted for term in inputs)
 
     def value(self, changes: Changes) -> Any:
         """Raises Unknown where there is none."""
@@ -138,21 +141,25 @@ class Observed(Term):
         self._seen, self._formula = seen, formula
         self.option, self.is_observed = formula.option, True
         expected = formula.maybe()
-        self.is_contradicted = expected is not UNKNOWN and not is_same(expected, seen)
-        # A message prints the text "5" as it prints the number.
-        if expected is not UNKNOWN and not self.is_contradicted and _is_plain(seen):
+        agrees = expected is not UNKNOWN and is_same(expected, seen)
+        self._is_formula_wrong = expected is not UNKNOWN and not agrees
+        self.is_contradicted |= self._is_formula_wrong
+        # A message prints the text "5" as it prints the number, and a record has only its length.
+        if agrees and (_is_plain(seen) or isinstance(expected, str)):
             self._seen = expected
 
     def value(self, changes: Changes) -> Any:
         if self.reads.isdisjoint(changes):
             return self._seen
-        if self.is_contradicted:
+        if self._is_formula_wrong:
             raise Unknown
         return self._formula.value(changes)
 
 
 def is_same(expected: Any, seen: Any) -> bool:
-    """Returns False only where two plain values differ."""
+    """Returns False only where the two are known to differ."""
+    if isinstance(seen, Recorded):
+        return seen.could_be(expected)
     if not _is_plain(seen) or not _is_plain(expected):
         return (expected is None) == (seen is None)
     return expected == seen or str(expected) == str(seen)

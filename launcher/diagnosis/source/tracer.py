@@ -7,10 +7,11 @@ from ....triage.core.crash_values import Variable
 from ...options.config import Config
 from .assignments import Branch, Changed, last_change
 from .messages import pieces_of, printed_values
-from .operations import operation_of, value_of
+from .operations import operation_of
 from .option_names import OptionNames
 from .origins import Origins
 from .points import Expression, Point
+from .recorded import value_of
 from .stack import Place, Stack
 from .syntax import member, variable_of
 from .terms import UNKNOWN, Choice, Literal, Logic, Not, Observed, Operation, OptionValue, Term
@@ -106,9 +107,12 @@ class Tracer:
             case ast.IfExp(test=test, body=then, orelse=otherwise):
                 return Choice(*terms(test, then, otherwise))
             case _:
-                if applied := operation_of(node):
-                    return Operation(applied[0], terms(*applied[1]))
-                return Term(terms(*_inputs(node)))
+                if not (applied := operation_of(node)):
+                    return Term(terms(*_inputs(node)))
+                operands = terms(*applied[1])
+                # An option that names a column does not give the column's value.
+                is_look_up = isinstance(node, ast.Subscript) and operands[0].maybe() is UNKNOWN
+                return Term(operands) if is_look_up else Operation(applied[0], operands)
 
     def _of_variable(self, node: ast.expr, point: Point, depth: int, known: Any) -> Term | None:
         match self.origins.of(node, point):
