@@ -15,6 +15,7 @@ from ..options.config import Config
 from ..options.rules import finding, manual_fix
 from ..settings import UNKNOWN_START, Settings, container_of
 from ..settings.requirements import is_requirement, package_in
+from .combination_rules import combination_findings
 from .interpreter import why_uncertain
 from .version_rules import version_findings
 
@@ -84,6 +85,8 @@ def software_findings(
         )
     elif with_versions:
         yield from version_findings(config, found, pending)
+        settled = {name: text for name, text in found.versions.items() if name not in pending}
+        yield from combination_findings(config, settled)
 
 
 def pending_packages(settings: Settings) -> dict[str, str]:

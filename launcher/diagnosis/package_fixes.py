@@ -46,6 +46,11 @@ def _without_installs(fixes: Sequence[Fix], why: str) -> tuple[Fix, ...]:
     return tuple(as_advice(fix, why) if fix.packages else fix for fix in fixes)
 
 
+def _is_decided(finding: Finding) -> bool:
+    """Returns whether the diagnosis of its versions has already said which package to move."""
+    return "move" in finding.values or "combination" in finding.values
+
+
 class _PackageFixes:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -56,7 +61,7 @@ class _PackageFixes:
         missing, fixes = _NO_MODULE.search(message), list(finding.fixes)
         if missing and (own := self._own_module_fix(missing[1])):
             fixes = [own, *(fix for fix in fixes if not fix.packages)]
-        elif message and (installed := self._installed):
+        elif message and not _is_decided(finding) and (installed := self._installed):
             is_absent = missing is not None and (
                 "." not in missing[1] or _is_absent(missing[1], installed)
             )

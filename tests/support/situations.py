@@ -66,6 +66,13 @@ def old_vllm(settings, test):
     return replace(settings, env={"PYTHONPATH": str(test.folder)})
 
 
+def bad_combination(settings, test):
+    for name, version in {"transformers": "4.52.4", "torch": "2.4.1"}.items():
+        metadata = f"Name: {name}\nVersion: {version}\n"
+        write_files(test.folder, {f"{name}-{version}.dist-info/METADATA": metadata})
+    return replace(settings, env={"PYTHONPATH": str(test.folder)})
+
+
 def little_shared_memory(settings, test):
     test.monkeypatch.setattr(machine_rules, "_LEAST_SHARED_MEMORY", 1 << 60)
     return settings
@@ -120,6 +127,7 @@ SITUATIONS = {
     "an interpreter that fails": lambda settings, _: replace(settings, interpreter="false"),
     "a cluster": lambda settings, _: replace(settings, ray_address="http://127.0.0.1:8265"),
     "vLLM 0.6.3": old_vllm,
+    "transformers 4.52 with torch 2.4": bad_combination,
     "a package that is not installed yet": lambda settings, _: replace(
         settings, packages=("einops",)
     ),

@@ -39,12 +39,12 @@ class Installed(NamedTuple):
         found = self.distributions.get(normalized(package))
         return found and found.version
 
-    def needs(self, texts: Iterable[str]) -> Iterator[Requirement]:
-        """Yields the requirements that hold for this interpreter, without those of extras."""
+    def needs(self, texts: Iterable[str], extra: str = "") -> Iterator[Requirement]:
+        """Yields the requirements that hold for this interpreter, with only that extra's."""
         markers = {
             "python_full_version": self.python_version,
             "python_version": ".".join(self.python_version.split(".")[:2]),
-            "extra": "",
+            "extra": extra,
         }
         for text in texts:
             with suppress(InvalidRequirement, ValueError):
