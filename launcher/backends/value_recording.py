@@ -19,7 +19,7 @@ _KEEPER = str(_HOOK / "keep_hook.sh")
 # Python takes it for the same folder. It tells the hook that the run had no PYTHONPATH.
 _FOR_AN_EMPTY_PATH = f"{_HOOK}/."
 _ANSWERS = {"1": True, "true": True, "0": False, "false": False}
-_SPECIAL = f"{os.pathsep}$`\\"  # in PYTHONPATH or BASH_ENV
+_EXPANDED = set("$`~\\")  # in BASH_ENV
 
 
 def require_valid_switch(env: Mapping[str, str]) -> None:
@@ -30,14 +30,17 @@ def require_valid_switch(env: Mapping[str, str]) -> None:
 def with_recorder(env: Mapping[str, str], run_folder: Path) -> dict[str, str]:
     """Returns a run's complete environment, which may be inherited from another run."""
     changed = {name: text for name, text in env.items() if name != _FOLDER_VARIABLE}
-    if not _is_recording(env) or any(character in str(_HOOK) for character in _SPECIAL):
+    if not _is_recording(env) or os.pathsep in str(_HOOK):
         return changed
     users = env.get("PYTHONPATH")
     changed["PYTHONPATH"] = prepended([str(_HOOK)], users) if users else _FOR_AN_EMPTY_PATH
     changed[_FOLDER_VARIABLE] = str(run_folder.absolute() / VALUES_FOLDER)
-    if env.get("BASH_ENV", _KEEPER) != _KEEPER:
-        changed[_USERS_BASH_ENV] = env["BASH_ENV"]
-    return changed | {"BASH_ENV": _KEEPER}
+    start_up = env.get("BASH_ENV", _KEEPER)
+    if start_up == _KEEPER:
+        return changed | {"BASH_ENV": _KEEPER}
+    if _EXPANDED.intersection(start_up):  # only Bash itself can tell which file that is
+        return changed
+    return changed | {"BASH_ENV": _KEEPER, _USERS_BASH_ENV: start_up}
 
 
 def _is_recording(env: Mapping[str, str]) -> bool:

@@ -4,7 +4,8 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache
+from pathlib import Path
 
 from ...triage.core.crash_values import FrameValues, RecordedCrash, Variable
 from ...triage.core.findings import Finding
@@ -21,14 +22,16 @@ _MOST_FILES = 512  # the recorder keeps half as many
 
 
 def recorded_crashes(run: Run) -> tuple[RecordedCrash, ...]:
-    """Returns every exception on record. A damaged file, or one of a newer format, is left out."""
-    paths = []
-    with suppress(OSError):
-        paths = sorted((run.folder / VALUES_FOLDER).glob("*.json"), key=lambda at: stamp(at) or 0)
-    if not paths:
-        return ()
     learn_secrets(run.log)
-    masked = lru_cache(maxsize=None)(Masker())
+    return crashes_stored_in(run.folder / VALUES_FOLDER)
+
+
+def crashes_stored_in(folder: Path) -> tuple[RecordedCrash, ...]:
+    """Returns every exception on record. A damaged file, or one of a newer format, is left out."""
+    paths: list[Path] = []
+    with suppress(OSError):
+        paths = sorted(folder.glob("*.json"), key=lambda path: stamp(path) or 0)
+    masked = cache(Masker())
     crashes = [crash for path in paths[-_MOST_FILES:] for crash in _crashes_in(read_small(path))]
     return tuple(
         replace(crash, frames=tuple(_without_secrets(frame, masked) for frame in crash.frames))

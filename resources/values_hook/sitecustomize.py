@@ -32,6 +32,10 @@ def _load(spec: "Any") -> "Any":
 
 
 def _record(error: object, is_final: bool) -> None:
+    # After Ctrl+C, an import can make Python forget to end by that signal.
+    is_interrupted = getattr(sys, "last_type", None) is KeyboardInterrupt
+    if is_interrupted or not issubclass(type(error), Exception):
+        return
     try:
         if _PACKAGE not in sys.modules:
             _load(PathFinder.find_spec(_PACKAGE, [_HERE]))

@@ -102,8 +102,8 @@ class CpuProject:
         return [
             process.info["cmdline"]
             for process in psutil.process_iter(["environ", "cmdline"])
-            if (variables := process.info["environ"] or {}).get("PYTHONPATH") == self.search_path
-            and variables.get("HOME") == str(self.home)
+            if (variables := process.info["environ"] or {}).get("HOME") == str(self.home)
+            and variables.get("PYTHONPATH", "").endswith(self.search_path)
         ]
 
     def stop_at_pause(self, run):

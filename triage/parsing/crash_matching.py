@@ -3,7 +3,8 @@
 import re
 from binascii import crc32
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from ..core.crash_values import FrameValues, RecordedCrash
 from .frames import Frame, library_of
@@ -51,10 +52,10 @@ def _own_frames(
     if _has_same_values(first, latest):
         return first.frames[: places[0] + 1]
     # Only the first and the latest of a process's repeats are recorded.
-    repeats = [other for other in log.exceptions if _looks(other) == _looks(raised)]
-    if raised is repeats[0]:
+    if _leads_its_repeats(raised, log.exceptions):
         return first.frames[: places[0] + 1]
-    return latest.frames[: latest_places[0] + 1] if raised is repeats[-1] else ()
+    is_last = _leads_its_repeats(raised, reversed(log.exceptions))
+    return latest.frames[: latest_places[0] + 1] if is_last else ()
 
 
 def _has_class_and_message(crash: RecordedCrash, raised: Raised) -> bool:
@@ -69,7 +70,9 @@ def _printed_places(crash: RecordedCrash, raised: Raised) -> list[int]:
     """Returns where the printed frames are in the record, innermost first, if they all are."""
     places: list[int] = []
     end = len(crash.frames)
-    for frame in reversed([frame for frame in raised.frames if frame.function]):
+    # Python folds a recursion's equal frames, so they count as one.
+    printed = [frame for frame, _ in groupby(raised.frames) if frame.function]
+    for frame in reversed(printed):
         at = next((at for at in reversed(range(end)) if _is_same(crash.frames[at], frame)), None)
         if at is None:
             # Where the record has no more frames, the others are those of another process.
@@ -116,6 +119,10 @@ def _agreement(crash: RecordedCrash, origin: tuple[int | None, ...]) -> int:
 
 def _has_same_values(first: RecordedCrash, second: RecordedCrash) -> bool:
     return repr(first.frames) == repr(second.frames)  # a NaN is not equal to itself
+
+
+def _leads_its_repeats(raised: Raised, exceptions: Iterable[Raised]) -> bool:
+    return next((other for other in exceptions if _looks(other) == _looks(raised)), None) is raised
 
 
 def _looks(raised: Raised) -> object:

@@ -137,11 +137,10 @@ def _bases(cls: Any) -> tuple[Any, ...]:
 
 def _own_attributes(value: Any) -> Any:
     getter = class_attribute(class_of(value), "__dict__")
-    if class_of(getter) is GetSetDescriptorType or class_of(getter) is MemberDescriptorType:
-        # A proxy that is written in C may forward its `__dict__`, but has no room for one.
-        if _OF_TYPE["__dictoffset__"].__get__(class_of(value)):
-            return getter.__get__(value)
-    return MISSING
+    is_plain = is_a(getter, (GetSetDescriptorType, MemberDescriptorType))
+    # A proxy that is written in C may forward its `__dict__`, but has no room for one.
+    has_room = _OF_TYPE["__dictoffset__"].__get__(class_of(value))
+    return getter.__get__(value) if is_plain and has_room else MISSING
 
 
 def _unless_computed(declared: Any) -> Any:

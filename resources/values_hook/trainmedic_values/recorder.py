@@ -12,7 +12,7 @@ from typing import Any
 from .arrays import ArrayReader, without_torch_hooks
 from .exceptions import chain_of, is_gpu_error, message_check, traceback_of, worth_recording
 from .frames import chosen, levels_of, place_of, variables_of
-from .objects import class_name, class_of, is_a, stored
+from .objects import class_name, class_of, stored
 from .store import Store
 
 _SECONDS_PER_RECORD = 1.0
@@ -25,11 +25,9 @@ _recorders: dict[int, _Recorder] = {}  # by process, since a forked one starts a
 
 def record(error: Any, folder: str, is_final: bool) -> None:
     """`is_final` says that the exception ends the process."""
-    if is_a(error, BaseException):
-        if os.getpid() not in _recorders:
-            _recorders.setdefault(os.getpid(), _Recorder(folder))
-        with without_torch_hooks():
-            _recorders[os.getpid()].record(error, is_final)
+    if os.getpid() not in _recorders:
+        _recorders.setdefault(os.getpid(), _Recorder(folder))
+    _recorders[os.getpid()].record(error, is_final)
 
 
 class _Allowance:
@@ -56,11 +54,12 @@ class _Recorder:
         self._is_busy = False  # a signal handler or a finalizer may format an exception meanwhile
         self._tracebacks: set[int] = set()
         self._final: Any = None
+        self._last_written = ""
         self._outdated: set[object] = set()  # whose latest record says that it has no values
 
     def record(self, error: Any, is_final: bool) -> None:
         chain = chain_of(error)
-        if any(map(is_gpu_error, chain)):
+        if self._arrays.may_use_gpu and any(map(is_gpu_error, chain)):
             self._arrays.may_use_gpu = False
         if error is self._final or not self._lock.acquire(timeout=_SECONDS_PER_RECORD):
             return
@@ -94,8 +93,14 @@ class _Recorder:
             return
         try:
             self._arrays.begin()
-            crashes = [self._crash(error, levels[at], deadline) for at, error in enumerate(errors)]
-            self._store.write((looks, is_repeat), {"process": _process(), "crashes": crashes})
+            with without_torch_hooks():
+                crashes = [
+                    self._crash(item, levels[at], deadline) for at, item in enumerate(errors)
+                ]
+            # One exception is often formatted more than once.
+            if (content := repr(crashes)) != self._last_written:
+                self._store.write((looks, is_repeat), {"process": _process(), "crashes": crashes})
+                self._last_written = content
         finally:
             self._allowance.spend(time.monotonic() - started)
 

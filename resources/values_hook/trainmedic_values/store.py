@@ -37,8 +37,8 @@ class Store:
         if slot in self._files:
             _remove(self._files.pop(slot))
         try:
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(content)
+            draft.touch(mode=0o600)
+            draft.write_bytes(content)
             draft.replace(path)
         finally:
             _remove(draft)

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -46,6 +46,28 @@ _HELPERS: dict[str, Any] = {
 class _OrNone(dict[Any, Any]):
     def __missing__(self, key: str) -> None:
         return None
+
+
+class _Variables(Sequence[Variable]):
+    """Holds what a run recorded of one exception, innermost first. Few templates ask for it."""
+
+    def __init__(self, hit: Hit, log: Log, known: KnownOptions) -> None:
+        self._raised, self._log, self._crashes = hit.raised, log, known.crashes
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._found[index]
+
+    @cached_property
+    def _found(self) -> list[Variable]:
+        if not self._crashes:
+            return []
+        from ...parsing.crash_matching import values_of  # a paste never needs it
+
+        frames = values_of(self._raised, self._log, self._crashes)
+        return [variable for frame in reversed(frames) for variable in frame.variables]
 
 
 class SignatureRenderer:
@@ -134,15 +156,6 @@ class SignatureRenderer:
     def _version_of(self, package: str) -> str | None:
         return self._known.versions.get(package) or self._log.versions.get(package)
 
-    def _variables(self) -> list[Variable]:
-        """Returns what the run recorded of this exception, from the innermost frame on."""
-        if not self._known.crashes:
-            return []
-        from ...parsing.crash_matching import values_of  # a paste never needs it
-
-        frames = values_of(self._hit.raised, self._log, self._known.crashes)
-        return [variable for frame in reversed(frames) for variable in frame.variables]
-
     def _holds(self, condition: str | None) -> bool:
         return condition is None or bool(evaluate(condition, self._context))
 
@@ -156,7 +169,8 @@ class SignatureRenderer:
         nearby = self._log.frames_near(self._hit)
         own = users_frame(frames)
         framework = self._known.framework or self._log.framework
-        names, variables = self._option_names(), self._variables()
+        names = self._option_names()
+        variables = _Variables(self._hit, self._log, self._known)
         captures = {name for pattern in self._signature.patterns for name in pattern.names}
 
         def mentions(words: str) -> bool:
