@@ -14,6 +14,7 @@ _LESSER_CHECKS = (
     "never-saves",
     "no-metrics",
     "empty-timeline",
+    "unknown-value",
 )
 
 
