@@ -58,6 +58,24 @@ def test_many_outlived_errors_do_not_hide_the_last():
     assert cause.evidence.line == (outlived + CHATTER).count("\n") + 4
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "python: attention.cu:41: void launch(): Assertion `heads % 8 == 0' failed.",
+        "LLVM ERROR: no such target",
+    ],
+)
+def test_an_unknown_fatal_line_in_the_middle_is_found(line):
+    (cause,) = errors(read_log(f"{CHATTER}{line}\n{CHATTER}"))
+    assert cause.evidence.line == 60_001
+
+
+def test_a_command_after_a_long_setup_is_recovered():
+    command = "python3 -m verl.trainer.main_ppo trainer.n_gpus_per_node=4"
+    report = diagnose_log(read_log(f"{CHATTER}+ {command}\n{CHATTER}{traceback(EMPTY)}"))
+    assert " ".join(report.settings.command) == command
+
+
 def test_one_huge_line():
     (cause,) = errors(read_log("word " * 600_000 + EMPTY + " word" * 600_000))
     assert (cause.kind, cause.evidence.line) == ("empty-reduction", 1)

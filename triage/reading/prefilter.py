@@ -23,6 +23,19 @@ _BATCH = 8
 _MOST_THREADS = 8  # more would wait for the one that reads
 
 _TRACEBACK = 0  # the first of the anchors
+# A job's setup can print more than the head holds, before `set -x` or a launcher shows the command.
+_COMMANDS = (
+    *("+ python", "+ torchrun ", "+ deepspeed ", "+ accelerate launch ", "+ ray job submit "),
+    *("+ llamafactory-cli ", "+ swift ", "+ trl ", "] cmd = "),
+)
+# Native code ends a process with these, and no signature need know the rest of the line.
+_FATAL_LINES = (
+    *("Assertion `", "Assertion '", "Assertion failed: ", "Fatal Python error: ", "  what():  "),
+    *("terminate called ", "Check failed: ", "LLVM ERROR: ", "OMP: Error #", "MKL FATAL ERROR: "),
+    *(" panicked at ", "MPI_ABORT was invoked", "*** An error occurred in MPI_", "GPUassert: "),
+    *("stack smashing detected", "Cuda error ", "CUDA error ", "Cuda failure ", "NCCL failure "),
+    *("NCCL error ", ": symbol lookup error: ", ": error while loading shared libraries: "),
+)
 
 
 class Part(NamedTuple):
@@ -79,7 +92,9 @@ def prefilter(
 
 
 def _anchors(literals: Iterable[str]) -> list[bytes]:
-    messages = sorted({literal[:_LONGEST_ANCHOR] for literal in literals})
+    messages = sorted(
+        {literal[:_LONGEST_ANCHOR] for literal in chain(literals, _COMMANDS, _FATAL_LINES)}
+    )
     return [text.encode() for text in ("Traceback (most recent call last)", *messages)]
 
 
