@@ -12,11 +12,13 @@ from .output import CANNOT_DO_THE_JOB, Output, discard
 
 _INTERRUPTED = 130
 _NEW_OBJECTS_PER_COLLECTION = 20_000
+_IN_A_DIAGNOSIS = 500_000  # it keeps nearly all that it makes, until it ends
 
 
 def run() -> int:
     """Starts the program. Most subcommands end sooner than collecting garbage would pay."""
-    gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
+    is_diagnosis = sys.argv[1:2] == ["diagnose"]
+    gc.set_threshold(_IN_A_DIAGNOSIS if is_diagnosis else _NEW_OBJECTS_PER_COLLECTION)
     status = main()
     gc.freeze()
     return status
