@@ -1,12 +1,17 @@
 """Mocks an OpenAI-compatible server on loopback, in the format that `transformers serve` writes."""
 
 import json
+import sys
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+from support.shell_runs import ended
+from trainmedic.launcher.actions.request import Launch
+from trainmedic.launcher.actions.start import start
 from trainmedic.launcher.host.preferences import Preferences
+from trainmedic.launcher.settings import Settings
 
 WAIT = object()  # the reply stands still until the test lets it go on, or the client leaves
 BREAK = object()  # the connection ends in the middle of the body
@@ -133,3 +138,8 @@ def build(width, heads):
         raise RuntimeError(f"the lattice is askew for {os.environ.get('MY_SERVICE_TOKEN')}")
 build(given.width, given.heads)
 """
+
+
+def failed_run(folder, command=(sys.executable, "train.py", "--heads", "5"), **env):
+    (folder / "train.py").write_text(ODD_TRAINER)
+    return ended(start(Launch(Settings(command, str(folder), env=env), "odd")))
