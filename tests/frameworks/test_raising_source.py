@@ -88,7 +88,10 @@ def test_trls_computed_batch_is_traced_to_its_flags(framework_python, call):
 
 def test_swifts_condition_is_traced_to_its_flag(framework_python, tiny_model, call, tmp_path):
     (tmp_path / "rows.jsonl").write_text('{"messages": [{"role": "user", "content": "a"}]}\n')
-    options = f"sft --model {tiny_model} --dataset rows.jsonl --use_cpu true --packing true"
+    options = (
+        f"sft --model {tiny_model} --model_type llama --template chatml --check_model false "
+        "--dataset rows.jsonl --use_cpu true --packing true"
+    )
     program = framework_python("swift").with_name("swift")
     cause = call("run", "--force", "--wait", "--", program, *options.split())["findings"][0]
     assert "/swift/" in cause["raising_source"]["path"]

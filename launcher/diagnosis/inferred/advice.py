@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from ....triage.core.findings import Fix, Safety
+from ....triage.core.findings import Fix
 from ....triage.core.secrets import is_secret
 from ...options.values import guessed, shown
-from .crash import Crash
+from .crash import Crash, safety_of
 
 _SENTENCE_END = re.compile(r"(?<=[\w`'\")][.;!])\s+")
 _ASKS = re.compile(
@@ -24,7 +24,6 @@ _SETTINGS = (
 _VARIABLE = re.compile(r"[A-Z][A-Z\d]*(?:_[A-Z\d]+)+")
 # These only make an error say more, or decide which code is loaded.
 _NO_FIX = re.compile(r"DEBUG|VERBOS|_LOGS?$|FULL_ERROR|TRACE|LAUNCH_BLOCKING|_DSA$|^LD_|PATH$")
-_LOOSENS = re.compile(r"(?i)trust|weights_only|unsafe|insecure|allow|verify")
 _DETAIL = "The error's message asks for this."
 
 
@@ -40,7 +39,7 @@ def advised_fixes(crash: Crash) -> Iterator[Fix]:
 
 
 def _fix(crash: Crash, name: str, text: str | None) -> Fix | None:
-    safety: Safety = "needs-trust" if _LOOSENS.search(name) else "changes-training"
+    safety = safety_of(name)
     option = crash.options.option(name) or crash.options.option(name.rpartition(".")[2])
     if not option:
         is_variable = _VARIABLE.fullmatch(name) and not _NO_FIX.search(name)

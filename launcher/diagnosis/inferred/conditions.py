@@ -1,6 +1,7 @@
 """Finds a value for one option with which the program gets past the condition that raised."""
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,13 +13,15 @@ from ..source.guards import Guard, guards_beside
 from ..source.operands import operands_of
 from ..source.syntax import code
 from ..source.terms import UNKNOWN, Term
-from .crash import Crash
+from .crash import Crash, safety_of
 
 _FARTHEST = 256  # of the integers that are tried on each side of a value
 _DOUBLINGS = 20
 _MOST_OPTIONS = 8
 _MOST_GUARDS = 40
 _SIMILARITY = 0.7
+# Such a switch gets past the test and leaves the problem.
+_SILENCES = re.compile(r"(?i)(?:^|[._-])(?:ignore|suppress|strict|(?:skip|no|disable)\w*_check)")
 _HARDWARE = (Role.GPU_COUNT, Role.NODE_COUNT)
 
 
@@ -37,7 +40,8 @@ def condition_fixes(crash: Crash) -> Iterator[Fix]:
             change = {name: candidate}
             if escape.truth(change) and all(_allows(other, change) for other in others):
                 is_met = any(term.truth(change) for term in own)
-                yield crash.setting(name, candidate, _detail(guard, is_met=is_met))
+                detail = _detail(guard, is_met=is_met)
+                yield crash.setting(name, candidate, detail, safety_of(name))
                 break
 
 
@@ -76,7 +80,7 @@ def _in_order_of_blame(crash: Crash, names: tuple[str, ...], own: list[Term]) ->
     config = crash.config
     intended = set(map(config.name, (Role.TOTAL_STEPS, Role.ON_CPU, *_HARDWARE)))
     return sorted(
-        filter(crash.may_change, names),
+        (name for name in names if crash.may_change(name) and not _SILENCES.search(name)),
         key=lambda name: (
             name in intended,
             not config.is_set(name),
@@ -104,7 +108,7 @@ def _candidates(crash: Crash, name: str, value: Any, named: list[Any]) -> list[A
     if isinstance(value, float):
         scaled = [-value, *(value / factor for factor in (10, 100, 1000))]
         return [*usuals, *scaled, *(other for other in named if type(other) in {int, float})]
-    texts = [other for other in named if isinstance(other, str)]
+    texts = [other for other in named if isinstance(other, str) and other != value]
     texts += crash.options.described(name).choices
     meant = closest(value, texts, _SIMILARITY) if isinstance(value, str) else None
     return [*([meant] if meant else []), *usuals, *texts]

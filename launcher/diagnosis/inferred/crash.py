@@ -20,8 +20,15 @@ from ..source.stack import Place, raised_by
 from ..source.syntax import keys_of, member
 
 _LONGEST_MESSAGE = 2000
+_MOST_OWN_FRAMES = 30
 # Another value for one of these makes another experiment, or loses one.
 _IDENTITY = (Role.MODEL, Role.TRAIN_FILES, Role.OUTPUT_FOLDER, Role.RESUME, Role.SCRIPT)
+_LOOSENS = re.compile(r"(?i)trust|weights_only|unsafe|insecure|allow|verify")
+
+
+def safety_of(name: str) -> Safety:
+    """Returns the safety of a guessed change to this option or variable."""
+    return "needs-trust" if _LOOSENS.search(name) else "changes-training"
 
 
 class Crash:
@@ -38,7 +45,8 @@ class Crash:
         self.exception = self.failure.stack.exception if self.failure else ""
         frames = raised.all_frames if raised else []
         self._innermost = len(frames) - 1
-        self._own_depths = [depth for depth, frame in enumerate(frames) if not library_of(frame)]
+        own = [depth for depth, frame in enumerate(frames) if not library_of(frame)]
+        self._own_depths = own[-_MOST_OWN_FRAMES:]
         self.is_in_own_code = self._innermost in self._own_depths
 
     @property

@@ -6,11 +6,10 @@ from dataclasses import replace
 from ....triage.core.findings import Finding
 from ....triage.parsing.log import Log
 from ...host.app_log import logged
-from .condition_text import condition_sentences, condition_title
+from .condition_text import condition_sentences, condition_title, has_facts
 from .excerpt import raising_source
 from .failure import Failure, SourceContext
 from .files import SourceFiles
-from .operands import operands_of
 from .stack import Place, raised_by
 from .statement_text import statement_sentences
 from .unwritten import unwritten_method
@@ -42,7 +41,7 @@ def _explained(finding: Finding, failure: Failure) -> Finding:
     values = statement_sentences(failure, place)
     unwritten = unwritten_method(failure, place)
     is_recognised = finding.source != "inference"
-    adds_facts = guard and (not is_recognised or operands_of(guard.needed, failure.tracer))
+    adds_facts = guard and (not is_recognised or has_facts(failure, guard))
     reasons = condition_sentences(failure, guard) if guard and adds_facts else []
     reasons += [unwritten.sentence] if unwritten else []
     reasons += [f"A comment there says: “{source.comment}”"] if source.comment else []

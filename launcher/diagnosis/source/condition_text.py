@@ -17,7 +17,26 @@ def condition_sentences(failure: Failure, guard: Guard) -> list[str]:
         seen = [item for item in operands if item.term.is_observed]
         warning = "These settings would get past that, so the program had other values."
         return [_needs(failure, guard, seen), *feeding_sentences(operands, tracer), warning]
-    return [_needs(failure, guard, operands), *feeding_sentences(operands, tracer)]
+    sentences = [_needs(failure, guard, operands), *feeding_sentences(operands, tracer)]
+    return [*sentences, *_why_it_is_tested(failure, guard, operands)]
+
+
+def has_facts(failure: Failure, guard: Guard) -> bool:
+    """Returns whether any operand has a known value or option."""
+    return bool(operands_of([*guard.needed, *guard.entered], failure.tracer))
+
+
+def _why_it_is_tested(failure: Failure, guard: Guard, said: list[Operand]) -> list[str]:
+    """Names the nearest `if` around the guard that depends on something further."""
+    known = {code(operand.node) for operand in said}
+    for test in guard.entered:
+        operands = [o for o in operands_of([test], failure.tracer) if code(o.node) not in known]
+        if operands and failure.tracer.truth(test) is not False:
+            values = joined([clause for operand in operands if (clause := operand.clause)])
+            sentence = f"It tests that only if {quoted(test.node)}"
+            sentence += f", and {values}." if values else "."
+            return [sentence, *feeding_sentences(operands, failure.tracer)]
+    return []
 
 
 def condition_title(failure: Failure, guard: Guard) -> str:

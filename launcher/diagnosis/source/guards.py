@@ -23,6 +23,15 @@ class Guard(NamedTuple):
         return tests[0] if len(tests) == 1 else ast.BoolOp(ast.Or(), tests)
 
     @property
+    def entered(self) -> list[Expression]:
+        """Returns the tests of the `if` blocks around it, the innermost first."""
+        return [
+            Expression(point.owner.test, point.outer)
+            for point in self.start.outwards()
+            if isinstance(point.owner, ast.If) and point.outer and point.block is point.owner.body
+        ]
+
+    @property
     def handled(self) -> tuple[Expression, list[ast.expr]] | None:
         """Returns the subject and its accepted values, if branches compare one subject."""
         pairs = [pair for test in self.needed for pair in _comparisons(test.node)]

@@ -22,6 +22,8 @@ _SETTINGS = re.compile(
     r"(?:^|_)(?:config|cfg|conf|args|arguments|opts?|options|h?params|flags|settings)$", re.I
 )
 _SETTINGS_CLASS = re.compile(r"(?:Config|Arguments|Args|Options|Settings|Namespace)\b")
+# A Hugging Face model's config comes from its own files, whatever the options are called.
+_OF_A_MODEL = re.compile(r"\b(?:model\.config|hf_config|text_config|Pre[Tt]rainedConfig)\b")
 _READS_SETTINGS = re.compile(r"parse\w*args\w*|(?:safe_|full_)?load|compose")
 _CONVERTS = re.compile(r"\w*(?:dataclass|copy)|to_(?:container|object)|instantiate|vars|dict")
 _REFERENCE = re.compile(r"\$\{(?:oc\.select:)?([\w.]+)(?:,[^${}]*)?\}")
@@ -76,6 +78,8 @@ class OptionNames:
         if not (alike := self._by_last_key.get(key.replace("-", "_"))):
             return None
         path = self._path(found[0], point, 0) if found else _Path(())
+        if _OF_A_MODEL.search(" ".join([".".join(path.keys), *path.aliases, *path.classes])):
+            return None
         keys = (*path.keys, key.replace("-", "_"))
         for start in range(len(keys)):
             if start in path.starts or start < len(keys) - 1:

@@ -123,7 +123,7 @@ class Origins:
         function = point.function
         if place := running_place(function, point, self._stack):
             call = call_of(place, self._stack)
-        elif function and function is self._constructor(point):
+        elif name != "self" and function and function is self._constructor(point):
             call = self.construction(point)
         else:
             return None

@@ -179,8 +179,12 @@ def test_a_value_that_changed_on_the_way_is_not_taken_from_the_settings(tmp_path
     assert not any("and with this value that holds" in fix.detail for fix in finding.fixes)
 
 
-def test_an_attribute_is_no_option_just_because_of_its_name(tmp_path):
-    code = "class Box:\n    pass\nbox = Box()\nsetattr(box, 'batch', 3)\nassert box.batch > 40"
+@pytest.mark.parametrize("owner", ["model", "model.config"])
+def test_an_attribute_is_no_option_just_because_of_its_name(tmp_path, owner):
+    code = f"""
+        model = type("Model", (), dict(batch=3, config=type("Shape", (), dict(batch=3))))
+        assert {owner}.batch > 40
+    """
     finding = explained(tmp_path, code)
     assert "`batch`" not in finding.explanation
     assert changes(finding) == []
@@ -268,3 +272,41 @@ def test_a_recorded_value_that_the_settings_do_not_give_gets_no_fix(tmp_path):
     assert "`rows` is 39" in finding.explanation
     assert "but the program had another value" in finding.explanation
     assert changes(finding) == []
+
+
+def test_a_misspelt_value_of_a_library_becomes_the_nearest_one(tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/rates.py").write_text(
+        "def build(kind, steps):\n if steps > 2:\n  assert kind in ['linear', 'cosine']"
+    )
+    code = "import sys\nsys.path += ['site-packages']\nimport rates\n"
+    finding = explained(
+        tmp_path, f"{code}rates.build(args.schedule, args.micro)", "--schedule cosin"
+    )
+    assert "It tests that only if `steps > 2`, and `steps` is 4." in finding.explanation
+    assert changes(finding)[0] == {"schedule": "cosine"}
+
+
+@pytest.mark.parametrize(("switch", "safety"), [("ignore_errors", []), ("trust", ["needs-trust"])])
+def test_a_switch_that_drops_the_test_is_no_ordinary_fix(tmp_path, switch, safety):
+    code = f"""
+        parser.add_argument("--{switch}", action="store_true")
+        if not parser.parse_args().{switch}:
+            raise OSError("Refused")
+    """
+    finding = explained(tmp_path, code)
+    assert f"is the option `{switch}`" in finding.explanation
+    assert [fix.safety for fix in finding.fixes if fix.changes] == safety
+
+
+def test_a_function_inside_a_constructor_is_traced_after_that_returned(tmp_path):
+    code = """
+        class Loader:
+            def __init__(self):
+                self.size = args.micro
+                def check():
+                    assert self.size > 4
+                self.check = check
+        Loader().check()
+    """
+    assert changes(explained(tmp_path, code)) == [{"micro": "5"}]
