@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import takewhile
 from pathlib import PurePosixPath
 
 from ....triage.core.known_options import KnownOptions
@@ -15,7 +14,7 @@ from ...frameworks.base import Command
 from ...settings import UNKNOWN_START
 from ..own_signatures import catalogue
 from .from_dump import OwnedDump
-from .sightings import SCRIPT, Form, Sighting, adapter_named_by, options_of, started_in
+from .sightings import HYDRA, SCRIPT, Form, Sighting, adapter_named_by, options_of, started_in
 from .words import REST
 
 
@@ -25,7 +24,7 @@ class Chooser:
 
     def command(self, sightings: Sequence[Sighting]) -> Sighting | None:
         starts = [item for item in sightings if item.form != Form.REPORTED]
-        starts = _outermost(sorted(self._believed(starts), key=lambda item: item.line))
+        starts = _outermost(self._believed(starts))
         start = self._start(starts)
         after = start.line if start else 0
         before = next((item.line for item in starts if item.line > after), self._end)
@@ -39,51 +38,45 @@ class Chooser:
         return _together(start, reports[0])
 
     def dump(self, dumps: Sequence[OwnedDump], command: Sighting | None) -> OwnedDump | None:
-        """Returns the dump of the same run. What a script's parser read is the nearest to it."""
-        is_started = command is not None and command.form != Form.REPORTED
-        own = [
-            item for item in dumps if not (command and is_started) or item.dump.line > command.line
-        ]
-        own = [item for item in own if item.is_of_flags and not command] or own
+        """Returns the dump of the same run. Without a command, a script's flags come first."""
+        start = command.line if command and command.form != Form.REPORTED else 0
+        own = [item for item in dumps if item.dump.line > start]
+        own = [item for item in own if item.is_of_flags == (command is None)] or own
         if len(own) > 1 and any(item.dump.values != own[0].dump.values for item in own):
             own = [item for item in own if item.dump.line <= self._focus] or own[:1]
         return own[-1] if own else None
 
     def _believed(self, starts: Sequence[Sighting]) -> list[Sighting]:
-        """Leaves out what a model may have written, and a script that no traceback fits."""
-        believed: list[Sighting] = []
+        """Returns them in order, without those between the steps that a model may have written."""
+        believed, programs = list[Sighting](), set[str]()
         for item in sorted(starts, key=lambda item: item.line):
-            is_repeated = any(other.program == item.program for other in believed)
             is_by_a_program = item.form != Form.TYPED and not _is_plain_python(item.command)
-            if is_repeated or is_by_a_program or self._is_in_frames(item) or self._is_early(item):
+            is_confirmed = item.program in programs or self._is_in_frames(item)
+            if is_by_a_program or is_confirmed or item.line < self._first_step:
                 believed.append(item)
+                programs.add(item.program)
         return believed
 
-    def _is_early(self, item: Sighting) -> bool:
-        """Returns whether it comes before the first step."""
-        earlier = takewhile(lambda line: line.number < item.line, self._log.lines)
-        return not any(is_progress(line.text) for line in earlier)
+    @cached_property
+    def _first_step(self) -> int:
+        return next((line.number for line in self._log.lines if is_progress(line.text)), self._end)
 
     def _start(self, starts: Sequence[Sighting]) -> Sighting | None:
         first_error = self._log.exceptions[0].lines[0].number if self._log.exceptions else self._end
         if len(starts) > 1 or any(item.line > first_error for item in starts):
             starts = [item for item in starts if item.line <= self._focus]
-        if not starts or self._is_in_frames(starts[-1]):
+        if not starts or not self._is_ruled_out(starts[-1]):
             return starts[-1] if starts else None
-        # A traceback that begins at another script rules this one out.
-        fitting = [item for item in starts if not self._is_ruled_out(item)]
-        return fitting[-1] if fitting and self._fits_as_well(fitting[-1], starts[-1]) else None
-
-    def _fits_as_well(self, earlier: Sighting, last: Sighting) -> bool:
-        return earlier is last or self._is_in_frames(earlier)
+        return next(filter(self._is_in_frames, reversed(starts)), None)
 
     def _is_ruled_out(self, item: Sighting) -> bool:
+        """Returns whether the failure's traceback begins at another script."""
         if not _is_plain_python(item.command) or self._is_in_frames(item):
             return False
         return any(
-            raised.frames[0].function == "<module>" and not raised.lines[0].worker
+            raised.ended_program and not raised.lines[0].worker
             for raised in self._log.exceptions
-            if raised.frames and raised.lines[0].number == self._focus
+            if raised.lines[0].number > item.line and raised.lines[0].number == self._focus
         )
 
     def _is_in_frames(self, item: Sighting) -> bool:
@@ -130,13 +123,13 @@ def _outermost(starts: Sequence[Sighting]) -> list[Sighting]:
 def _together(start: Sighting, report: Sighting) -> Sighting:
     """Returns the command as it started, unless the report shows more, or another run's."""
     given, reported = options_of(start.command), options_of(report.command)
-    is_other = report.program not in {start.program, SCRIPT} and report.adapter != "hydra"
+    is_other = report.program not in {start.program, SCRIPT} and report.adapter != HYDRA
     if is_other:
         return report
     if not any(UNKNOWN_START in word for word in given) or REST in reported:
-        is_same = report.adapter != "hydra" or {*reported} <= {*given, REST}
+        is_same = report.adapter != HYDRA or {*reported} <= {*given, REST}
         return replace(start, adapter=report.adapter) if is_same else report
-    if report.adapter == "hydra" and any(word.startswith("-") for word in given):
+    if report.adapter == HYDRA and any(word.startswith("-") for word in given):
         return start  # Hydra's list lacks its flags
     # The list has the arguments' true bounds, and the values of the shell's variables.
     head = start.command[: len(start.command) - len(given)]

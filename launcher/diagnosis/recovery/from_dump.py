@@ -12,6 +12,7 @@ from ...options.by_name import OptionsByName
 from ...options.config import Config
 from ...options.spec import framework_spec
 from ...settings import LogOrigin, Settings
+from ...settings.syntax import Flags
 from .launchers import script_start
 from .sightings import Form, Sighting
 from .words import OTHER_OPTIONS
@@ -59,7 +60,9 @@ def changed_values(found: OwnedDump, config: Config) -> dict[str, Any]:
 
 
 def _is_default(name: str, values: Mapping[str, Any], config: Config) -> bool:
-    default = config.schema.defaults.get(name)
+    fields = config.schema.fields.values()
+    newest = next((item.name for item in fields if name in item.older), name)
+    default = config.schema.defaults.get(name, config.schema.defaults.get(newest))
     if isinstance(default, str) and default.startswith("${"):  # it follows another option
         default = values.get(default[2:-1], config.maybe(name))
     return values[name] in (default, [default])
@@ -74,8 +77,10 @@ def dumped_command(found: OwnedDump, log: Log) -> Sighting:
     program, changes = OptionsByName(config), dict[str, str | None]()
     for name, value in changed_values(found, config).items():
         # A script's flag for a value that is off or empty is anyone's guess.
-        is_off = value is None or (found.is_of_flags and (value is False or value in ("", [])))
+        is_off = value in (None, []) or (found.is_of_flags and (value is False or value == ""))
         if not is_off and not isinstance(value, dict):
             changes[name] = str(value) if isinstance(value, float) else program.spelled(name, value)
-    command = (*framework.with_options(start, changes), OTHER_OPTIONS)
+    lists = [name for name, value in found.dump.values.items() if isinstance(value, list)]
+    syntax = Flags(lists) if found.is_of_flags else None
+    command = (*framework.with_options(start, changes, syntax), OTHER_OPTIONS)
     return Sighting(found.dump.line, Form.REPORTED, command, adapter=framework.id)

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from ....triage.parsing.log import Log
 from ....triage.parsing.tracebacks import Raised
@@ -12,8 +13,9 @@ from ...frameworks import frameworks
 from ...frameworks.base import Command
 from ...settings.syntax import Flags
 from . import deepspeed
-from .own_lines import is_of_the_shell, is_truncated
+from .own_lines import LONGEST_COMMAND, is_of_the_shell, is_truncated
 from .sightings import (
+    HYDRA,
     LAUNCHER_OPTIONS,
     SCRIPT,
     Form,
@@ -37,6 +39,7 @@ _FAILED_RANK = re.compile(rf"\[launch\.py:\d+:sigkill_handler\] {_LIST}")
 _FAILED_JOB = re.compile(rf"Error executing job with overrides: {_LIST}")
 _FAILED_SCRIPT = re.compile(r"(\S+\.py) FAILED")  # in torchrun's summary
 _TORCHRUN_SIGNS = ("torch/distributed/run.py", "ChildFailedError")
+_MOST_JOBS = 20
 _NOT_OWN = ("-packages/", "/lib/python", "<", "/bin/")
 
 
@@ -80,30 +83,36 @@ def failed_commands(
     log: Log, spoken: Collection[Line], listed: Command | None
 ) -> Iterator[Sighting]:
     """`listed` is an adapter's own reading of the last list of overrides."""
-    if listed:
-        rows = (
-            line
-            for line in reversed(log.lines)
-            if "overrides" in line.text or listed[-1] in line.text
-        )
-        yield Sighting(next(rows, log.lines[-1]).number, Form.REPORTED, listed, adapter="hydra")
     for raised in log.exceptions:
         if raised.type.endswith("CalledProcessError") and (sighting := _failed_process(raised)):
             yield sighting
     for line in log.lines:
-        if (found := _FAILED_RANK.match(line.text)) and line in spoken:
-            if may_train(command := deepspeed.from_rank(_listed(found))):
-                yield Sighting(line.number, Form.REPORTED, command)
-        elif not listed and (found := _FAILED_JOB.search(line.text)):
-            own = frameworks().get(log.framework or "")
-            start = own and own.start_for(log)
-            command = (*(start or script_start(log, line.number)), *_listed(found))
-            yield Sighting(line.number, Form.REPORTED, command, adapter="hydra")
+        found = _FAILED_RANK.match(line.text)
+        if found and line in spoken and may_train(command := deepspeed.from_rank(_listed(found))):
+            yield Sighting(line.number, Form.REPORTED, command)
+    yield from islice(_failed_jobs(log, listed), _MOST_JOBS)
+
+
+def _failed_jobs(log: Log, listed: Command | None) -> Iterator[Sighting]:
+    """Yields the commands of Hydra's lists of overrides, the last first."""
+    if listed:
+        lines = (line for line in reversed(log.lines) if _mentions_a_list(line.text, listed))
+        yield Sighting(next(lines, log.lines[-1]).number, Form.REPORTED, listed, adapter=HYDRA)
+        return
+    framework = frameworks().get(log.framework or "")
+    for line in reversed(log.lines):
+        if len(line.text) <= LONGEST_COMMAND and (found := _FAILED_JOB.search(line.text)):
+            start = (framework and framework.start_for(log)) or script_start(log, line.number)
+            yield Sighting(line.number, Form.REPORTED, (*start, *_listed(found)), adapter=HYDRA)
+
+
+def _mentions_a_list(text: str, command: Command) -> bool:
+    return "with overrides" in text or repr(command[-1]) in text
 
 
 def _failed_process(raised: Raised) -> Sighting | None:
     """A process that the training started itself, as for a reward, is not the run's command."""
-    found, first = _FAILED_COMMAND.search(raised.text), raised.lines[0]
+    found, first = _FAILED_COMMAND.search(raised.text[:LONGEST_COMMAND]), raised.lines[0]
     if not found or not is_of_the_shell(first):
         return None
     command, paths = _listed(found), [frame.path for frame in raised.frames]

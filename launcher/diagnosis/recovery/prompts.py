@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from ....triage.reading.clean import Line
 from ...frameworks.base import Command
-from .own_lines import is_of_the_shell, is_truncated
+from .own_lines import LONGEST_COMMAND, is_of_the_shell, is_truncated
 from .shell_history import ShellHistory
 from .sightings import Form, Sighting, options_of, without_lead_in
 from .words import typed_commands, with_omissions_marked
@@ -17,7 +17,7 @@ _PROMPT = re.compile(
 )
 _BARE_PROMPT = re.compile(r"(?:\([^()]{1,80}\) ?){0,3}[$%\u276f] |!(?=\w)")
 _UNPROMPTED = re.compile(
-    r"(?:export |nohup |[A-Z][A-Z\d_]+=\S* )+|[A-Z][A-Z\d_]+=\S*$"
+    r"(?:export |nohup |[A-Z][A-Z\d_]*=\S* )+|[A-Z][A-Z\d_]*=\S*$"
     r"|(?:\S*/)?(?:python[\d.]*|torchrun|deepspeed|accelerate|swift|llamafactory-cli|trl) "
 )
 _PLAIN_WORDS = re.compile(r"(?: [a-z]+){3}")
@@ -38,6 +38,8 @@ def typed_in(lines: Sequence[Line], spoken: Collection[Line]) -> Iterator[Sighti
         text = "\n".join(item.text for item in lines[at : last + 1])[
             prompt.end() if prompt else 0 :
         ]
+        if len(text) > LONGEST_COMMAND:
+            continue
         is_open = text.endswith("\\") or is_truncated(lines, last)
         commands = typed_commands(text.removesuffix("\\"))
         for words in commands:

@@ -21,11 +21,11 @@ from .from_dump import OwnedDump, changed_values, dumped_command, owned
 from .launchers import announced_commands, failed_commands
 from .own_lines import spoken_lines
 from .prompts import typed_in
-from .sightings import Sighting, adapter_named_by, options_of
+from .sightings import HYDRA, Sighting, adapter_named_by, options_of
 from .traces import traced_commands
 from .words import has_missing_options
 
-_GENERIC = {"script", "hydra", "command"}  # these adapters know no option beforehand
+_GENERIC = {"script", HYDRA, "command"}  # these adapters know no option beforehand
 _FEWEST_KNOWN_OPTIONS = 3  # that show a script to take a framework's options
 
 
@@ -68,8 +68,10 @@ def _adapter(sighting: Sighting, dump: OwnedDump | None, log: Log) -> Framework:
     command, known = sighting.command, frameworks()
     if named := adapter_named_by(command):
         return named
-    if sighting.adapter and sighting.adapter != "hydra":
+    if sighting.adapter and sighting.adapter != HYDRA:
         return known[sighting.adapter]
+    if dump and dump.framework.can_read(command) and dump.framework.reads_only_its_file(command):
+        return dump.framework
     for shown in (dump and dump.framework, known.get(log.framework or "")):
         if shown and _takes_its_options(shown, command):
             return shown

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from ...frameworks import frameworks
@@ -11,8 +12,9 @@ from ...frameworks.base import Command, Framework
 from ...settings import UNKNOWN_END, UNKNOWN_START, is_assignment
 from ...settings.launchers import Started, started
 
+HYDRA = "hydra"
 SCRIPT = f"{UNKNOWN_START}the script{UNKNOWN_END}.py"
-LAUNCHER_OPTIONS = f"{UNKNOWN_START}the launcher's options{UNKNOWN_END}"
+LAUNCHER_OPTIONS = f"{UNKNOWN_START}launcher options{UNKNOWN_END}"
 
 # These only decide how the rest of their words is attached to the terminal.
 _DROPPED = {"nohup", "exec", "time", "setsid", "env", "command"}
@@ -45,7 +47,7 @@ class Sighting:
     folder: str = ""
     adapter: str | None = None  # where the way in which it was printed shows that
 
-    @property
+    @cached_property
     def program(self) -> str:
         """Returns a name that is equal for all the ways in which one run's command is printed."""
         if found := started_in(self.command):
@@ -72,10 +74,10 @@ def may_train(command: Command) -> bool:
     if found := started_in(command):
         return not _TOOL.fullmatch(found.program)
     adapter = adapter_named_by(command)
-    if not adapter or not adapter.start:
+    if not adapter:
         return False
-    start = adapter.options_start(command) or 0
-    return PurePosixPath(command[0]).name in _WRAPPERS or start <= len(adapter.start)
+    is_wrapped = PurePosixPath(command[0]).name in _WRAPPERS
+    return is_wrapped or adapter.is_named_by(command[: len(adapter.start)])
 
 
 def without_lead_in(words: Command) -> tuple[dict[str, str], Command]:

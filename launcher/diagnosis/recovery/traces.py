@@ -8,7 +8,7 @@ from ....triage.reading.clean import Line
 from ...frameworks.base import Command
 from ...settings import is_assignment
 from .launchers import unquoted_command
-from .own_lines import is_of_the_shell, is_truncated
+from .own_lines import LONGEST_COMMAND, is_of_the_shell, is_truncated
 from .shell_history import ShellHistory
 from .sightings import Form, Sighting, may_train, without_lead_in
 from .words import has_open_quote, traced_words, with_omissions_marked
@@ -62,7 +62,10 @@ def _words(text: str, lines: Sequence[Line], at: int) -> Command:
     while has_open_quote(continued) and last + 1 < min(len(lines), at + _MOST_QUOTED_LINES):
         last += 1
         continued += f"\n{lines[last].text}"
-    if has_open_quote(continued) or not (words := traced_words(continued)):
+        if len(continued) > LONGEST_COMMAND:
+            break
+    is_closed = len(continued) <= LONGEST_COMMAND and not has_open_quote(continued)
+    if not (words := traced_words(continued) if is_closed else None):
         last, words = at, traced_words(text) or unquoted_command(text)
     if not may_train(without_lead_in(words)[1]):
         return words
