@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from .engines.base import Engine, Error, Tier
+from .parsing.endings import starts_again
 from .parsing.log import Log
 from .parsing.patterns import squash
 from .parsing.tracebacks import Raised
@@ -42,7 +43,7 @@ def root_cause(errors: list[Error]) -> Error:
     if root.tier == Tier.EXCEPTION:
         raised = root.hit.raised
         chained = (e for e in known if raised and _origin(e) is raised.origin)
-        later = (e for e in known if e.is_fatal and not _is_interruption(e))
+        later = (e for e in known if e.is_fatal and not _may_follow_any_failure(e))
         is_uncaught = not raised or raised.reached_top_level
         root = next(chained, None) or (root if is_uncaught else next(later, root))
     elif not root.is_fatal and not _is_interruption(root):
@@ -54,6 +55,7 @@ def standing_errors(errors: list[Error]) -> list[Error]:
     """Returns the errors that training did not get past, now or at an earlier step."""
     survived = {_occurrence(error) for error in errors if error.log.outlived(error.hit)}
     last = [error for error in errors if not error.log.outlived(error.hit)]
+    last = _of_the_last_run(last)
     new = [error for error in last if _occurrence(error) not in survived or _is_uncaught(error)]
     if new and all(error.tier > Tier.WARNING for error in new):
         # A process died with no reason of its own, so a warning that kept coming is the best lead.
@@ -61,11 +63,22 @@ def standing_errors(errors: list[Error]) -> list[Error]:
     return new
 
 
+def _of_the_last_run(errors: list[Error]) -> list[Error]:
+    """Drops the errors of a program that ended, if the same log shows it starting again."""
+    end = next((error for error in reversed(errors) if error.is_fatal), None)
+    if not end or not end.hit.raised or not end.hit.raised.ended_program:
+        return errors
+    number = end.hit.first.number
+    if not starts_again(end.log.lines, number):
+        return errors
+    return [e for e in errors if e.log is not end.log or e.hit.first.number > number]
+
+
 def _occurrence(error: Error) -> object:
     """Returns what is equal when the same code meets the same error again."""
     raised = error.hit.raised
     if raised and raised.frames:
-        return raised.type, tuple((frame.path, frame.line) for frame in raised.all_frames)
+        return raised.type, error.known, *((item.path, item.line) for item in raised.all_frames)
     return error.identity, raised is None
 
 
@@ -100,6 +113,9 @@ def _is_repeated_by(headline: Error, traced: list[Error]) -> bool:
         if _origin(error) is _origin(headline):  # a chain's links are errors of their own
             continue
         message = squash(error.hit.first.text)
+        is_short_end = len(message) < _SAME_START and error.hit.first == error.log.last_line
+        if is_short_end and not start.endswith(message):
+            continue  # the paste may end in the middle of the message
         # A title is often truncated, or goes on in the reporter's words.
         if message[:_SAME_START] in start or start[:_SAME_START] in message:
             return True
@@ -108,6 +124,8 @@ def _is_repeated_by(headline: Error, traced: list[Error]) -> bool:
 
 def _best_twin(root: Error, errors: list[Error]) -> Error:
     """The same message with its traceback says more than a mention of it in prose or a summary."""
+    if _is_traced(root):
+        return root
     twins = [e for e in (root, *errors) if e.identity == root.identity and e.hit.raised]
     traced = (e for e in twins if _is_traced(e) and _is_repeated_by(root, [e]))
     return next(chain(traced, twins), root)
@@ -122,6 +140,13 @@ def _follows_control_flow(raised: Raised) -> bool:
 def _is_interruption(error: Error) -> bool:
     """People and launchers end a job because something else has failed."""
     return error.known is not None and error.known.kind == "interrupted"
+
+
+def _may_follow_any_failure(error: Error) -> bool:
+    """The other ranks wait in vain for one that has raised."""
+    return _is_interruption(error) or (
+        error.known is not None and error.known.kind == "communication"
+    )
 
 
 def _on_first_rank_to_fail(errors: list[Error]) -> list[Error]:

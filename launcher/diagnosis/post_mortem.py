@@ -136,7 +136,7 @@ def _was_a_victim(run: Run, samples: list[Sample], *, is_nearly_full: bool) -> b
 
 
 def _last_words(log: Log) -> Evidence | None:
-    last = next((line for line in reversed(log.lines) if line.text.strip()), None)
+    last = log.last_line
     return last and Evidence(last.number, last.text.strip()[:EVIDENCE_LIMIT], last.worker)
 
 

@@ -54,7 +54,8 @@ def test_a_message_across_two_chunks_is_found(before_seam):
 def test_many_outlived_errors_do_not_hide_the_last():
     outlived = (traceback(EMPTY) + STEPS[:54_000]) * 60
     assert errors(read_log(outlived + STEPS + CHATTER)) == []
-    (cause,) = errors(read_log(outlived + CHATTER + traceback(EMPTY) + CHATTER))
+    elsewhere = traceback(EMPTY, "update.py")
+    (cause,) = errors(read_log(outlived + CHATTER + elsewhere + CHATTER))
     assert cause.evidence.line == (outlived + CHATTER).count("\n") + 4
 
 

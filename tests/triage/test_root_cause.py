@@ -38,6 +38,35 @@ def test_the_cause_within_what_python_prints(code):
     assert cause.evidence.text == "OddError: the cause"
 
 
+WORKERS = """
+import torch
+class Rows:
+    def __len__(self): return 2
+    def __getitem__(self, index): raise ArithmeticError('the cause')
+def work(rank): Rows()[rank]
+"""
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "list(torch.utils.data.DataLoader(Rows(), num_workers=1))",
+        "torch.multiprocessing.start_processes(work, start_method='fork')",
+        "import concurrent.futures as f; f.ProcessPoolExecutor(1).submit(work, 0).result()",
+    ],
+)
+def test_a_workers_error_wins_over_the_one_that_passes_it_on(call):
+    (cause,) = errors(printed_by(WORKERS + call))
+    assert cause.evidence.text.startswith("ArithmeticError: the cause")
+    assert "in `__getitem__`" in cause.explanation
+
+
+def test_an_exception_wins_over_the_timeout_of_the_ranks_that_waited_for_it():
+    timeout = "[rank0]: Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9, OpType=X\n"
+    cause = errors(traceback("OddError: the cause", prefix="[rank1]: ") + timeout)[0]
+    assert cause.evidence.text == "OddError: the cause"
+
+
 def test_repeats_fold_and_the_first_rank_is_named():
     ranks = [traceback(EMPTY, prefix=f"[rank{n}]: ").splitlines(keepends=True) for n in (2, 0, 1)]
     interleaved = "".join(line for lines in zip(*ranks, strict=True) for line in lines)

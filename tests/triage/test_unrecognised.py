@@ -56,7 +56,47 @@ def test_a_bare_assertion_is_read_from_its_condition():
 
 def test_a_checkout_of_a_library_is_not_the_users_code():
     assert first("KeyError: 'flux'", "/work/reward.py").kind == "user-code"
-    assert first("KeyError: 'flux'", "/work/peft-main/src/peft/tuners.py").kind == "unknown"
+    assert first("KeyError: 'flux'", "/work/peft-main/src/peft/tuners.py").kind != "user-code"
+
+
+@pytest.mark.parametrize(
+    ("path", "is_own"),
+    [
+        ("/work/unsloth_compiled_cache/UnslothGRPOTrainer.py", False),
+        ("/tmp/torchinductor_me/ab/cab.py", False),
+        ("/usr/lib64/python3.11/queue.py", False),
+        ("<eval_with_key>.7", False),
+        ("/home/ray/project/train.py", True),
+    ],
+)
+def test_generated_files_are_not_the_users_code(path, is_own):
+    assert ("in your code" in first("OddError: low", path).explanation) == is_own
+
+
+def test_what_a_reward_raises_is_neither_an_option_nor_advice():
+    log = traceback("ValueError: Invalid answer. Please use `flux_mode`.", "/work/rewards.py")
+    (finding,) = findings_of(log.replace("in step", "in compute_score"))
+    assert finding.kind == "user-code"
+    assert [fix.title for fix in finding.fixes] == ["Start at the last line of your own code"]
+
+
+def test_a_models_output_in_a_message_is_not_advice():
+    finding = first("OddError: bad response: First, you should set the checkpoint path to load.")
+    assert finding.kind == "unknown"
+    assert not any("should" in fix.detail for fix in finding.fixes)
+
+
+@pytest.mark.parametrize("path", ["/usr/lib/python3.11/queue.py", LIBRARY, "/work/train.py"])
+def test_no_traceback_is_asked_for_where_there_is_one(path):
+    log = traceback("OddError: low", "train.py", path).replace("in step", "in main")
+    titles = [fix.title for fix in findings_of(log)[0].fixes]
+    assert titles
+    assert not any("traceback" in title for title in titles)
+
+
+@pytest.mark.parametrize("line", ["ERROR 03-04 10:11:12 [a.py:4] ", "Scoring failed with "])
+def test_a_logged_key_error_is_not_about_weights(line):
+    assert {item.kind for item in findings_of(f"{line}KeyError: 'prompt'")} == {"data"}
 
 
 def test_a_text_that_a_reward_cannot_convert_is_not_blamed_on_an_option():

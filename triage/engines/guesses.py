@@ -19,6 +19,8 @@ _ASKS = re.compile(
 _IDLE_ADVICE = re.compile(
     r"report|issue|github|debugging|stacktrace|unreachable|ignore|suppress|not happen", re.I
 )
+# Python words these alike whatever they are about, so a likeness says nothing.
+_PYTHONS_OWN = re.compile(r"^(?:Type|Index|Key|Name|UnboundLocal)Error|has no attribute '")
 _QUOTED_TEXT = re.compile(
     r"(?i)\b(?:response|answer|completion|output|solution|prediction|text|content|prompt|sample)s?"
     r"(?: format| string| was| is)?['\"]?[:=] ?(?=\S.{30})|<think>|<\|im_start\|>"
@@ -31,13 +33,16 @@ class Guess(NamedTuple):
     fixes: tuple[Fix, ...]
 
 
-def guess(text: str, innermost: Frame | None) -> Guess:
-    """Goes by a known message that is nearly the same, by the wording, or by the type alone."""
+def guess(text: str, innermost: Frame | None, prose: str = "") -> Guess:
+    """Goes by a known message that is nearly the same, by the wording, or by similar messages."""
     message = _own_words(text)
     alike, topic = resemblance(message), topic_of(message, innermost)
-    if alike and alike.is_close:
+    if prose and (not topic or topic.is_last_resort):  # the reporter may say what they were doing
+        told = topic_of(prose, None)
+        topic = told if told and not told.is_last_resort else topic
+    if alike and alike.is_close and not (topic and _PYTHONS_OWN.search(message)):
         found = _from_resemblance(alike)
-    elif topic and not (alike and topic.is_last_resort):
+    elif topic:
         found = _from_topic(topic)
     elif alike:
         found = _from_resemblance(alike)

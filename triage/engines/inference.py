@@ -8,11 +8,10 @@ from ..core.findings import EVIDENCE_LIMIT, Evidence, Finding, Fix
 from ..parsing.fatal_lines import fatal_column
 from ..parsing.frames import Frame, library_of, place, users_frame
 from ..parsing.log import Hit, Log
-from ..parsing.quoted import QUOTED_EXCEPTION
-from ..reading.clean import Line
+from ..parsing.quoted import from_quoted_exception
 from .base import Engine, Error
+from .complaints import best_complaint, guess_about_line
 from .guesses import Guess, guess
-from .resemblance import resemblance
 
 _PROGRAMMING_ERRORS = {
     "AttributeError",
@@ -26,16 +25,6 @@ _PROGRAMMING_ERRORS = {
     "ZeroDivisionError",
 }
 _TITLE_LENGTH = 110
-_SHORT_PASTE = 4  # lines
-_COMPLAINT = re.compile(
-    rf"{QUOTED_EXCEPTION.pattern}|^\s*(?:[\w./-]{{1,60}}: )?(?:[Ee]rror|ERROR|[Ff]atal|FATAL): \S"
-    r"|\bCUresult error",
-    re.ASCII,
-)
-# In a paste that has lost its exception's name, these words tell a message from other text.
-_TROUBLE = re.compile(
-    r"(?i)error|fail|invalid|expected|\bnot\b|\bno\b|cannot|n't|must|unable|unsupported|mismatch"
-)
 _BARE = re.compile(r"[\w.]+(?::[\W\d]*)?")  # an exception without a word of message
 _REWARD_FUNCTION = re.compile(
     r"reward(?!_?model)|score|grade|(?:extract|parse)_(?:answer|solution)"
@@ -57,10 +46,7 @@ class InferenceEngine(Engine):
         return _describe_exception(error.hit, error.log)
 
     def last_resort(self, log: Log, harmless: Sequence[Error]) -> Finding | None:
-        passed = {error.hit.first.number for error in harmless}
-        lines = [line for line in log.messages if line.number not in passed and line.text.strip()]
-        hits = (Hit((line,), {}, None) for line in _complaints(lines, log))
-        hit = next((hit for hit in hits if not hit.is_warning and not log.outlived(hit)), None)
+        hit = best_complaint(log, {error.hit.first.number for error in harmless})
         return _describe_complaint(hit, log) if hit else _describe_truncation(log)
 
 
@@ -68,12 +54,17 @@ def _describe_exception(hit: Hit, log: Log) -> Finding:
     assert hit.raised
     frames, source = hit.raised.all_frames, hit.raised.source
     own, innermost = users_frame(frames), frames[-1] if frames else None
-    is_bare = _BARE.fullmatch(hit.first.text.strip()) is not None
-    message = f"{hit.first.text.strip()}: {source}" if is_bare else hit.evidence.text
+    title = hit.first.text.strip()
+    is_bare = _BARE.fullmatch(title) is not None
+    message = f"{title}: {source}" if is_bare else hit.evidence.text
+    if hit.raised.is_quoted:
+        title = message = from_quoted_exception(title)
     sentences = ["This is the first error that training did not get past."]
     if not innermost:
-        about = guess(message, None)
         is_truncated = log.truncated_traceback is not None
+        last = log.frames[-1] if is_truncated else None
+        prose = hit.first.text if hit.raised.is_quoted else ""
+        about = guess(message, last if last and library_of(last) else None, prose)
         sentences.append(f"Its traceback is {'truncated' if is_truncated else 'not in this log'}.")
     elif own == innermost:
         about = _about_own_code(hit.raised.type, message, frames)
@@ -87,7 +78,7 @@ def _describe_exception(hit: Hit, log: Log) -> Finding:
         id="unrecognised-exception",
         kind=about.kind,
         severity="error",
-        title=_shortened(hit.first.text.strip()),
+        title=_shortened(title),
         explanation=" ".join([*sentences, about.reason]).strip(),
         evidence=_with_source(hit.evidence, source) if is_bare else hit.evidence,
         fixes=(*about.fixes, *(_next_steps(frames) if frames else _ask_for_frames(log))),
@@ -124,19 +115,9 @@ def _describe_fatal_line(hit: Hit) -> Finding:
     )
 
 
-def _complaints(lines: list[Line], log: Log) -> Iterable[Line]:
-    """Yields the lines that report an error, the surest first."""
-    yield from (line for line in lines if line.level == "ERROR" or _COMPLAINT.search(line.text))
-    if len(log.lines) <= _SHORT_PASTE or log.truncated_traceback:
-        troubled = [line for line in lines[:_SHORT_PASTE] if _TROUBLE.search(line.text)]
-        yield from (line for line in troubled if resemblance(line.text))
-        yield from (line for line in troubled if guess(line.text, None).kind != "unknown")
-
-
 def _describe_complaint(hit: Hit, log: Log) -> Finding:
     text = hit.first.text.strip()
-    quoted = QUOTED_EXCEPTION.search(text)
-    about = guess(text[quoted.start() if quoted else 0 :], None)
+    about = guess_about_line(text)
     return Finding(
         id="complaint",
         kind=about.kind,

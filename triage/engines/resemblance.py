@@ -12,9 +12,12 @@ from ..core.findings import Kind
 from .signatures.catalogue import Signature, built_in
 
 _READ_CHARACTERS = 300
+_TELLING_LENGTH = 28
 _STEM_LENGTH = 7
 _NEIGHBOURS = 7
-_CLOSE, _FAINT = 0.5, 0.15  # cosines
+_CLOSE, _FAINT = 0.55, 0.25  # cosines
+_FEWEST_SHARED = 5  # terms, which is three words in a row
+_MOST_OF_IT = 0.75
 _AGREEMENT = 0.7
 
 
@@ -61,8 +64,12 @@ class _Index:
         length = math.sqrt(self._weight(terms))
         best: dict[Signature, float] = {}
         for signature, known in self._texts:
-            if shared := terms & known:
-                similarity = self._weight(shared) / (length * math.sqrt(self._weight(known)))
+            if len(shared := terms & known) >= _FEWEST_SHARED:
+                in_common, known_weight = self._weight(shared), self._weight(known)
+                cosine = in_common / (length * math.sqrt(known_weight))
+                # Prose around a known message lowers the cosine, but not this share.
+                share, is_long = in_common / known_weight, len(known) > 2 * _FEWEST_SHARED
+                similarity = max(cosine, _CLOSE) if share >= _MOST_OF_IT and is_long else cosine
                 best[signature] = max(similarity, best.get(signature, 0))
         ranked = sorted(best, key=lambda signature: -best[signature])[:_NEIGHBOURS]
         return [Resemblance(signature.kind, signature, best[signature]) for signature in ranked]
@@ -74,18 +81,19 @@ class _Index:
 @cache
 def _index() -> _Index:
     causes = (item for item in built_in().signatures if item.rank not in {"noise", "wrapper"})
-    return _Index([signature for signature in causes if signature.kind != "unknown"])
+    # Nothing is called an unsafe pickle without the loader's own words.
+    return _Index([item for item in causes if item.kind not in {"unknown", "unsafe-pickle"}])
 
 
 def _wordings(signature: Signature) -> list[str]:
-    """A signature with a condition knows its message only in one place, so it says little."""
-    if signature.broad and signature.requires:
-        return []
+    if re.search(r"frames|source|own_code|library|mentions", signature.requires or ""):
+        # Its short wordings, such as `KeyError`, mean this only in one place.
+        return [item.outline for item in signature.patterns if item.fixed_length >= _TELLING_LENGTH]
     messages = (example.strip().rpartition("\n")[2] for example in signature.examples)
     return [*messages, *(pattern.outline for pattern in signature.patterns)]
 
 
 def _terms(text: str) -> set[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text[:_READ_CHARACTERS])
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text[:_READ_CHARACTERS].split("Did you mean")[0])
     words = [word[:_STEM_LENGTH] for word in re.findall("[a-z]{2,}", spaced.lower())]
     return {*words, *map(" ".join, pairwise(words))}

@@ -6,7 +6,7 @@ from typing import Literal
 
 from ..core.data_files import Table, read_data_file
 from ..core.findings import Kind
-from ..parsing.frames import Frame
+from ..parsing.frames import Frame, library_of
 
 _READ_CHARACTERS = 400  # what follows is mostly boilerplate advice
 
@@ -25,7 +25,10 @@ class Topic(Table, frozen=True):
 
 def topic_of(message: str, innermost: Frame | None) -> Topic | None:
     text = message[:_READ_CHARACTERS].lower()
+    if condition := text.partition(": assert ")[2]:  # its names are the only words that it has
+        text += " " + re.sub(r"[_.]", " ", condition)
     where = f"{innermost.path}:{innermost.function}".lower() if innermost else ""
+    where = f"library {where}" if innermost and library_of(innermost) else where
 
     def shows(sign: str) -> bool:
         return bool(re.search(sign[1:], where) if sign[0] == "@" else re.search(sign, text))

@@ -1,4 +1,4 @@
-"""Tells from a program's own words that it went on training, or that it ended well.
+"""Tells from a program's own words that it went on training, ended well or was started again.
 
 These forms are looser than a framework's step lines, so one alone shows little.
 """
@@ -18,7 +18,11 @@ _FINISH = re.compile(
     r"|\b(?:training|fine-?tuning) (?:is |has )?(?:complete|done|finished)|finished training"
     r"|End time of running main|\b(?:model|adapter|checkpoint) (?:is |was )?saved\b"
 )
+_DIGITS = re.compile(r"\d+")
 _LAST_LINES = 6
+_FIRST_LINES = 12
+_TELLING_LENGTH = 30
+_REPEATED_LINES = 3
 
 
 def last_reports(lines: Sequence[Line], most: int) -> list[Line]:
@@ -29,3 +33,11 @@ def last_reports(lines: Sequence[Line], most: int) -> list[Line]:
 def finishing_line(lines: Sequence[Line]) -> Line | None:
     last = islice((line for line in reversed(lines) if line.text.strip()), _LAST_LINES)
     return next((line for line in last if _FINISH.search(line.text)), None)
+
+
+def starts_again(lines: Sequence[Line], after: int) -> bool:
+    """Returns whether the log's first lines come again after that line, as in an appended run."""
+    opening = (line for line in lines[:_FIRST_LINES] if len(line.text.strip()) >= _TELLING_LENGTH)
+    first = {_DIGITS.sub("", line.text) for line in opening if line.number < after}
+    later = {_DIGITS.sub("", line.text) for line in lines if line.number > after}
+    return len(first & later) >= _REPEATED_LINES

@@ -21,6 +21,7 @@ from .versions import versions_in_text
 
 _STRAGGLERS = 2
 _ENOUGH_REPORTS = 10  # more than other ranks print while one of them dies
+_TITLE_LINES = 2
 _NEARBY_FRAMES = 200
 _LEAD_IN = 150
 _WARNING = re.compile(r".{0,300}?(?:\bWARNING\b|\bWARN\b(?<!NCCL WARN)|[Ww]arning[:\]])")
@@ -47,7 +48,7 @@ class Hit:
             return self.raised.level in {"DEBUG", "INFO", "WARNING"}
         if self.first.level:
             return self.first.level != "ERROR"
-        return _WARNING.match(self.first.text) is not None
+        return _WARNING.match(self.first.text.lstrip()) is not None
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -58,7 +59,7 @@ class Hit:
             start += sum(len(line.text.strip()) + 1 for line in earlier)
             text = self.raised.text
         if start > EVIDENCE_LIMIT // 2:
-            text = f"{text[:_LEAD_IN]} … {text[start - _LEAD_IN // 2 :]}"
+            text = f"{text[:_LEAD_IN]} … {text[start - _LEAD_IN :]}"
         first = self.first
         return Evidence(first.number, text[:EVIDENCE_LIMIT], first.worker, first.file)
 
@@ -83,6 +84,10 @@ class Log:
     def text(self) -> str:
         """Returns everything, source lines and option dumps included."""
         return "\n".join(line.text for line in self.lines)
+
+    @cached_property
+    def last_line(self) -> Line | None:
+        return next((line for line in reversed(self.lines) if line.text.strip()), None)
 
     @cached_property
     def messages(self) -> list[Line]:
@@ -111,6 +116,8 @@ class Log:
 
     def outlived(self, hit: Hit) -> bool:
         """Returns whether training went on after this error."""
+        if self._heads_truncated_traceback(hit):
+            return False
         if sum(line.number > hit.first.number for line in self._last_reports) >= _ENOUGH_REPORTS:
             return True
         if hit.raised and hit.raised.frames and self._finish_line > hit.first.number:
@@ -121,6 +128,13 @@ class Log:
             own = any(line.worker == hit.first.worker for line in later)
             return own or len(later) > _STRAGGLERS
         return bool(later)
+
+    def _heads_truncated_traceback(self, hit: Hit) -> bool:
+        """Returns whether it is a report's title, above steps that came before the error."""
+        last = self.truncated_traceback
+        if not last or hit.first.number > _TITLE_LINES or hit.first.worker or hit.first.level:
+            return False
+        return all(line.number < last.number for line in self._last_steps)
 
     @cached_property
     def _last_reports(self) -> list[Line]:

@@ -5,27 +5,54 @@ import re
 from .tracebacks import Message, Raised, Stream
 
 QUOTED_EXCEPTION = re.compile(
-    r"(?<![\w.])(?:[a-z_]\w{0,40}\.){0,6}(?P<type>[A-Z]\w{2,60}(?:Error|Exception))(?::|\() ?\S",
+    r"(?<![\w.])(?:[a-z_]\w{0,40}\.){0,6}(?P<type>[A-Z]\w{2,60}(?:Error|Exception|Invalid))"
+    r"(?P<mark>[:(]) ?\S",
     re.ASCII,  # Chinese has no space before such a name
 )
+_QUOTED_ASSERTION = re.compile(r"(?<!\w)assert (?:not )?[\w.]*[_.(\[]\S.{0,200}", re.ASCII)
+_QUOTED_RAISE = re.compile(r"(?<!\w)raise (?P<type>[A-Z]\w{1,60})\(f?['\"].{1,400}", re.ASCII)
 _PROSE_LINES = 10  # further down, such a line is a program's report of an error that it caught
 
 
 def adopt_quoted_exceptions(stream: Stream) -> None:
     """Makes each an exception of the stream, unless the stream has one of that type already."""
     types = {raised.type.rpartition(".")[2] for raised in stream.exceptions}
-    messages: list[Message] = []
-    for message in stream.messages[:_PROSE_LINES]:
-        line = message.line
-        is_prose = not (message.raised or line.worker or line.level)
-        quoted = QUOTED_EXCEPTION.search(line.text) if is_prose else None
-        if not quoted or quoted["type"] in types:
-            messages.append(message)
-            continue
-        header = line._replace(text=line.text[quoted.start() :])
-        raised = Raised(quoted["type"], [header], [], is_quoted=True)
-        types.add(raised.type)
-        stream.exceptions.append(raised)
-        messages.append(Message(line._replace(text=line.text[: quoted.start()]), None))
-        messages.append(Message(header, raised))
-    stream.messages[:_PROSE_LINES] = messages
+    for at, message in enumerate(stream.messages[:_PROSE_LINES]):
+        raised = _quoted_in(message)
+        if raised and raised.type not in types:
+            types.add(raised.type)
+            stream.exceptions.append(raised)
+            stream.messages[at] = Message(message.line, raised)
+    # A traceback that is truncated right after its `raise` still shows the message there.
+    if stream.truncated_at and (raising := _QUOTED_RAISE.match(stream.frames[-1].source)):
+        line = stream.truncated_at._replace(text=raising[0])
+        if raising["type"] not in types:
+            raised = Raised(raising["type"], [line], [], source=raising[0], is_quoted=True)
+            stream.exceptions.append(raised)
+            stream.messages.append(Message(line, raised))
+
+
+def from_quoted_exception(text: str) -> str:
+    """Returns the exception that a line quotes or raises as "TYPE: message", without the prose."""
+    quoted = QUOTED_EXCEPTION.search(text)
+    if raising := _QUOTED_RAISE.search(text):
+        message = raising[0].partition("(")[2].removeprefix("f").strip("'\")`")
+        return f"{raising['type']}: {message}"
+    if not quoted and (assertion := _QUOTED_ASSERTION.search(text)):
+        return f"AssertionError: {assertion[0]}"
+    return text[quoted.start() if quoted else 0 :].strip()
+
+
+def _quoted_in(message: Message) -> Raised | None:
+    line = message.line
+    # Escaped line breaks mark a printed string, such as a prompt or a model's output.
+    if message.raised or line.worker or line.level or line.text.count("\\n") > 1:
+        return None
+    named = (found for found in QUOTED_EXCEPTION.finditer(line.text) if found["mark"] == ":")
+    if quoted := next(named, None):
+        return Raised(quoted["type"], [line], [], is_quoted=True)
+    if raising := _QUOTED_RAISE.search(line.text):
+        return Raised(raising["type"], [line], [], source=raising[0], is_quoted=True)
+    if assertion := _QUOTED_ASSERTION.search(line.text):
+        return Raised("AssertionError", [line], [], source=assertion[0], is_quoted=True)
+    return None

@@ -12,6 +12,7 @@ from .frames import Frame
 
 _MESSAGE_LINES = 24
 _FRAME_LINES = 8
+_HEADLINES = 2
 _OUTER_FRAMES = 200
 
 _START = re.compile(r"Traceback \(most recent call last\)")
@@ -35,6 +36,7 @@ _LINKS: dict[str, Link] = {
 _NEW_MESSAGE = re.compile(
     r"\[?[DIWEF]\d{3,4} \d\d:|\[?(?:DEBUG|INFO|WARNING|ERROR)\b|wandb:|[=*+-]{10}|\[\d{4}-"
     r"|Set the environment variable HYDRA|[Ss]tep[ :]\s*\d|.{0,80}\d%\||\{'"
+    r"|Aborted\b|Killed$|Segmentation fault|Fatal Python error: "
 )
 _ECHOED = re.compile(
     r"(?:raise [\w.]+\(|assert \S|(?:print|logger\.\w+|warnings\.warn)\(|f[\"'])"  # source code
@@ -185,7 +187,9 @@ class _Parser:
             self._open = None
         if self._open:
             self._open.lines.append(line)
-        if self._open or not _ECHOED.match(text):
+        # People also paste the statement that failed, in place of its exception.
+        is_statement = line.number <= _HEADLINES and text.startswith(("assert ", "raise "))
+        if self._open or not _ECHOED.match(text) or (is_statement and not line.worker):
             self._stream.messages.append(Message(line, self._open))
 
     def _is_source(self, text: str, indent: int) -> bool:

@@ -9,6 +9,10 @@ from .prefixes import split_glued, split_prefixes, strip_escapes, strip_quote
 from .unwrap import unwrap
 
 _GLUED_START = re.compile(r"(?<=\S)(?=Traceback \(most recent call last\):|\[rank\d+\]: )")
+# A platform's own prefix, or other text, before a line that a rank wrote.
+_RELAYED_RANK = re.compile(r"[^\[\]'\"]{1,120} (?=\[rank\d+\]:)")
+_RANK = re.compile(r"\[rank\d+\]:")
+_LONGEST_PREFIX = 120
 _INNER_FRAME = re.compile(r'\S\s+File \\?"[^"]{1,500}", line \d+, in ')
 _ROW_START = re.compile(
     r'(?<=\S)\s+(?=File "|Traceback \(most|During handling of|The above exception'
@@ -31,11 +35,23 @@ def clean(excerpt: Excerpt) -> list[Line]:
     lines: list[Line] = []
     for number, text in as_python_prints(unwrap(unquoted)):
         for glued in split_glued(strip_escapes(text).replace("\xa0", " ")):
-            for piece in _GLUED_START.split(glued):
+            for piece in _pieces(glued):
                 worker, level, message = split_prefixes(_without_backticks(piece))
+                if relayed := _RELAYED_RANK.match(message):
+                    lines.append(Line(number, relayed[0].rstrip(), worker, level, excerpt.file))
+                    worker, level, message = split_prefixes(message[relayed.end() :])
                 for row in _unflattened(_BOLD.sub(r"\1", message)):
                     lines.append(Line(number, row.rstrip(), worker, level, excerpt.file))
     return lines
+
+
+def _pieces(text: str) -> list[str]:
+    """Splits a line where another starts: right after other text, or with the same prefix again."""
+    rank = _RANK.search(text) if text.count("[rank") > 1 else None
+    if not rank or rank.start() > _LONGEST_PREFIX:
+        return _GLUED_START.split(text)
+    prefix = re.sub(r"\d+", r"\\d{1,9}", re.escape(text[: rank.end()]))
+    return [piece for row in re.split(f" (?={prefix})", text) for piece in _GLUED_START.split(row)]
 
 
 def _unflattened(text: str) -> list[str]:

@@ -77,6 +77,7 @@ def split_prefixes(text: str) -> tuple[str | None, str | None, str]:
             level = _LEVELS.get(named[0].lstrip("[")[0], "ERROR")
         if prefix["rank"]:
             names.append(f"rank {prefix['rank']}")
+            level = None  # that of a logger which only passes the rank's lines on
         elif name := prefix["ray"] or prefix["host"]:
             names.append(name.strip())
     return ", ".join(names[-3:]) or None, level, _REPEATED.sub("", text[position:])

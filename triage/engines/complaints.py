@@ -1,0 +1,66 @@
+"""Picks the line that most likely reports a failure, in a log that has no exception."""
+
+import re
+from collections.abc import Iterable
+from itertools import islice
+
+from ..parsing.log import Hit, Log
+from ..parsing.quoted import QUOTED_EXCEPTION, from_quoted_exception
+from ..reading.clean import Line
+from .guesses import Guess, guess
+
+_TITLE_LINES = 4
+_PASTE_LINES = 40
+_MOST_TRIED = 8
+_REPORT = re.compile(
+    rf"{QUOTED_EXCEPTION.pattern}|^\s*(?:[\w./-]{{1,60}}: )?(?:[Ee]rror|ERROR|[Ff]atal|FATAL): \S"
+    r"|\bCUresult error",
+    re.ASCII,
+)
+_TYPED = re.compile(r"[\w.]+(?:Error|Exception)[:(]")
+_FAILURE = re.compile(
+    r"(?i)\b(?:failed|failure|error|unable to|cannot|can.t|could not|timed out)\b", re.ASCII
+)
+# In a paste that has lost its exception's name, these words tell a message from other text.
+_TROUBLE = re.compile(
+    r"(?i)error|fail|invalid|expected|cannot|n't|must|unable|unsupported|mismatch|unknown"
+    r"|\b(?:not|no|nan)\b"
+)
+
+
+def best_complaint(log: Log, harmless: set[int]) -> Hit | None:
+    """Prefers a line whose subject can be told. Only a program's own report counts without one."""
+    is_tiny = len(log.messages) <= _TITLE_LINES
+
+    def standing(lines: Iterable[Line]) -> list[Hit]:
+        hits = (Hit((line,), {}, None) for line in lines if line.number not in harmless)
+        kept = (hit for hit in hits if (is_tiny or not hit.is_warning) and not log.outlived(hit))
+        return list(islice(kept, _MOST_TRIED))
+
+    reports = standing(filter(_is_report, log.messages))
+    for hit in (*reports, *standing(_troubled(log))):
+        if guess_about_line(hit.first.text).kind != "unknown":
+            return hit
+    return reports[0] if reports else None
+
+
+def guess_about_line(text: str) -> Guess:
+    """Reads a message that has lost its exception's name as if it had the most general one."""
+    message = from_quoted_exception(text)
+    return guess(message if _TYPED.match(message) else f"Exception: {message}", None, text)
+
+
+def _is_report(line: Line) -> bool:
+    if line.level:
+        return line.level == "ERROR" and bool(line.text.strip())
+    # Escaped line breaks mark a printed string, such as a prompt or a model's output.
+    return "\\n" not in line.text and _REPORT.search(line.text) is not None
+
+
+def _troubled(log: Log) -> Iterable[Line]:
+    """Whoever pastes only a few lines takes them for a failure, so weaker signs count there."""
+    lines = [line for line in log.messages if "\\n" not in line.text]
+    if len(lines) <= _TITLE_LINES or log.truncated_traceback:
+        yield from (line for line in lines[:_TITLE_LINES] if _TROUBLE.search(line.text))
+    if len(lines) <= _PASTE_LINES:
+        yield from (line for line in lines if _FAILURE.search(line.text))
