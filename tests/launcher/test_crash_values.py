@@ -4,7 +4,8 @@ import sys
 
 import pytest
 from support.checking import write_files
-from support.shell_runs import ended
+from support.recording import by_name
+from support.shell_runs import ended, eventually
 
 from trainmedic.launcher.actions.public_json import run_json
 from trainmedic.launcher.actions.report import run_report
@@ -36,6 +37,7 @@ explanation = "{{ variables | selectattr('name', 'eq', 'parts') | map(attribute=
 source = "train.py"
 examples = ["ValueError: The flux is uneven"]
 """
+TRANSIENT = "The server socket has failed to listen on any local network address. port: 29500, useIpv6: 0, code: -98, name: EADDRINUSE, message: address already in use"
 SWITCH = "TRAINMEDIC_RECORD_VALUES"
 
 
@@ -65,6 +67,16 @@ def test_a_finding_and_a_signature_get_the_values_and_no_record_names_the_hook(t
 def test_the_runs_variable_beats_the_preference(tmp_path, preference, env, is_recorded):
     Preferences(record_values=preference).save()
     assert bool(recorded_crashes(ended(started(tmp_path, env=env)))) == is_recorded
+
+
+def test_an_automatic_retry_records_into_its_own_folder(tmp_path):
+    script = "import os\ntries = len(os.listdir())\nopen(str(tries), 'w').close()\n"
+    (tmp_path / "train.py").write_text(f"{script}raise RuntimeError({TRANSIENT!r})")
+    settings = Settings((sys.executable, "train.py"), str(tmp_path))
+    first = ended(start(Launch(settings, policy=RunPolicy(retries=1))))
+    (retry,) = eventually(lambda: [run for run in RunStore().listing().runs if run.parent])
+    frames = [recorded_crashes(run)[0].frames[-1] for run in (first, ended(retry))]
+    assert [by_name([frame])["tries"].number for frame in frames] == [1, 2]
 
 
 def test_an_unclear_switch_is_refused(tmp_path):

@@ -7,7 +7,7 @@ from collections import deque
 from typing import Any
 
 from .arrays import ArrayReader
-from .objects import class_name, class_of, contents, entries, is_a, lineage, stored
+from .objects import class_name, class_of, contents, entries, is_a, item, lineage, stored
 
 _MOST_KEYS = 48
 _MOST_ENTRIES_WITH_KEYS = 1000  # a larger dict is a vocabulary or a cache
@@ -59,5 +59,5 @@ def _plain_facts(value: Any) -> dict[str, Any]:
 def _batch_length(tensor_dict: Any) -> int | None:
     """A TensorDict's `len` is the first size of its batch."""
     sizes = stored(tensor_dict, "_batch_size")
-    first: Any = next(tuple.__iter__(sizes), None) if is_a(sizes, tuple) else None  # pyright: ignore
+    first = item(sizes, 0)
     return first if class_of(first) is int else None

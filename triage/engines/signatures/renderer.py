@@ -57,7 +57,7 @@ class _Variables(Sequence[Variable]):
     def __len__(self) -> int:
         return len(self._found)
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: int | slice) -> Any:
         return self._found[index]
 
     @cached_property
