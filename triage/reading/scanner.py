@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import hyperscan
 
@@ -91,4 +91,4 @@ def _compiled(expressions: list[bytes]) -> Any:
 @functools.cache
 def _platform() -> tuple[str, str, bytes]:
     """Returns what a database depends on. Its `info` names the CPU features that it uses."""
-    return platform.machine(), hyperscan.__version__, _compiled([b"probe"]).info()
+    return platform.machine(), cast(Any, hyperscan).__version__, _compiled([b"probe"]).info()
