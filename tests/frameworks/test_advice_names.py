@@ -5,12 +5,10 @@ sentence that says so. One that the error's own message quotes needs neither.
 """
 
 import re
-import subprocess
-import sys
 from functools import cache
-from pathlib import Path
 
 import pytest
+from support.releases import pins_in, release_file
 from support.wheel_names import names_in
 
 from trainmedic.launcher.frameworks.resolver import known_options, resolve
@@ -19,9 +17,7 @@ from trainmedic.triage.core.framework_facts import framework_facts
 from trainmedic.triage.core.roles import Role
 from trainmedic.triage.engines.signatures.catalogue import Remedy, built_in
 
-REQUIREMENTS = Path(__file__).parent / "requirements/advice-files.txt"
-WHEELS = Path(__file__).parents[2] / ".venvs/advice-files"
-PINS = re.findall(r"^(\w+)==(\S+)", REQUIREMENTS.read_text(), re.MULTILINE)
+PINS = pins_in("advice-files.txt")
 
 TRAINER = ("transformers", "accelerate", "peft", "datasets", "huggingface_hub")
 # The packages in which a framework declares its options. EasyR1 and DeepSpeed have no wheel.
@@ -79,22 +75,13 @@ FOR_FRAMEWORK = re.compile(r"framework == '(\w+)' %\}(.*?)(?=\{%)|'(\w+)':\s+'([
 
 @pytest.fixture(scope="module", autouse=True)
 def wheels():
-    # Any wheel will do for reading, so the same ones are taken on every machine.
-    tags = ("manylinux1", "manylinux2014", "manylinux_2_28", "manylinux_2_34")
-    command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", WHEELS]
-    command += ["--python-version=3.12", *(f"--platform={tag}_x86_64" for tag in tags)]
-    for package, version in PINS:
-        if not wheel_of(package, version):
-            subprocess.run([*command, f"{package}=={version}"], check=True)
-
-
-def wheel_of(package, version):
-    return next(WHEELS.glob(f"{package}-{version}-*.whl"), None)
+    for pin in PINS:
+        release_file(*pin)
 
 
 @cache
 def names_of(package):
-    return names_in(wheel_of(*pin) for pin in PINS if pin[0] == package)
+    return names_in(release_file(*pin) for pin in PINS if pin[0] == package)
 
 
 def exists(name, packages):
