@@ -48,6 +48,7 @@ bench: setup
 	$(BIN)/python benchmarks/logs.py
 	$(BIN)/python benchmarks/bounds.py
 	$(BIN)/python benchmarks/dry_run.py
+	$(BIN)/python benchmarks/crash_values.py
 	$(XVFB) $(BIN)/python benchmarks/window.py 1
 	$(XVFB) $(BIN)/python benchmarks/window.py 10 big_log flood plots
 

@@ -18,6 +18,7 @@ from ..runs.companion_states import FAILED_PHASES, CompanionState, companion_log
 from ..runs.record import Run
 from ..settings.companion import LONGEST_READY_SECONDS, Companion
 from ..settings.companion_views import own_settings
+from .crash_values import recorded_crashes, with_crash_values
 from .further_fixes import applicable_first
 from .own_signatures import catalogue
 from .package_fixes import with_package_fixes
@@ -110,7 +111,8 @@ def _named(finding: Finding, state: CompanionState, what: str) -> Finding:
 def _in_its_log(run: Run, companion: Companion, state: CompanionState) -> Finding | None:
     """Returns the error that it logged before anything began to end it."""
     path, signatures = companion_log(run.folder, state.name), catalogue()
-    known = replace(known_options(companion_config(run.settings, companion)), own_run=True)
+    known = known_options(companion_config(run.settings, companion))
+    known = replace(known, own_run=True, crashes=recorded_crashes(run))
     if not (last := _last_line(run, state)):
         return None
 
@@ -119,7 +121,7 @@ def _in_its_log(run: Run, companion: Companion, state: CompanionState) -> Findin
 
     with suppress(UserError):
         log = Log(read_file(path, signatures, expect_text=False))
-        for item in diagnose([log], known, signatures):
+        for item in with_crash_values(diagnose([log], known, signatures), log, known.crashes):
             if item.severity == "error" and item.evidence and item.evidence.line <= last.line:
                 follow_ups = tuple(map(placed, item.follow_ups))
                 return replace(item, evidence=placed(item.evidence), follow_ups=follow_ups)

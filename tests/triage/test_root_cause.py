@@ -117,3 +117,9 @@ def test_an_unknown_error_names_the_users_frame_and_guesses_nothing():
 
 def test_a_traceback_cut_before_its_exception_is_incomplete():
     assert [item.kind for item in findings_of(traceback(""))] == ["incomplete"]
+
+
+def test_the_reason_below_a_quoted_kernel_is_part_of_the_evidence():
+    message = "triton.compiler.errors.CompilationError: at 2:4:\n\n    x = tl.flux()\n    ^\n"
+    (cause,) = errors(traceback(f"{message}ValueError('the flux is low')", LIBRARY))
+    assert cause.evidence.text.endswith("at 2:4: ValueError('the flux is low')")

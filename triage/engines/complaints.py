@@ -23,22 +23,25 @@ _FAILURE = re.compile(
 )
 # In a paste that has lost its exception's name, these words tell a message from other text.
 _TROUBLE = re.compile(
-    r"(?i)error|fail|invalid|expected|cannot|n't|must|unable|unsupported|mismatch|unknown"
+    r"(?i)error|fail|invalid|expected|cannot|n't|must|unable|unsupported|mismatch|unknown|abort"
     r"|\b(?:not|no|nan)\b"
 )
 
 
-def best_complaint(log: Log, harmless: set[int]) -> Hit | None:
+def best_complaint(log: Log, harmless: set[int], *, is_paste: bool) -> Hit | None:
     """Prefers a line whose subject can be told. Only a program's own report counts without one."""
-    is_tiny = len(log.messages) <= _TITLE_LINES
+
+    def is_lead(hit: Hit) -> bool:
+        most_lines = _PASTE_LINES if "error:" in hit.first.text else _TITLE_LINES
+        return not hit.is_warning or (is_paste and len(log.messages) <= most_lines)
 
     def standing(lines: Iterable[Line]) -> list[Hit]:
         hits = (Hit((line,), {}, None) for line in lines if line.number not in harmless)
-        kept = (hit for hit in hits if (is_tiny or not hit.is_warning) and not log.outlived(hit))
+        kept = (hit for hit in hits if is_lead(hit) and not log.outlived(hit))
         return list(islice(kept, _MOST_TRIED))
 
     reports = standing(filter(_is_report, log.messages))
-    for hit in (*reports, *standing(_troubled(log))):
+    for hit in (*reports, *standing(_troubled(log) if is_paste else ())):
         if guess_about_line(hit.first.text).kind != "unknown":
             return hit
     return reports[0] if reports else None
@@ -59,7 +62,8 @@ def _is_report(line: Line) -> bool:
 
 def _troubled(log: Log) -> Iterable[Line]:
     """Whoever pastes only a few lines takes them for a failure, so weaker signs count there."""
-    lines = [line for line in log.messages if "\\n" not in line.text]
+    # A line that ends with a colon only announces the message.
+    lines = [row for row in log.messages if "\\n" not in row.text and not row.text.endswith(":")]
     if len(lines) <= _TITLE_LINES or log.truncated_traceback:
         yield from (line for line in lines[:_TITLE_LINES] if _TROUBLE.search(line.text))
     if len(lines) <= _PASTE_LINES:

@@ -33,6 +33,9 @@ _IN_REWARD = "A reward function must cope with anything that the model writes."
 
 
 class InferenceEngine(Engine):
+    def __init__(self, *, is_paste: bool = True) -> None:
+        self._is_paste = is_paste
+
     def errors(self, log: Log) -> Iterable[Error]:
         for raised in log.exceptions:
             yield Error(Hit(tuple(raised.lines), {}, raised), None, log)
@@ -46,7 +49,8 @@ class InferenceEngine(Engine):
         return _describe_exception(error.hit, error.log)
 
     def last_resort(self, log: Log, harmless: Sequence[Error]) -> Finding | None:
-        hit = best_complaint(log, {error.hit.first.number for error in harmless})
+        passed = {error.hit.first.number for error in harmless}
+        hit = best_complaint(log, passed, is_paste=self._is_paste)
         return _describe_complaint(hit, log) if hit else _describe_truncation(log)
 
 

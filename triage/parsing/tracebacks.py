@@ -156,7 +156,7 @@ class _Parser:
         if not text:
             self._open = None
         elif _CARETS.match(text):
-            self._open = self._frame_indent = None
+            self._open, self._frame_indent = self._kernel_error(), None
         elif text[0] in "│╭╰":
             self._take_box(text)
         elif words := next((words for words in _LINKS if words in text), None):
@@ -172,6 +172,14 @@ class _Parser:
                 self._frames[-1] = self._stream.frames[-1] = self._frames[-1]._replace(source=text)
         else:
             self._take_message(line, text)
+
+    def _kernel_error(self) -> Raised | None:
+        """Triton quotes the kernel, and gives the reason only below a caret. That is kept."""
+        last = self._stream.exceptions[-1] if self._stream.exceptions else None
+        if not last or not last.type.endswith("CompilationError") or self._frames:
+            return None
+        del last.lines[1:]
+        return last
 
     def _take_message(self, line: Line, text: str) -> None:
         self._frame_indent = None

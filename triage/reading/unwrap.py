@@ -9,7 +9,7 @@ from .prefixes import has_prefix, strip_escapes
 
 _NARROWEST = 40
 _NEW_RECORD = re.compile(
-    r'\s*(?:Traceback \(most|File "|[│╭╰]|```|(?:\w+\.)*[A-Z]\w+(?:Error|Exception): )'
+    r'\s*(?:Traceback \(most|File "|[│╭╰]|```|\^$|(?:\w+\.)*[A-Z]\w+(?:Error|Exception): )'
 )
 _DIGITS = str.maketrans("123456789", "0" * 9)
 
