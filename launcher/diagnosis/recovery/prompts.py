@@ -41,7 +41,10 @@ def typed_in(lines: Sequence[Line], spoken: Collection[Line]) -> Iterator[Sighti
         if len(text) > LONGEST_COMMAND:
             continue
         is_open = text.endswith("\\") or is_truncated(lines, last)
-        commands = typed_commands(text.removesuffix("\\"))
+        try:
+            commands = typed_commands(text.removesuffix("\\"))
+        except RecursionError:  # no person nests `$(…)` that deeply
+            continue
         for words in commands:
             shown = with_omissions_marked(words, is_truncated=is_open and words is commands[-1])
             words = shown if without_lead_in(words)[1] else words

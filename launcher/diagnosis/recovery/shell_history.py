@@ -14,7 +14,8 @@ class ShellHistory:
     def __init__(self) -> None:
         self._assigned: dict[str, str] = {}
         self._exported: set[str] = set()
-        self._folders, self._previous = [""], ""
+        self._folders: list[str] = [""]  # the stack of `pushd`; empty is where it started
+        self._previous: str = ""
 
     def take(self, words: Command, line: int, form: Form) -> Sighting | None:
         """Follows one command, and returns it if it may be the training."""

@@ -23,7 +23,7 @@ from .own_lines import spoken_lines
 from .prompts import typed_in
 from .sightings import HYDRA, Sighting, adapter_named_by, options_of
 from .traces import traced_commands
-from .words import has_missing_options
+from .words import has_missing_options, with_short_lists
 
 _GENERIC = {"script", HYDRA, "command"}  # these adapters know no option beforehand
 _FEWEST_KNOWN_OPTIONS = 3  # that show a script to take a framework's options
@@ -41,7 +41,9 @@ def shown_config(log: Log, listed: Command | None) -> Config | None:
     sighting = chooser.command(sightings)
     dump = chooser.dump(list(filter(None, map(owned, dumps_in(log.lines, spoken)))), sighting)
     sighting = sighting or (dump and dumped_command(dump, log))
-    return sighting and _config(sighting, dump, log)
+    if not sighting:
+        return None
+    return _config(replace(sighting, command=with_short_lists(sighting.command)), dump, log)
 
 
 def _config(sighting: Sighting, dump: OwnedDump | None, log: Log) -> Config:

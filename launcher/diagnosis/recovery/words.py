@@ -28,6 +28,7 @@ _HOME = re.compile(r"(?:[\w.+-]+=)?~(?=/|$)")
 _OPTION = re.compile(r"--?[A-Za-z]|[+~]{0,2}[A-Za-z_][\w.@/-]*=")
 _FLAG = re.compile(r"--?[A-Za-z][^=]*")
 _ONE_VALUE = re.compile(r"-?[\d.]+(?:e-?\d+)?|\S*/\S+|\S+\.\w{2,8}")  # a number or a path
+_MOST_VALUES = 100
 _ELLIPSIS = re.compile(r"(?:\.\.\.|…)$|^[\[<(](?:\.\.\.|…|truncated)")
 
 
@@ -128,3 +129,14 @@ def has_missing_options(options: Command) -> bool:
         MARK.fullmatch(word) and (word in {REST, OTHER_OPTIONS} or not _FLAG.fullmatch(before))
         for before, word in pairwise(("", *options))
     )
+
+
+def with_short_lists(command: Command) -> Command:
+    """Marks the end of a very long list of values, over which every edit would be slow."""
+    words: list[str] = []
+    for is_option, group in groupby(command, lambda word: bool(_OPTION.match(word))):
+        values = list(group)
+        if not is_option and (more := values[_MOST_VALUES:]):
+            values[_MOST_VALUES:] = [marked(f"{len(more)} more")]
+        words += values
+    return tuple(words)

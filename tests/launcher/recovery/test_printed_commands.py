@@ -146,6 +146,7 @@ def test_a_typed_command_is_read_as_the_shell_would(start, words, env):
         "python train.py --fp16 does not work for me",
         "$ python -m pip install -U torch",
         "$ grep -r swift sft",
+        pytest.param("$ python train.py " + "$( " * 3000, id="nested"),
         "Please run python train.py --help",
     ],
 )

@@ -114,6 +114,12 @@ def test_a_command_of_any_length_is_exact_or_marked():
         assert recovered == command or recovered[-1] == REST
 
 
+def test_a_very_long_list_is_shortened_with_a_mark():
+    files = [f"{number}.jsonl" for number in range(150)]
+    log = f"+ swift sft --dataset {' '.join(files)} --seed 1\n{OUT_OF_MEMORY}"
+    assert command_of(log)[3:] == [*files[:100], "⟨50 more⟩", "--seed", "1"]
+
+
 def test_a_truncated_command_is_not_taken_to_leave_the_defaults():
     start = "+ python3 -m verl.trainer.main_ppo actor_rollout_ref.rollout.name=vllm"
     error = "\nAssertionError: rollout world_size: 1 is not divisible by infer_tp: 2\n"
