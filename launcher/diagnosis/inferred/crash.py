@@ -82,7 +82,7 @@ class Crash:
         return next((option.name for name in names if (option := self.options.option(name))), None)
 
     def options_read_by(self, nodes: Iterable[ast.AST]) -> list[str]:
-        """In `self.config["lr"]`, the owner is no option, even where one is named `config`."""
+        """In `self.config["lr"]`, the owner is not an option, even where one is named `config`."""
         parts = [part for node in nodes for part in ast.walk(node)]
         methods = {part.func for part in parts if isinstance(part, ast.Call)}
         owners = {pair[0] for part in parts if part not in methods and (pair := member(part))}

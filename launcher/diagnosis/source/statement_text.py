@@ -229,7 +229,7 @@ class _Statement:
         return found
 
     def _is_read_too(self, target: ast.AST) -> bool:
-        """Storing under a new key is no error, but storing past the end of a list is."""
+        """Storing under a new key works, but storing past the end of a list fails."""
         return self._exception == "IndexError" or target is getattr(self._statement, "target", None)
 
     def _selects_nothing(self, node: ast.expr) -> bool:

@@ -140,7 +140,7 @@ class Tracer:
 
 
 def _inputs(node: ast.expr) -> list[ast.expr]:
-    """Returns what an unknown operation works on. An object's attribute is no result of one."""
+    """Returns what an unknown operation works on. Reading an attribute is not one."""
     match node:
         case ast.Call(func=function, args=arguments, keywords=keywords):
             is_method = isinstance(function, ast.Attribute) and not member(node)
