@@ -99,7 +99,7 @@ def _in_lines(following: Iterator[str]) -> Iterator[tuple[str, Any]]:
 
 
 def _in_one_line(text: str) -> Iterator[tuple[str, Any]]:
-    """Reads `name=value, …)`, and leaves out a value that is no literal."""
+    """Reads `name=value, …)`, and leaves out each value that is not a literal."""
     start, depth = 0, 0
     for token in _TOKEN.finditer(text):
         depth += (token[0] in _OPENING) - (token[0] in _CLOSING)
