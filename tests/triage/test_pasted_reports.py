@@ -99,3 +99,9 @@ def test_a_reworded_message_gets_the_kind_of_the_one_that_it_resembles():
     (finding,) = findings_of("RuntimeError: found no executable batch size, and reached zero.")
     assert (finding.source, finding.kind) == ("inference", "gpu-memory")
     assert "trainmedic signatures no-batch-size-fits" in finding.explanation
+
+
+def test_a_forums_curly_quotes_make_no_difference():
+    straight = "ModuleNotFoundError: No module named 'oddlib'"
+    curly = straight.replace("'o", "\u2018o").replace("'", "\u2019")
+    assert findings_of(curly) == findings_of(straight)

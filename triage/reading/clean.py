@@ -18,6 +18,8 @@ _ROW_START = re.compile(
     r'(?<=\S)\s+(?=File "|Traceback \(most|During handling of|The above exception'
     r"|(?:\w{1,60}\.){0,8}[A-Z]\w{0,60}(?:Error|Exception)(?:\(\w+\))?: )"
 )
+# Forums and word processors replace these in a paste.
+_AS_TYPED = str.maketrans("\xa0\u2018\u2019\u201c\u201d", " ''\"\"")
 _BOLD = re.compile(r"^\*\*(\w.*)\*\*\s*$")  # people stress the line that matters
 _FENCE = re.compile(r"\s*```\w*\s*$")
 
@@ -34,7 +36,8 @@ def clean(excerpt: Excerpt) -> list[Line]:
     unquoted = [RawLine(line.number, strip_quote(line.text)) for line in excerpt.lines]
     lines: list[Line] = []
     for number, text in as_python_prints(unwrap(unquoted)):
-        for glued in split_glued(strip_escapes(text).replace("\xa0", " ")):
+        plain = strip_escapes(text)
+        for glued in split_glued(plain if plain.isascii() else plain.translate(_AS_TYPED)):
             for piece in _pieces(glued):
                 worker, level, message = split_prefixes(_without_backticks(piece))
                 if relayed := _RELAYED_RANK.match(message):
