@@ -38,6 +38,7 @@ _OTHER_MODEL = re.compile(
 )
 # Model code on the Hub is in no wheel, and much of it is a copy of this model's.
 _COPIED = "transformers.models.llama.modeling_llama"
+_USED_BY_MODELS = ("DynamicCache", "GenerationMixin", "PreTrainedModel", "PreTrainedTokenizerBase")
 _PLAIN_BASES = {"ABC", "Enum", "Generic", "Module", "NamedTuple", "Protocol", "object", "str"}
 
 Span = tuple[int, int]
@@ -153,7 +154,8 @@ class History:
         owner, *rest = re.findall(r"\w+", name)
         if not rest:
             return False
-        is_public = f"{self.top}.{owner}" in self.exported and rest[0] == "__init__"
+        is_shared = len(rest) == 1 and owner.endswith(_USED_BY_MODELS)
+        is_public = is_shared or (f"{self.top}.{owner}" in self.exported and rest[0] == "__init__")
         if not is_public and not all(word in self.words or word.isdigit() for word in rest):
             return False
         holder = re.sub(r"\(\w+\)$|->\d+$|\.\w+$", "", name)

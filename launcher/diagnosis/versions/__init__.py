@@ -42,7 +42,7 @@ def _with_facts(failure: Failure) -> Finding:
 
         finding = with_mismatch(failure)
     finding = finding or failure.finding
-    if finding.versions:
+    if finding.versions or not failure.software.shown:
         return finding
     known = ((name, failure.software.shown.get(name)) for name in _involved(failure))
     versions = [(name, version) for name, version in known if version]

@@ -8,7 +8,6 @@ from ....triage.parsing.frames import place
 from ...checks.version_fixes import install_or_advice
 from .failure import Failure, with_first_paragraph
 from .missing import Missing, missing_in
-from .moves import packages_moved_by
 from .parties import MODEL_CODE, Parties, Party
 from .verdict import Move, Verdict, verdict_on
 
@@ -126,6 +125,8 @@ class _Mismatch:
         if move.party.package not in self._software.versions:
             text += f" The log does not show which {move.party.package} is installed."
         if not self._is_general:
+            from .moves import packages_moved_by  # slow to load
+
             is_offered = any(move.party.package in packages_moved_by(old) for old in finding.fixes)
             fixes = list(finding.fixes)
             if self._software.settings or not is_offered:
@@ -149,7 +150,7 @@ class _Mismatch:
         if not move.limits:
             detail = f"Use the {package} from when the subclass was written."
             return Fix(f"{verb} {package}", detail, "manual")
-        title = f"{verb} {package} to {package}{move.limits}"
+        title = f"{verb} to {package}{move.limits}"
         reason = "That is what the failing code was written for."
         if move.party.is_checkout:
             detail = (

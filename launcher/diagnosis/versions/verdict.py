@@ -92,7 +92,8 @@ def _history(missing: Missing, found: Lifetime) -> str:
         facts.append(f"is in {found.package} {found.first} and not yet in {found.before}")
     if found.after:
         facts.append(f"is still in {found.package} {found.last} and no longer in {found.after}")
-    text = f"{missing.words[0].upper()}{missing.words[1:]} {', and it '.join(facts)}."
+    subject = f"`{missing.name}`" if missing.name else "That result"
+    text = f"{subject} {', and it '.join(facts)}."
     if found.moved_to:
         text += f" In {found.after}, `{found.moved_to}` defines it."
     return text
