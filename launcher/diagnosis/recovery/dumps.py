@@ -14,6 +14,7 @@ from ...options.values import guessed
 
 # The first is from `pprint`, which sorts the keys. The second is JSON with an indent.
 _TREE_START = re.compile(r"\{'\w+': .*[,{]$|\{$")
+_PRINTED_ROW = re.compile(r" +'.*[,}]$")
 _CALL_START = re.compile(r"\b(Namespace|[A-Z]\w*Arguments|[A-Z]{3,4}Config)\(")
 _FIELD_LINE = re.compile(r"(\w+)=(.*),")
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+"|[][(){},]""")
@@ -53,6 +54,9 @@ def _tree(start: Line, following: Iterator[str]) -> dict[str, Any]:
     text = "\n".join([start.text, *takewhile(lambda row: row.startswith(" "), following)])
     if "'actor_rollout_ref':" not in text and '"worker":' not in text:
         return {}  # most are a model's config, or a step's metrics
+    # A warning on the process's other stream can come between the rows.
+    later = takewhile(lambda row: not row.startswith(("{", "}")), following)
+    text = "\n".join([text, *filter(_PRINTED_ROW.match, later)])
     with suppress(*_UNREADABLE):
         return dict(leaves(_value(ast.parse(_closed(text), mode="eval").body)))
     return {}

@@ -62,9 +62,11 @@ def test_verls_dump_gives_what_differs_from_the_defaults():
     }
 
 
-def test_other_processes_may_print_in_between():
+@pytest.mark.parametrize("worker", ["WorkerDict", "TaskRunner"])
+def test_a_warning_may_come_between_the_rows(worker):
     first, rest = verl_dump().split("\n", 1)
-    log = f"{first}\n{from_worker('Loading', 'WorkerDict')}{rest}"
+    warning = from_worker("a.py:9: UserWarning: Old.\n  warnings.warn('Old.')", worker)
+    log = f"{first}\n{warning}{rest}"
     assert command_of(log) == command_of(verl_dump())
 
 
