@@ -8,8 +8,8 @@ from ...triage.core.crash_values import FrameValues
 from ...triage.core.findings import Finding, Fix, RaisingSource
 from ...triage.core.numbers import count
 
-_MOST_FRAMES = 3
-_MOST_VARIABLES = 14
+_MOST_FRAMES = 2
+_MOST_VARIABLES = 12
 _LONGEST_SUMMARY = 160
 
 

@@ -107,6 +107,7 @@ class MainWindow(QMainWindow):
 
         page = self._added(DiagnosePage())
         page.file_chosen.connect(self.open_file)
+        page.asking.panel.settings_requested.connect(partial(self._show_page, "settings"))
         page.edit_requested.connect(self._edit)
         return page
 
@@ -231,4 +232,5 @@ class MainWindow(QMainWindow):
             self.run_page.show_run(None)
         if self._is_built("diagnose"):
             self.diagnose.stop_following()
+            self.diagnose.asking.withdraw()
         super().closeEvent(event)

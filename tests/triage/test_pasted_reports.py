@@ -105,3 +105,9 @@ def test_a_forums_curly_quotes_make_no_difference():
     straight = "ModuleNotFoundError: No module named 'oddlib'"
     curly = straight.replace("'o", "\u2018o").replace("'", "\u2019")
     assert findings_of(curly) == findings_of(straight)
+
+
+@pytest.mark.parametrize("length", range(40, 50))
+def test_a_frames_length_does_not_join_it_to_its_source(length):
+    text = traceback("AssertionError", f"/{'a' * length}.py").replace("work()", "assert flux")
+    assert findings_of(text)[0].evidence.text == "AssertionError (at: assert flux)"

@@ -47,8 +47,8 @@ def guess(text: str, innermost: Frame | None, prose: str = "") -> Guess:
     elif alike:
         found = _from_resemblance(alike)
     else:
-        found = Guess("unknown", "It will not guess at a cause.", ())
-    reason = f"Trainmedic does not know this message. {found.reason}"
+        found = Guess("unknown", "", ())
+    reason = f"No signature knows this message. {found.reason}".strip()
     return Guess(found.kind, reason, (*_own_advice(message), *found.fixes))
 
 

@@ -11,6 +11,7 @@ _NARROWEST = 40
 _NEW_RECORD = re.compile(
     r'\s*(?:Traceback \(most|File "|[│╭╰]|```|\^$|(?:\w+\.)*[A-Z]\w+(?:Error|Exception): )'
 )
+_WHOLE_FRAME = re.compile(r'", line \d+, in \S+$')
 _DIGITS = str.maketrans("123456789", "0" * 9)
 
 
@@ -52,6 +53,7 @@ def _continues(previous: RawLine, line: RawLine) -> bool:
         line.number == previous.number + 1
         and line.text
         and not previous.text.endswith(("    ", "│", "╮", "╯"))
+        and not (line.text.startswith("    ") and _WHOLE_FRAME.search(previous.text))
         and not has_prefix(start)
         and not _NEW_RECORD.match(start)
         and line.text[:8].translate(_DIGITS) != previous.text[:8].translate(_DIGITS)

@@ -8,6 +8,7 @@ from PySide6.QtCore import QMimeData, QTimer, Signal
 from PySide6.QtGui import QKeySequence, QShortcut, QTextCursor
 from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QPushButton, QStackedWidget, QWidget
 
+from ....launcher.actions.ask import Question, about_log
 from ....launcher.actions.request import Launch
 from ....launcher.diagnosis.of_log import Report, diagnose_log
 from ....launcher.diagnosis.own_signatures import catalogue
@@ -22,6 +23,7 @@ from ....triage.reading.files import Excerpt, is_plain_text, read_text
 from ....triage.reading.folders import read_path
 from ...text import wording
 from ...text.markdown_report import log_markdown
+from ..widgets.ask_tabs import AskTabs
 from ..widgets.background import Background
 from ..widgets.controls import (
     Notice,
@@ -48,7 +50,8 @@ _TYPING_PAUSE_MS = 250
 _FOLLOWING_PAUSE_MS = 2000
 _INVITATION = (
     "Paste a log or an error on the left, or drop a file or a folder of logs on the window. "
-    "Trainmedic names the cause and says how to fix it. Nothing leaves this machine."
+    "Trainmedic names the cause and says how to fix it. Nothing leaves this machine unless you "
+    "ask a model."
 )
 
 
@@ -100,6 +103,7 @@ class DiagnosePage(QWidget):
         self.picker.changed.connect(self._diagnose_again)
         self.notice = Notice()
         self._cards = scrolling()
+        self.asking = AskTabs(self._cards)
         QShortcut(QKeySequence("Ctrl+Return"), self, self._diagnose_paste)
 
         self._excerpts: list[Excerpt] = []
@@ -119,7 +123,7 @@ class DiagnosePage(QWidget):
         title = label("Diagnose", "title", wrap=False)
         halves = row(spacing=16)
         halves.addWidget(self._sources, 4)
-        halves.addWidget(self._cards, 5)
+        halves.addWidget(self.asking, 5)
         header = row(
             title, self._file_name, None, self._report, self._back, openers, self._diagnose
         )
@@ -184,11 +188,13 @@ class DiagnosePage(QWidget):
     def _start(self, read: Callable[[Catalogue], list[Excerpt]], file: Path | None) -> None:
         picked = self.picker.choice()
 
-        def work() -> tuple[list[Excerpt], Report]:
+        def work() -> tuple[list[Excerpt], Report, Question]:
             excerpts = read(catalogue())
             if file:
                 learn_secrets(file)
-            return excerpts, diagnose_log(*excerpts, picked=picked())
+            chosen = picked()
+            report = diagnose_log(*excerpts, picked=chosen)
+            return excerpts, report, about_log(report, excerpts, chosen)
 
         def failed(error: Exception) -> None:
             self.notice.complain(error)
@@ -197,21 +203,25 @@ class DiagnosePage(QWidget):
 
         self._background.run(work, lambda result: self._show(file, *result), failed)
 
-    def _show(self, file: Path | None, excerpts: list[Excerpt], report: Report) -> None:
+    def _show(
+        self, file: Path | None, excerpts: list[Excerpt], report: Report, question: Question
+    ) -> None:
         self.notice.hide()
         self._excerpts = excerpts
         self._show_source(file)
         if file and report == self._shown:  # it has grown, and says the same
             return
         self._view(excerpts[0] if file else None)
+        buttons = partial(self._fix_buttons, report.settings)
         if not report.findings:
             self._show_note(
                 "No failure found in this log. If the run did fail, include more of the log: the "
                 "cause is often far above the last lines."
             )
             self._shown = report
+            self.asking.offer(question, buttons)
             return
-        buttons = partial(self._fix_buttons, report.settings)
+        self.asking.offer(question, buttons)
         replace_content(self._cards, cards(report.findings, buttons, self._jump))
         self._shown = report
         self._report.offer(partial(log_markdown, report, excerpts))
@@ -274,6 +284,7 @@ class DiagnosePage(QWidget):
     def _show_note(self, text: str) -> None:
         self._shown = None
         self._report.hide()
+        self.asking.withdraw()
         replace_content(self._cards, frame(column(label(text, "muted"), None)))
 
     def _fix_buttons(self, settings: Settings | None, _: Finding, fix: Fix) -> list[QPushButton]:

@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import pytest
 from PySide6.QtCore import Qt
@@ -8,6 +9,7 @@ from support.clicking import (
     click,
     find_button,
     open_run,
+    paste_into,
     relaunch,
     shown_text,
     type_into,
@@ -112,6 +114,23 @@ def test_cancelling_an_error_and_leaving_the_page_lose_nothing(run, window, serv
     click(window, "Settings")
     wait_until(lambda: newest_answer(run.folder).text == "Later")
     assert newest_answer(run.folder).truncated
+
+
+def test_a_paste_is_asked_about_and_its_suggestion_opens_in_the_form(window, server):
+    server.enter()
+    server.reply = streamed("SET tensor_model_parallel_size=1")
+    click(window, "Diagnose")
+    paste_into(window.diagnose.paste, Path(__file__).with_name("verl_failure.log").read_text())
+    tabs = window.diagnose.asking
+    wait_until(tabs.tabBar().isVisible)
+    tabs.setCurrentWidget(tabs.panel)
+    click(tabs.panel, "Ask")
+    click(shown_brief(tabs.panel), "Send")
+    wait_until(lambda: find_button(tabs.panel, "Open in the form"))
+    opened = []
+    window.diagnose.edit_requested.connect(opened.append)
+    click(tabs.panel, "Open in the form")
+    assert "actor_rollout_ref.rollout.tensor_model_parallel_size=1" in opened[0].settings.command
 
 
 def test_the_settings_switch_values_off_and_refuse_a_key(window):
