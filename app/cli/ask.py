@@ -1,6 +1,5 @@
 """Implements `ask`."""
 
-import sys
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
@@ -12,17 +11,14 @@ from ...launcher.actions.public_json import SCHEMA
 from ...launcher.actions.report import run_report
 from ...launcher.diagnosis.model.endpoint import Endpoint, entered_endpoint
 from ...launcher.diagnosis.of_log import diagnose_log
-from ...launcher.diagnosis.own_signatures import catalogue
 from ...launcher.diagnosis.picked import pick
 from ...launcher.host.small_files import exists
-from ...launcher.runs.log_secrets import learn_secrets
 from ...launcher.runs.record import Run
 from ...triage.core.errors import UserError
-from ...triage.reading.files import read_stream
-from ...triage.reading.folders import read_path
 from ..text import answer_wording, wording
 from .answer_text import AnswerPrinter, after_the_answer
 from .as_text import CommandOf
+from .diagnose import read_given_log
 from .output import ALL_IS_WELL, FOUND_A_PROBLEM, Output
 
 _IS_OFF = (
@@ -86,11 +82,7 @@ def _about_run(run: Run, arguments: Namespace) -> Question:
 
 def _about_log(arguments: Namespace) -> tuple[Question, CommandOf | None]:
     picked = pick(arguments.project, arguments.interpreter)
-    if arguments.subject == "-":
-        excerpts = [read_stream(sys.stdin.buffer, "Standard input", catalogue())]
-    else:
-        excerpts = read_path(Path(arguments.subject), catalogue())
-        learn_secrets(Path(arguments.subject))
+    excerpts = read_given_log(arguments.subject)
     report = diagnose_log(*excerpts, picked=picked)
     command_of = report.settings and partial(wording.fixed_command_text, report.settings)
     return about_log(report, excerpts, picked), command_of

@@ -45,7 +45,7 @@ def why_not_last_run(
     own = framework_of(as_its_trainer(run, patcher_of(run.settings)).settings)
     if recovered and recovered.has_command:
         logged = framework_of(recovered.config.settings).id
-        differs = logged != own.id
+        differs = logged not in {own.id, "script", "hydra", "command"}  # these name no framework
     else:
         logged = next(filter(None, (log.framework for log in logs)), None)
         is_named = any(f"{own.spec.package}/" in log.text for log in logs)

@@ -56,7 +56,7 @@ def crash(environment, tmp_path):
         settings = Settings((environment.python, "train.py"), str(tmp_path))
         done = subprocess.run(settings.command, cwd=tmp_path, capture_output=True, text=True)
         # Otherwise a path of the wrong length is the longest line, and passes for a wrapped one.
-        logs = [Log(read_text(f"{'Starting. ' * 20}!\n{done.stderr}"))]
+        logs = [Log(read_text(done.stderr))]
         return with_version_facts(diagnose(logs, KnownOptions()), logs, {}, settings)[0]
 
     return run

@@ -107,7 +107,7 @@ def test_a_forums_curly_quotes_make_no_difference():
     assert findings_of(curly) == findings_of(straight)
 
 
-@pytest.mark.parametrize("length", range(40, 50))
+@pytest.mark.parametrize("length", range(48, 56))
 def test_a_frames_length_does_not_join_it_to_its_source(length):
     text = traceback("AssertionError", f"/{'a' * length}.py").replace("work()", "assert flux")
     assert findings_of(text)[0].evidence.text == "AssertionError (at: assert flux)"

@@ -9,7 +9,7 @@ from trainmedic.triage.core.cache import uncached
 from trainmedic.triage.core.step_lines import step_line_forms
 from trainmedic.triage.engines.signatures.catalogue import built_in
 from trainmedic.triage.reading import prefilter
-from trainmedic.triage.reading.scanner import STEP, Scanner
+from trainmedic.triage.reading.scanner import STEP, Scanner, texts_in
 
 TEXTS = sorted(anchor.encode() for anchor in built_in().anchors)
 STEP_LINE = b"step:12 - actor/pg_loss:0.02"
@@ -42,6 +42,12 @@ def test_a_text_that_overlaps_the_first_step_line_is_found():
     text = b"before " + STEP_LINE + b" and far beyond it"
     found = Scanner([text], uncached).scan(b"x" * 500 + text)
     assert found == {STEP: 500 + text.index(b"0.02"), 0: 500 + len(text)}
+
+
+def test_only_complete_texts_are_said_to_be_in_a_text():
+    wanted = ["a" * 40 + "b", "a" * 40 + "c", "不是内部或外部命令", "(x)*", "absent"]
+    text = "a" * 50 + "c 不是内部或外部命令 (x)*"
+    assert texts_in(text, wanted, uncached) == set(wanted[1:4])
 
 
 def test_the_number_of_threads_changes_nothing(monkeypatch):

@@ -71,7 +71,7 @@ class Log:
         for stream in streams:
             adopt_quoted_exceptions(stream)
         self._searchable = [_Searchable(stream) for stream in streams]
-        self._squashed = "\n".join(part.squashed for part in self._searchable)
+        self.squashed = "\n".join(part.squashed for part in self._searchable)
         self._found: dict[tuple[Pattern, ...], list[Hit]] = {}
         exceptions = (raised for stream in streams for raised in stream.exceptions)
         self.exceptions = sorted(exceptions, key=lambda raised: raised.lines[0].number)
@@ -159,7 +159,7 @@ class Log:
             hits = [
                 hit
                 for pattern in patterns
-                if pattern.key in self._squashed
+                if pattern.key in self.squashed
                 for part in self._searchable
                 for hit in part.find(pattern)
             ]

@@ -39,29 +39,42 @@ def squash(text: str) -> str:
 class Pattern:
     """Matches however the message was wrapped: at a space, or in the middle of a word."""
 
-    def __init__(self, template: str) -> None:
-        if len(template) > _LONGEST_TEMPLATE:
-            raise ValueError(f"a wording has over {_LONGEST_TEMPLATE:,} characters")
+    def __init__(self, template: str, anchor: str | None = None) -> None:
+        """Takes the anchor of a wording that was checked earlier, and parses it only on use."""
         self.template = template
-        self._literals = [""]
-        self._slots: list[tuple[str, str]] = []
-        position = 0
-        for found in _PLACEHOLDER.finditer(template):
-            self._literals[-1] += template[position : found.start()]
-            position = found.end()
-            if found["name"] is None:
-                self._literals[-1] += found[0][0]
-            else:
-                self._slots.append((found["name"], found["type"] or "text"))
-                self._literals.append("")
-        self._literals[-1] += template[position:]
-        self.anchor = " ".join(max(self._literals, key=len).split())
+        self.anchor = anchor or self._checked_anchor()
         self.key = self.anchor.replace(" ", "")
+
+    def _checked_anchor(self) -> str:
+        if len(self.template) > _LONGEST_TEMPLATE:
+            raise ValueError(f"a wording has over {_LONGEST_TEMPLATE:,} characters")
         for _, type_name in self._slots:
             if type_name not in _TYPES:
-                raise ValueError(f"{template!r} uses the unknown type {type_name!r}")
-        if len(self.key) < _SHORTEST_KEY:
-            raise ValueError(f"{template!r} needs {_SHORTEST_KEY} fixed characters in a row")
+                raise ValueError(f"{self.template!r} uses the unknown type {type_name!r}")
+        anchor = " ".join(max(self._literals, key=len).split())
+        if len(squash(anchor)) < _SHORTEST_KEY:
+            raise ValueError(f"{self.template!r} needs {_SHORTEST_KEY} fixed characters in a row")
+        return anchor
+
+    @cached_property
+    def _literals(self) -> list[str]:
+        literals, position = [""], 0
+        for found in _PLACEHOLDER.finditer(self.template):
+            literals[-1] += self.template[position : found.start()]
+            position = found.end()
+            if found["name"] is None:
+                literals[-1] += found[0][0]
+            else:
+                literals.append("")
+        literals[-1] += self.template[position:]
+        return literals
+
+    @cached_property
+    def _slots(self) -> list[tuple[str, str]]:
+        gaps = (
+            found for found in _PLACEHOLDER.finditer(self.template) if found["name"] is not None
+        )
+        return [(found["name"], found["type"] or "text") for found in gaps]
 
     @property
     def names(self) -> set[str]:

@@ -50,6 +50,8 @@ def clean(excerpt: Excerpt) -> list[Line]:
 
 def _pieces(text: str) -> list[str]:
     """Splits a line where another starts: right after other text, or with the same prefix again."""
+    if "Traceback" not in text and "[rank" not in text:
+        return [text]
     rank = _RANK.search(text) if text.count("[rank") > 1 else None
     if not rank or rank.start() > _LONGEST_PREFIX:
         return _GLUED_START.split(text)

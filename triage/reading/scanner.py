@@ -18,6 +18,7 @@ STEP = -1  # stands for a step line among the texts' indexes
 _FLAGS = hyperscan.HS_FLAG_SINGLEMATCH | hyperscan.HS_FLAG_MULTILINE
 _SHORTEST_STEM = 16
 _AFTER_SPACE = 4
+_LONGEST_START = 32
 
 
 class Scanner:
@@ -52,6 +53,18 @@ class Scanner:
             offset = max(0, ends[STEP] - self._longest)
             self._texts_alone.scan(data[offset:], note, offset)
         return dict(sorted(ends.items(), key=lambda item: item[1]))
+
+
+def texts_in(text: str, wanted: Sequence[str], cache: Cache) -> set[str]:
+    """Returns those of the wanted texts that the text contains."""
+    starts: set[int] = set()
+
+    def note(index: int, _start: int, _end: int, _flags: int, _context: int) -> None:
+        starts.add(index)
+
+    expressions = [re.escape(item[:_LONGEST_START].encode()) for item in wanted]
+    _Database("scan-keys", expressions, cache).scan(text.encode(errors="replace"), note, 0)
+    return {wanted[index] for index in starts if wanted[index] in text}
 
 
 def _stem(text: bytes) -> bytes:

@@ -8,6 +8,7 @@ from .files import RawLine
 from .prefixes import has_prefix, strip_escapes
 
 _NARROWEST = 40
+_USUAL_WIDTHS = {60, 80, 100, 120, 132, 160, 200}
 _NEW_RECORD = re.compile(
     r'\s*(?:Traceback \(most|File "|[│╭╰]|```|\^$|(?:\w+\.)*[A-Z]\w+(?:Error|Exception): )'
 )
@@ -36,7 +37,7 @@ def _edge(lines: list[RawLine]) -> int | None:
     longer = 0
     for width in sorted(lengths, reverse=True)[:8]:
         count = lengths[width]
-        if width >= _NARROWEST and count >= 3 * longer and (count > 1 or width % 10 == 0):
+        if width >= _NARROWEST and count >= 3 * longer and (count > 1 or width in _USUAL_WIDTHS):
             broken = sum(
                 len(previous.text) == width and _continues(previous, line)
                 for previous, line in pairwise(lines)

@@ -71,6 +71,8 @@ def is_project(command: Command) -> bool:
 
 def own_source(settings: Settings) -> Module | None:
     """Returns the source of a project's entry point, which is empty where it is not at hand."""
+    if settings.log_origin:  # no file that a stranger's log names is read
+        return None
     found = _started(settings.command) if is_project(settings.command) else None
     return found and read_module(found.source(settings.folder))
 

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -20,6 +21,7 @@ from ...core.cache import Cache, uncached
 from ...core.data_files import Table, read_data_file
 from ...core.findings import Kind, ResumeFrom, Safety
 from ...core.roles import Role
+from ...parsing import patterns
 from ...parsing.patterns import Pattern, TimedPattern
 from ..base import Rank
 
@@ -157,18 +159,31 @@ def built_in(cache: Cache = uncached) -> Catalogue:
 
 
 def _read_built_in(folder: Path, cache: Cache) -> Catalogue:
-    """Keeps the files' tables as MessagePack, which is six times as quick to read as TOML."""
+    """Keeps the files' tables and their wordings' anchors as MessagePack, which reads quickly."""
     paths = _files_in(folder)
 
     def packed() -> bytes:
-        return msgspec.msgpack.encode([list(map(_with_shared_remedies, _tables(p))) for p in paths])
+        files = [list(map(_with_shared_remedies, _tables(path))) for path in paths]
+        tables = msgspec.convert(list(chain(*files)), list[_SignatureTable])
+        wordings = (text for table in tables for text in chain(table.match, *table.clues.values()))
+        return msgspec.msgpack.encode([files, {text: Pattern(text).anchor for text in wordings}])
+
+    def pattern(text: str) -> Pattern:
+        return Pattern(text, anchors[text])
 
     try:
-        texts = [path.read_bytes() for path in (FOLDER / _SHARED_REMEDIES, *paths)]
+        texts = [
+            path.read_bytes()
+            for path in (Path(patterns.__file__), FOLDER / _SHARED_REMEDIES, *paths)
+        ]
         stored = cache("signatures", msgspec.msgpack.encode(texts), packed)
-        files = msgspec.msgpack.decode(stored, type=list[list[_SignatureTable]])
+        files, anchors = msgspec.msgpack.decode(
+            stored, type=tuple[list[list[_SignatureTable]], dict[str, str]]
+        )
         placed = zip(paths, files, strict=True)
-        return Catalogue(tuple(_built(table, path) for path, tables in placed for table in tables))
+        return Catalogue(
+            tuple(_built(table, path, pattern) for path, tables in placed for table in tables)
+        )
     except (OSError, ValueError, msgspec.MsgspecError):
         return read_catalogue(folder, signature_from)  # it skips and names what is broken
 
@@ -213,11 +228,12 @@ def signature_from(written: Any, file: Path, *, is_users: bool = False) -> Signa
         table = msgspec.convert(_with_shared_remedies(written), _SignatureTable)
     except msgspec.ValidationError as error:
         raise ValueError(_in_plain_words(str(error))) from None
-    return _built(table, file, is_users=is_users)
+    return _built(table, file, TimedPattern if is_users else Pattern, is_users=is_users)
 
 
-def _built(table: _SignatureTable, file: Path, *, is_users: bool = False) -> Signature:
-    pattern = TimedPattern if is_users else Pattern
+def _built(
+    table: _SignatureTable, file: Path, pattern: Callable[[str], Pattern], *, is_users: bool = False
+) -> Signature:
     return Signature(
         id=table.id,
         kind=table.kind,

@@ -14,6 +14,7 @@ from .renderer import SignatureRenderer
 from .templates import BrokenTemplate, SlowTemplate
 
 _MOST_CONDITIONS = 100  # a signature's `requires` is tried on this many distinct messages
+_LONG_TEXT = 200_000  # from here, one scan for all keys is quicker than a search for each
 
 
 _ABOUT_ANY_EMPTY_VALUE = {"empty-reduction", "nothing-to-join", "python-reduces-nothing"}
@@ -23,6 +24,7 @@ _RANK_ORDER = ("noise", "cause", "warning", "knock-on", "wrapper")
 class SignatureEngine(Engine):
     def __init__(self, catalogue: Catalogue, known: KnownOptions) -> None:
         self._signatures, self._known = catalogue.signatures, known
+        self._cache = catalogue.cache
         self._problems = dict.fromkeys(catalogue.problems)
         self._too_slow: set[Signature] = set()
 
@@ -46,10 +48,20 @@ class SignatureEngine(Engine):
         return by_place.values()
 
     def _hits(self, log: Log) -> Iterator[tuple[Signature, Hit]]:
+        keys = self._keys_in(log.squashed)
         for signature in self._signatures:
-            if signature not in self._too_slow:
+            may_match = not keys.isdisjoint([pattern.key for pattern in signature.patterns])
+            if may_match and signature not in self._too_slow:
                 with self._reporting(signature):
                     yield from ((signature, hit) for hit in _best_hits(log, signature))
+
+    def _keys_in(self, text: str) -> set[str]:
+        keys = [pattern.key for signature in self._signatures for pattern in signature.patterns]
+        if len(text) < _LONG_TEXT or not keys:
+            return {key for key in keys if key in text}
+        from ...reading.scanner import texts_in  # a paste does without Hyperscan
+
+        return texts_in(text, keys, self._cache)
 
     def _applies(self, signature: Signature, hit: Hit, log: Log) -> bool:
         if signature not in self._too_slow:
