@@ -23,7 +23,7 @@ _MOST_OTHER_CAUSES = 4
 def standard_engines(known: KnownOptions, catalogue: Catalogue) -> list[Engine]:
     """Returns new engines for one diagnosis, the most trusted first."""
     inference = InferenceEngine(is_paste=not known.own_run)
-    engines = [SignatureEngine(catalogue, known), inference, HubListEngine()]
+    engines: list[Engine] = [SignatureEngine(catalogue, known), inference, HubListEngine()]
     # A run's health warnings say this already, from all of its metrics.
     return engines if known.own_run else [*engines, DivergedEngine()]
 

@@ -28,7 +28,7 @@ def print_run(run: Run, output: Output) -> tuple[Finding, ...]:
     if newest_answer_file(run.folder):
         _print_with_answer(report, output)
     elif output.as_json:
-        output.json(run_json(report.run, report.findings) | {"answer": None})
+        output.json(run_json(report.run, report.findings))
     else:
         output.text(run_text(report))
     return report.findings

@@ -14,7 +14,7 @@ from ..supervision.task_client import run_task
 from .public_json import Json, run_json
 
 _KEPT_FINDINGS = "findings.json"
-_KEPT_KEY = "diagnosis-3"  # a new key makes findings in an older form be made again
+_KEPT_KEY = "diagnosis-4"  # a new key makes findings in an older form be made again
 
 
 def attend_to_runs() -> None:

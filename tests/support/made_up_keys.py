@@ -12,7 +12,9 @@ def made_up_key(length=40, alphabet="0123456789abcdef"):
 
 
 def made_up_token(prefix="", length=36):
-    return prefix + made_up_key(length, string.ascii_letters + string.digits)
+    """Has a digit for certain, since a short token of letters alone passes for a word."""
+    letters = made_up_key(length - 1, string.ascii_letters + string.digits)
+    return prefix + letters + _random.choice(string.digits)
 
 
 def files_holding(folder, *keys):

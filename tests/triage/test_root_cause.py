@@ -123,3 +123,10 @@ def test_the_reason_below_a_quoted_kernel_is_part_of_the_evidence():
     message = "triton.compiler.errors.CompilationError: at 2:4:\n\n    x = tl.flux()\n    ^\n"
     (cause,) = errors(traceback(f"{message}ValueError('the flux is low')", LIBRARY))
     assert cause.evidence.text.endswith("at 2:4: ValueError('the flux is low')")
+
+
+@pytest.mark.parametrize("logger", ["torch.distributed.elastic.api: [ERROR] ", ""])
+def test_a_launchers_summary_right_below_an_exception_does_not_replace_it(logger):
+    summary = f"[2025-01-15 18:25:21,368] {logger}failed (exitcode: 1) local_rank: 2 (pid: 9)\n"
+    missing = traceback("FileNotFoundError: [Errno 2] No such file or directory: 'a.bin'")
+    assert errors(missing + summary)[0].id == "python-missing-file"

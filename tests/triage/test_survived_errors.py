@@ -57,6 +57,7 @@ def test_two_attempts_that_end_in_the_same_crash_have_failed():
     [
         "print('Done.')",
         "print('Process 7 exits successfully.')",
+        "for n in range(5): print(f'[epoch: 0, iter: {n}00] l_pix: 8.19e-03')",
         "for n in range(20): print(f'Epoch #{n}, Train_Loss: 0.5')",
     ],
 )

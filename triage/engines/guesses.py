@@ -20,7 +20,9 @@ _IDLE_ADVICE = re.compile(
     r"report|issue|github|debugging|stacktrace|unreachable|ignore|suppress|not happen", re.I
 )
 # Python words these alike whatever they are about, so a likeness says nothing.
-_PYTHONS_OWN = re.compile(r"^(?:Type|Index|Key|Name|UnboundLocal)Error|has no attribute '")
+_PYTHONS_OWN = re.compile(
+    r"^(?:Type|Index|Key|Name|UnboundLocal)Error|has no attribute '|values to unpack"
+)
 _QUOTED_TEXT = re.compile(
     r"(?i)\b(?:response|answer|completion|output|solution|prediction|text|content|prompt|sample)s?"
     r"(?: format| string| was| is)?['\"]?[:=] ?(?=\S.{30})|<think>|<\|im_start\|>"

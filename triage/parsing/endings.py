@@ -13,6 +13,7 @@ _REPORT = re.compile(
     r"(?i)loss\w{0,12}['\"]? ?[:=] ?(?:tensor\()?-?\d|training_iteration\b\W{1,12}\d"
     r"|\| RUNNING +\|[^|]+\|.*\d +\|"  # a row of Tune's table
 )
+_COUNTED_STEP = re.compile(r"(?i)\b(?:step|iter|iteration)[:=] {0,12}([\d,]+)\b.{0,200}\d\.\d")
 _FINISH = re.compile(
     r"(?i)^\W{0,12}(?:all )?(?:done|finished)\W{0,12}$|exits successfully|^Job '\S+' succeeded"
     r"|\b(?:training|fine-?tuning) (?:is |has )?(?:complete|done|finished)|finished training"
@@ -28,6 +29,17 @@ _REPEATED_LINES = 3
 def last_reports(lines: Sequence[Line], most: int) -> list[Line]:
     """Returns the last lines that report a loss or an iteration, the latest first."""
     return list(islice((line for line in reversed(lines) if _REPORT.search(line.text)), most))
+
+
+def last_counted_steps(lines: Sequence[Line], most: int) -> list[Line]:
+    """Returns a line for each of the last steps that has its number and a measurement."""
+    by_step: dict[str, Line] = {}
+    for line in reversed(lines):
+        if len(by_step) == most:
+            break
+        if counted := _COUNTED_STEP.search(line.text):
+            by_step.setdefault(counted[1], line)
+    return list(by_step.values())
 
 
 def finishing_line(lines: Sequence[Line]) -> Line | None:

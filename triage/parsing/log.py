@@ -12,7 +12,7 @@ from ..core.framework_facts import detect_framework, framework_facts
 from ..core.step_lines import is_progress
 from ..reading.clean import Line, clean
 from ..reading.files import Excerpt
-from .endings import finishing_line, last_reports
+from .endings import finishing_line, last_counted_steps, last_reports
 from .frames import Frame
 from .patterns import Pattern, squash
 from .quoted import adopt_quoted_exceptions
@@ -21,6 +21,7 @@ from .versions import versions_in_text
 
 _STRAGGLERS = 2
 _ENOUGH_REPORTS = 10  # more than other ranks print while one of them dies
+_ENOUGH_STEPS = 4
 _TITLE_LINES = 2
 _NEARBY_FRAMES = 200
 _LEAD_IN = 150
@@ -118,7 +119,7 @@ class Log:
         """Returns whether training went on after this error."""
         if self._heads_truncated_traceback(hit):
             return False
-        if sum(line.number > hit.first.number for line in self._last_reports) >= _ENOUGH_REPORTS:
+        if self._reporting_since > hit.first.number:
             return True
         if hit.raised and hit.raised.frames and self._finish_line > hit.first.number:
             return True
@@ -137,8 +138,11 @@ class Log:
         return all(line.number < last.number for line in self._last_steps)
 
     @cached_property
-    def _last_reports(self) -> list[Line]:
-        return last_reports(self.lines, _ENOUGH_REPORTS)
+    def _reporting_since(self) -> int:
+        """Returns the last line from which enough reports of training follow, or 0."""
+        reports = last_reports(self.lines, _ENOUGH_REPORTS)[_ENOUGH_REPORTS - 1 :]
+        steps = last_counted_steps(self.lines, _ENOUGH_STEPS)[_ENOUGH_STEPS - 1 :]
+        return max((line.number for line in (*reports, *steps)), default=0)
 
     @cached_property
     def _finish_line(self) -> int:

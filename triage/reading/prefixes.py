@@ -21,6 +21,7 @@ _LOGGER = "|".join(
         rf"\s{{0,8}}(?:{_LEVEL}) [\w.]{{1,80}}:\d+ --",  # Ray
         rf"\[?[IWEF]\d{{3,4}} {_TIME} (?:\d+ )?\S{{1,200}}:\d+\]",  # glog and torch
         rf"\[{_DATE} {_TIME} [IWECF] \d+ \d+\](?: \(\w+\))? [\w.]{{1,80}}:\d+:",  # Ray's C++
+        rf"torch\.[\w.]{{1,120}}: \[(?:{_LEVEL})\]",  # torch 2.1 and 2.2
         rf"- (?:[\w.]{{1,120}} - )?(?:{_LEVEL}) -",
         rf"\| (?:{_LEVEL}) {{1,5}}\| \S{{1,200}} -",  # loguru
     ]

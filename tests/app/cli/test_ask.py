@@ -47,7 +47,7 @@ def test_a_runs_answer_is_stored_shown_again_and_applied_only_on_request(
     monkeypatch.setenv("PLAIN", key := made_up_token())
     server.enter(model_key_variable="PLAIN")
     run = failed_run(tmp_path, MY_SERVICE_TOKEN=(secret := made_up_token()))
-    assert here("show", "odd", "--json").json["answer"] is None
+    assert "answer" not in here("show", "odd", "--json").json
     assert "No model was asked" in here("fix", "odd", "--suggested").err
     server.reply = streamed("Five is odd.\n", "SET heads=8\nSET plugin=evil")
     asked = here("ask", "odd", "--yes")

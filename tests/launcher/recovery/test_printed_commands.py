@@ -205,6 +205,7 @@ def test_nothing_that_a_command_names_is_read_or_run(tmp_path):
         f"trl sft --config {tmp_path}/theirs.yaml {sizes}",
         "llamafactory-cli train theirs.yaml per_device_train_batch_size=8"
         " gradient_accumulation_steps=1",
+        f"python3 {tmp_path}/theirs.py actor_rollout_ref.model.path=m data.train_batch_size=8",
         "python3 -m verl.trainer.main config=theirs.yaml"
         " worker.actor.micro_batch_size_per_device_for_update=8",
     )

@@ -114,5 +114,13 @@ def _best_hits(log: Log, signature: Signature) -> Iterator[Hit]:
 
 def _precedence(signature: Signature, hit: Hit) -> tuple[object, ...]:
     rank = _RANK_ORDER.index(signature.rank)
-    standing = (not signature.is_users, signature.broad, rank, signature.requires is None)
+    # A launcher's summary can trail an exception's message, and must not speak for it.
+    is_trailing = signature.rank == "wrapper" and hit.lines[0] != hit.first
+    standing = (
+        not signature.is_users,
+        is_trailing,
+        signature.broad,
+        rank,
+        signature.requires is None,
+    )
     return *standing, hit.lines[0].number, -hit.fixed_length
