@@ -38,11 +38,12 @@ class Guess(NamedTuple):
 def guess(text: str, innermost: Frame | None, prose: str = "") -> Guess:
     """Goes by a known message that is nearly the same, by the wording, or by similar messages."""
     message = _own_words(text)
-    alike, topic = resemblance(message), topic_of(message, innermost)
+    topic = topic_of(message, innermost)
     if prose and (not topic or topic.is_last_resort):  # the reporter may say what they were doing
         told = topic_of(prose, None)
         topic = told if told and not told.is_last_resort else topic
-    if alike and alike.is_close and not (topic and _PYTHONS_OWN.search(message)):
+    alike = None if topic and _PYTHONS_OWN.search(message) else resemblance(message)
+    if alike and alike.is_close:
         found = _from_resemblance(alike)
     elif topic:
         found = _from_topic(topic)
