@@ -73,7 +73,7 @@ class SignatureEngine(Engine):
         if isinstance(signature := error.known, Signature) and signature not in self._too_slow:
             with self._reporting(signature):
                 finding = SignatureRenderer(signature, error.hit, error.log, self._known).finding()
-                return _with_operand(finding, error.hit)
+                return _with_operand(finding, error.hit, self._known)
         return None
 
     @contextmanager
@@ -92,12 +92,17 @@ class SignatureEngine(Engine):
             yield Finding("broken-signature", "config", "info", title, problem, source="signature")
 
 
-def _with_operand(finding: Finding, hit: Hit) -> Finding:
+def _with_operand(finding: Finding, hit: Hit, known: KnownOptions) -> Finding:
     if finding.id not in _ABOUT_ANY_EMPTY_VALUE:
         return finding
     from .empty_operand import with_empty_operand  # slow to load, and seldom needed
 
-    return with_empty_operand(finding, hit)
+    named = with_empty_operand(finding, hit)
+    frames = (frame for crash in known.crashes for frame in crash.frames)
+    recorded = {item.name for frame in frames for item in frame.variables if item.is_empty}
+    if named.values.get("operand") in recorded:  # the recorded values say it, and why
+        return replace(named, explanation=finding.explanation)
+    return named
 
 
 def _best_hits(log: Log, signature: Signature) -> Iterator[Hit]:
