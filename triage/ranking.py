@@ -53,9 +53,9 @@ def root_cause(errors: list[Error]) -> Error:
 
 def standing_errors(errors: list[Error]) -> list[Error]:
     """Returns the errors that training did not get past, now or at an earlier step."""
-    survived = {_occurrence(error) for error in errors if error.log.outlived(error.hit)}
-    last = [error for error in errors if not error.log.outlived(error.hit)]
-    last = _of_the_last_run(last)
+    outlived = {error for error in errors if error.log.outlived(error.hit)}
+    survived = {_occurrence(error) for error in outlived}
+    last = _of_the_last_run([error for error in errors if error not in outlived])
     new = [error for error in last if _occurrence(error) not in survived or _is_uncaught(error)]
     if new and all(error.tier > Tier.WARNING for error in new):
         # A process died with no reason of its own, so a warning that kept coming is the best lead.

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..core.findings import EVIDENCE_LIMIT, Evidence, Finding, Fix
+from ..core.shortening import TITLE_LENGTH, shortened
 from ..parsing.fatal_lines import fatal_column
 from ..parsing.frames import Frame, library_of, place, users_frame
 from ..parsing.log import Hit, Log
@@ -24,7 +25,6 @@ _PROGRAMMING_ERRORS = {
     "UnboundLocalError",
     "ZeroDivisionError",
 }
-_TITLE_LENGTH = 110
 _BARE = re.compile(r"[\w.]+(?::[\W\d]*)?")  # an exception without a word of message
 _REWARD_FUNCTION = re.compile(
     r"reward(?!_?model)|score|grade|(?:extract|parse)_(?:answer|solution)"
@@ -82,7 +82,7 @@ def _describe_exception(hit: Hit, log: Log) -> Finding:
         id="unrecognised-exception",
         kind=about.kind,
         severity="error",
-        title=_shortened(title),
+        title=shortened(title, TITLE_LENGTH),
         explanation=" ".join([*sentences, about.reason]).strip(),
         evidence=_with_source(hit.evidence, source) if is_bare else hit.evidence,
         fixes=(*about.fixes, *(_next_steps(frames) if frames else _ask_for_frames(log))),
@@ -111,7 +111,7 @@ def _describe_fatal_line(hit: Hit) -> Finding:
         id="fatal-line",
         kind=about.kind,
         severity="error",
-        title=_shortened(text[hit.column :]),
+        title=shortened(text[hit.column :], TITLE_LENGTH),
         explanation=f"Native code ended the process here, with no exception. {about.reason}",
         evidence=hit.evidence,
         fixes=(*about.fixes, step),
@@ -126,7 +126,7 @@ def _describe_complaint(hit: Hit, log: Log) -> Finding:
         id="complaint",
         kind=about.kind,
         severity="warning",
-        title=_shortened(text),
+        title=shortened(text, TITLE_LENGTH),
         explanation=f"Nothing shows whether this ended the run. {about.reason}",
         evidence=hit.evidence,
         fixes=(*about.fixes, *_ask_for_frames(log)),
@@ -182,7 +182,3 @@ def _ask_for_frames(log: Log) -> list[Fix]:
         return _next_steps(log.frames)
     detail = "The lines above the message show where it came from. Diagnose the entire log."
     return [Fix("Include the traceback", detail, "manual")]
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _TITLE_LENGTH else text[: _TITLE_LENGTH - 1] + "…"

@@ -7,9 +7,10 @@ from pathlib import Path
 import msgspec
 
 from ....triage.core.errors import UserError
+from ....triage.core.shortening import shortened
 from ...host.storage import read_record, write_record
 from ...runs.answer_files import answer_file, newest_answer_file
-from .plain_text import plain_text, shortened
+from .plain_text import plain_text
 
 LONGEST_ANSWER = 12_000
 LONGEST_REMARK = 400

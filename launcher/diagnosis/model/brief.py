@@ -8,13 +8,14 @@ from pathlib import Path
 from ....triage.core.findings import Finding
 from ....triage.core.redaction import Redactor
 from ....triage.core.secrets import remember
+from ....triage.core.shortening import shortened
 from ....triage.parsing.log import Log
 from ...frameworks import framework_of
 from ...options.config import Config
 from ...options.values import shown
 from ...settings.secret_placeholders import secrets_of
 from .folded_traceback import failure_lines, short_path
-from .plain_text import plain_text, shortened
+from .plain_text import plain_text
 from .suggestions import EXAMPLE
 
 LONGEST_BRIEF = 10_000  # about 3,000 tokens, which leaves room in a context of 4,096

@@ -19,7 +19,3 @@ def plain_text(text: str) -> str:
             break
         text = cleaned
     return text
-
-
-def shortened(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ....triage.core.findings import Finding
+from ....triage.core.shortening import TITLE_LENGTH, shortened
 from ....triage.parsing.log import Log
 from ...host.app_log import logged
 from .condition_text import condition_sentences, condition_title, has_facts
@@ -17,7 +18,6 @@ from .unwritten import unwritten_method
 __all__ = ["SourceContext", "SourceFiles", "with_raising_source"]
 
 _MOST_FINDINGS = 3
-_LONGEST_TITLE = 110
 
 
 def with_raising_source(
@@ -50,7 +50,8 @@ def _explained(finding: Finding, failure: Failure) -> Finding:
         return _with_paragraphs(finding, values, [*reasons, *_if_moved(place)])
     if not failure.stack.message and (guard or unwritten):
         words = condition_title(failure, guard) if guard else unwritten and unwritten.title
-        finding = replace(finding, title=_shortened(f"{failure.stack.exception}: {words}"))
+        title = shortened(f"{failure.stack.exception}: {words}", TITLE_LENGTH)
+        finding = replace(finding, title=title)
     if guard or unwritten:
         return _with_paragraphs(finding, [*values, *reasons], _if_moved(place))
     return _with_paragraphs(finding, values, [*reasons, *_if_moved(place)])
@@ -82,7 +83,3 @@ def _why_no_source(failure: Failure) -> list[str]:
         return []
     name = "/".join(frame.path.split("/")[-3:])
     return [f"`{name}` is not in the project or environment that you picked, so it was not read."]
-
-
-def _shortened(title: str) -> str:
-    return title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…"
