@@ -2,7 +2,10 @@ import os
 import signal
 
 import pytest
+from support.command_line import Result
+from support.model_server import mock_server
 
+from trainmedic.app.cli import main
 from trainmedic.launcher.runs.store import RunStore
 from trainmedic.launcher.supervision.stop import stop
 
@@ -24,3 +27,16 @@ def home(tmp_path_factory, monkeypatch):
     yield folder
     for run in store.listing().runs:
         stop(run)
+
+
+@pytest.fixture
+def server():
+    """Serves a mock of a language model on loopback."""
+    with mock_server() as started:
+        yield started
+
+
+@pytest.fixture
+def here(capsys):
+    """Runs the command line in this process, which is quicker."""
+    return lambda *words: Result(main(list(map(str, words))), *capsys.readouterr())

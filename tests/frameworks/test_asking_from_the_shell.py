@@ -8,28 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-from support.command_line import EXECUTABLE, Result, trainmedic
-from support.model_server import WAIT, failed_run, mock_server, streamed
+from support.command_line import EXECUTABLE, trainmedic
+from support.model_server import WAIT, failed_run, streamed
 from support.shell_runs import ended
 
-from trainmedic.app.cli import main
 from trainmedic.launcher.runs.store import RunStore
 
 VERL_LOG = Path(__file__).parents[1] / "app/window/verl_failure.log"
 TP = "actor_rollout_ref.rollout.tensor_model_parallel_size"
-
-
-@pytest.fixture
-def server():
-    with mock_server() as started:
-        yield started
-
-
-@pytest.fixture
-def here(capsys):
-    """Runs the command line in this process, which is quicker."""
-    return lambda *words: Result(main(list(map(str, words))), *capsys.readouterr())
 
 
 def test_a_terminal_is_asked_and_ctrl_c_keeps_what_has_come(server):

@@ -2,28 +2,13 @@
 
 from pathlib import Path
 
-import pytest
-from support.command_line import Result
 from support.made_up_keys import files_holding, made_up_token
 from support.model_server import as_json, failed_run, mock_server, streamed
 
-from trainmedic.app.cli import main
 from trainmedic.launcher.actions.report import run_report
 
 VERL_LOG = Path(__file__).parents[1] / "window/verl_failure.log"
 TP = "actor_rollout_ref.rollout.tensor_model_parallel_size"
-
-
-@pytest.fixture
-def server():
-    with mock_server() as started:
-        yield started
-
-
-@pytest.fixture
-def here(capsys):
-    """Runs the command line in this process, which is quicker."""
-    return lambda *words: Result(main(list(map(str, words))), *capsys.readouterr())
 
 
 def test_nothing_is_sent_before_an_endpoint_is_entered_and_its_brief_is_agreed_to(server, here):

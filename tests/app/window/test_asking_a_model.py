@@ -17,7 +17,7 @@ from support.clicking import (
     wait_for_ending,
     wait_until,
 )
-from support.model_server import ODD_TRAINER, WAIT, as_json, mock_server, streamed
+from support.model_server import ODD_TRAINER, WAIT, as_json, streamed
 
 from trainmedic.app.window.widgets.brief_dialog import BriefDialog
 from trainmedic.launcher.actions.request import Launch
@@ -25,12 +25,6 @@ from trainmedic.launcher.actions.start import start
 from trainmedic.launcher.diagnosis.model.answer import newest_answer
 from trainmedic.launcher.host.preferences import stored_preferences
 from trainmedic.launcher.settings import Settings
-
-
-@pytest.fixture
-def server():
-    with mock_server() as started:
-        yield started
 
 
 @pytest.fixture
