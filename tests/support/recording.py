@@ -16,6 +16,10 @@ from trainmedic.triage.reading.files import read_file
 
 # The tests that need only the standard library can be run with any supported Python.
 PYTHON = os.environ.get("RECORDER_PYTHON", sys.executable)
+STEP = """
+def step(size):
+    assert size % 4 == 0, "uneven"
+"""
 
 
 class Recorded(NamedTuple):
