@@ -54,9 +54,9 @@ def root_cause(errors: list[Error]) -> Error:
 def standing_errors(errors: list[Error]) -> list[Error]:
     """Returns the errors that training did not get past, now or at an earlier step."""
     outlived = {error for error in errors if error.log.outlived(error.hit)}
-    survived = {_occurrence(error) for error in outlived}
+    survived = {mark for error in outlived for mark in _marks(error)}
     last = _of_the_last_run([error for error in errors if error not in outlived])
-    new = [error for error in last if _occurrence(error) not in survived or _is_uncaught(error)]
+    new = [error for error in last if survived.isdisjoint(_marks(error)) or _is_uncaught(error)]
     if new and all(error.tier > Tier.WARNING for error in new):
         # A process died with no reason of its own, so a warning that kept coming is the best lead.
         return [error for error in last if error in new or not error.hit.raised]
@@ -74,12 +74,18 @@ def _of_the_last_run(errors: list[Error]) -> list[Error]:
     return [e for e in errors if e.log is not end.log or e.hit.first.number > number]
 
 
-def _occurrence(error: Error) -> object:
-    """Returns what is equal when the same code meets the same error again."""
+def _marks(error: Error) -> list[object]:
+    """Returns values of which one is equal when the same code meets the same error again."""
     raised = error.hit.raised
+    marks: list[object] = [(error.identity, raised is None)]
     if raised and raised.frames:
-        return raised.type, error.known, *((item.path, item.line) for item in raised.all_frames)
-    return error.identity, raised is None
+        marks = [
+            (raised.type, error.known, *((item.path, item.line) for item in raised.all_frames))
+        ]
+    if raised and "pid=" in (error.hit.first.worker or ""):
+        # Ray leaves out the lines that another worker has just printed, frames included.
+        marks.append(re.sub(r"\d+", "0", raised.text)[:_SAME_START])
+    return marks
 
 
 def _is_uncaught(error: Error) -> bool:

@@ -65,3 +65,19 @@ def test_a_loss_that_ends_as_nan_is_a_warning():
     steps = "step 1/3 loss=0.5\nstep 2/3 loss=nan\n"
     assert [(item.severity, item.kind) for item in findings_of(steps)] == [("warning", "numerics")]
     assert findings_of(steps + "step 3/3 loss=0.4\n") == ()
+
+
+@pytest.mark.parametrize(
+    ("records", "title"),
+    [
+        (["{'loss': 1.0, 'grad_norm': nan}"] * 2, "The last gradient norm is not a finite number"),
+        (["{'loss': 1.0, 'grad_norm': 0.4}", "{'loss': 1.0, 'grad_norm': inf}"], None),
+        (
+            ["{'eval_loss': nan}", "{'loss': 0.0}"],
+            "The last validation loss is not a finite number",
+        ),
+        (["{'eval_loss': nan}", "{'eval_loss': 0.7}"], None),
+    ],
+)
+def test_other_measures_count_too_but_not_one_skipped_step(records, title):
+    assert [item.title for item in findings_of("\n".join(records))] == ([title] if title else [])

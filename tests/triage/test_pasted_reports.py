@@ -1,5 +1,7 @@
 """Tests what people paste: titles, prose, notebooks and tracebacks without their end."""
 
+import json
+
 import pytest
 from support.logs import findings_of, traceback
 
@@ -111,3 +113,40 @@ def test_a_forums_curly_quotes_make_no_difference():
 def test_a_frames_length_does_not_join_it_to_its_source(length):
     text = traceback("AssertionError", f"/{'a' * length}.py").replace("work()", "assert flux")
     assert findings_of(text)[0].evidence.text == "AssertionError (at: assert flux)"
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Exception has occurred: KeyError",
+        "发生异常: KeyError       (note: full exception trace is shown but execution is paused at: f)",
+    ],
+)
+def test_the_debugger_of_vs_code_lists_the_innermost_frame_first(header):
+    frames = traceback("", "/work/reward.py", LIBRARY).partition("\n")[2]
+    (finding,) = findings_of(f"{header}\n'flux'\n{frames}")
+    assert (finding.evidence.line, finding.evidence.text) == (2, "KeyError: 'flux'")
+    assert "raised in your code, at `/work/reward.py:7`" in finding.explanation
+
+
+def test_a_cells_error_that_was_copied_as_json():
+    name, _, message = ILLEGAL.partition(": ")
+    copied = json.dumps({"name": name, "message": message, "stack": "-" * 75}, indent="\t")
+    (finding,) = findings_of(copied)
+    assert (finding.severity, finding.evidence.line, finding.evidence.text) == ("error", 3, ILLEGAL)
+
+
+def test_a_message_that_the_paste_ends_in_is_completed_from_its_raise():
+    log = traceback("OddError: the fl", LIBRARY).replace(
+        "work()", 'raise OddError("the flux is low")'
+    )
+    assert findings_of(log)[0].title == "OddError: the flux is low"
+    assert findings_of(log.replace("the fl\n", "the ebb\n"))[0].title == "OddError: the ebb"
+
+
+def test_a_launchers_records_on_the_same_line_do_not_hide_the_error():
+    record = (
+        "W0227 23:25:08.126000 22 site-packages/torch/distributed/elastic/multiprocessing/api.py:897] "
+        "Sending process 23 closing signal SIGTERM"
+    )
+    assert findings_of(f"[rank2]: OddError: low {record} {record}")[0].title == "OddError: low"

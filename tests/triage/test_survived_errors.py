@@ -73,3 +73,18 @@ def test_a_crash_of_an_earlier_run_in_the_same_file_is_not_this_ones():
     crashed, started = printed_by(START + "{}['flux']"), printed_by(START)
     assert errors(crashed) == ["KeyError: 'flux'"]
     assert errors(crashed + started) == []
+
+
+def test_a_survived_error_is_known_again_although_ray_left_out_some_of_its_frames():
+    start = "OddError: step {} could not read an action from the answer: "
+    worker = "(AgentLoopWorker pid=7) "
+    earlier = traceback(start.format(1) + "left", "loop.py", "env.py", prefix=worker)
+    later = traceback(start.format(2) + "right", "env.py", prefix=worker)
+    assert errors(earlier + STEP + later) == []
+    assert len(errors(earlier + STEP + later.replace("an action", "a reward"))) == 1
+
+
+def test_another_ranks_copy_of_a_traceback_is_not_a_new_run():
+    paths = [f"/work/a/long/way/down/to/part_{name}.py" for name in "abc"]
+    crash = traceback("OddError: low", *paths).replace("in step", "in <module>", 1)
+    assert errors(crash + crash.removesuffix("OddError: low\n")) == ["OddError: low"]

@@ -5,7 +5,7 @@ These forms are looser than a framework's step lines, so one alone shows little.
 
 import re
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 from ..reading.clean import Line
 
@@ -50,6 +50,8 @@ def finishing_line(lines: Sequence[Line]) -> Line | None:
 def starts_again(lines: Sequence[Line], after: int) -> bool:
     """Returns whether the log's first lines come again after that line, as in an appended run."""
     opening = (line for line in lines[:_FIRST_LINES] if len(line.text.strip()) >= _TELLING_LENGTH)
-    first = {_DIGITS.sub("", line.text) for line in opening if line.number < after}
+    # Every rank prints the same traceback, so a paste that opens with one says nothing.
+    before = takewhile(lambda line: line.number < after and "Traceback" not in line.text, opening)
+    first = {_DIGITS.sub("", line.text) for line in before if not line.text.startswith(" ")}
     later = {_DIGITS.sub("", line.text) for line in lines if line.number > after}
     return len(first & later) >= _REPEATED_LINES

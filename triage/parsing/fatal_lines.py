@@ -9,6 +9,8 @@ _FATAL = re.compile(
             r"^Assertion failed: \S",
             r"^Fatal Python error: \S",
             r"^what\(\):\s+\S",  # an uncaught C++ exception
+            r"^libc\+\+abi(?:\.dylib)?: terminating \S",
+            r"^Memory access fault by GPU ",  # ROCm
             r"^terminate called (?:without an active exception|recursively)",
             r"\bCheck failed: \S",  # glog and Ray
             r"^LLVM ERROR: \S",
@@ -24,7 +26,7 @@ _FATAL = re.compile(
     )
 )
 # One of these is in every such line, and looking for them is much quicker.
-_SIGNS = ("ail", "rror", "ERROR", "what()", "terminate", "panicked", "ABORT", "smash", "GPUassert")
+_SIGNS = ("ail", "rror", "ERROR", "what()", "terminat", "panicked", "ABORT", "smash", "GPU")
 
 
 def fatal_column(text: str) -> int | None:

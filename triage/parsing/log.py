@@ -15,7 +15,7 @@ from ..reading.files import Excerpt
 from .endings import finishing_line, last_counted_steps, last_reports
 from .frames import Frame
 from .patterns import Pattern, squash
-from .quoted import adopt_quoted_exceptions
+from .quoted import adopt_quoted_exceptions, complete_last_message
 from .tracebacks import Raised, Stream, parse_streams
 from .versions import versions_in_text
 
@@ -70,6 +70,7 @@ class Log:
         self.lines = clean(excerpt)
         self._streams = streams = parse_streams(self.lines)
         for stream in streams:
+            complete_last_message(stream)
             adopt_quoted_exceptions(stream)
         self._searchable = [_Searchable(stream) for stream in streams]
         self.squashed = "\n".join(part.squashed for part in self._searchable)

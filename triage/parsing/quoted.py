@@ -5,7 +5,7 @@ import re
 from .tracebacks import Message, Raised, Stream
 
 QUOTED_EXCEPTION = re.compile(
-    r"(?<![\w.])(?:[a-z_]\w{0,40}\.){0,6}(?P<type>[A-Z]\w{2,60}(?:Error|Exception|Invalid))"
+    r"(?<![\w.])(?:[a-z_]\w{0,40}\.){0,6}(?P<type>[A-Z]\w{1,60}(?:Error|Exception|Invalid))"
     r"(?P<mark>[:(]) ?\S",
     re.ASCII,  # Chinese has no space before such a name
 )
@@ -30,6 +30,17 @@ def adopt_quoted_exceptions(stream: Stream) -> None:
             raised = Raised(raising["type"], [line], [], source=raising[0], is_quoted=True)
             stream.exceptions.append(raised)
             stream.messages.append(Message(line, raised))
+
+
+def complete_last_message(stream: Stream) -> None:
+    """Where a paste ends inside an exception's message, its `raise` may still show the rest."""
+    raised = stream.messages[-1].raised if stream.messages else None
+    if not raised or len(raised.lines) > 1 or not _QUOTED_RAISE.match(raised.source):
+        return
+    written = from_quoted_exception(raised.source)
+    if written.startswith(raised.text) and written != raised.text:
+        raised.lines[0] = raised.lines[0]._replace(text=written)
+        stream.messages[-1] = Message(raised.lines[0], raised)
 
 
 def from_quoted_exception(text: str) -> str:

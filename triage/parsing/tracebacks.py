@@ -36,7 +36,7 @@ _LINKS: dict[str, Link] = {
 _NEW_MESSAGE = re.compile(
     r"\[?[DIWEF]\d{3,4} \d\d:|\[?(?:DEBUG|INFO|WARNING|ERROR)\b|wandb:|[=*+-]{10}|\[\d{4}-"
     r"|Set the environment variable HYDRA|[Ss]tep[ :]\s*\d|.{0,80}\d%\||\{'"
-    r"|Aborted\b|Killed$|Segmentation fault|Fatal Python error: "
+    r"|Aborted\b|Killed$|Segmentation fault|Fatal Python error: |slurmstepd|srun: "
 )
 _ECHOED = re.compile(
     r"(?:raise [\w.]+\(|assert \S|(?:print|logger\.\w+|warnings\.warn)\(|f[\"'])"  # source code

@@ -3,12 +3,15 @@
 import re
 from typing import NamedTuple
 
+from .editors import without_editor_forms
 from .files import Excerpt, RawLine
 from .notebooks import as_python_prints
 from .prefixes import split_glued, split_prefixes, strip_escapes, strip_quote
 from .unwrap import unwrap
 
 _GLUED_START = re.compile(r"(?<=\S)(?=Traceback \(most recent call last\):|\[rank\d+\]: )")
+# A launcher's own record, in a paste that has lost its line breaks.
+_GLUED_RECORD = re.compile(r"(?<=\S) (?=[WE]\d{4} \d\d:\d\d:\d\d\.\d+ \d+ \S+\.py:\d+\] )")
 # A platform's own prefix, or other text, before a line that a rank wrote.
 _RELAYED_RANK = re.compile(r"[^\[\]'\"]{1,120} (?=\[rank\d+\]:)")
 _RANK = re.compile(r"\[rank\d+\]:")
@@ -35,7 +38,7 @@ class Line(NamedTuple):
 def clean(excerpt: Excerpt) -> list[Line]:
     unquoted = [RawLine(line.number, strip_quote(line.text)) for line in excerpt.lines]
     lines: list[Line] = []
-    for number, text in as_python_prints(unwrap(unquoted)):
+    for number, text in as_python_prints(without_editor_forms(unwrap(unquoted))):
         plain = strip_escapes(text)
         for glued in split_glued(plain if plain.isascii() else plain.translate(_AS_TYPED)):
             for piece in _pieces(glued):
@@ -50,6 +53,8 @@ def clean(excerpt: Excerpt) -> list[Line]:
 
 def _pieces(text: str) -> list[str]:
     """Splits a line where another starts: right after other text, or with the same prefix again."""
+    if "/elastic/" in text and len(records := _GLUED_RECORD.split(text)) > 1:
+        return [piece for record in records for piece in _pieces(record)]
     if "Traceback" not in text and "[rank" not in text:
         return [text]
     rank = _RANK.search(text) if text.count("[rank") > 1 else None

@@ -23,10 +23,13 @@ _LOGGER = "|".join(
         rf"\[{_DATE} {_TIME} [IWECF] \d+ \d+\](?: \(\w+\))? [\w.]{{1,80}}:\d+:",  # Ray's C++
         rf"torch\.[\w.]{{1,120}}: \[(?:{_LEVEL})\]",  # torch 2.1 and 2.2
         rf"- (?:[\w.]{{1,120}} - )?(?:{_LEVEL}) -",
+        r"(?:\[[\d,]{1,12}ms\] )?\[(?:Info|Warning|Error|Fatal)\] \[[\w.]{1,80}\]",  # Isaac Sim
         rf"\| (?:{_LEVEL}) {{1,5}}\| \S{{1,200}} -",  # loguru
     ]
 )
-_LEVEL_NAME = re.compile(rf"{_LEVEL}|^\[?[IWEF](?=\d)|(?<=\d )[IWECF](?= \d)")
+_LEVEL_NAME = re.compile(
+    rf"{_LEVEL}|^\[?[IWEF](?=\d)|(?<=\d )[IWECF](?= \d)|(?<=\[)[IWEF](?=[a-z])"
+)
 _LEVELS = {"D": "DEBUG", "I": "INFO", "W": "WARNING"}
 _PREFIX = re.compile(
     "(?:"
