@@ -82,7 +82,9 @@ def test_a_limit_is_raised_only_where_filtering_emptied_the_data():
         rows: [fix.title for fix in findings_of(kept.format(rows) + error)[0].fixes]
         for rows in (0, 5)
     }
-    assert titles == {0: ["Raise the prompt limit to 31"], 5: ["Find what emptied it"]}
+    assert titles[0] == ["Raise the prompt limit to 31"]
+    assert titles[5][-1] == "Find what emptied it"
+    assert not any("prompt limit" in title for title in titles[5])
 
 
 def test_the_hubs_lists_are_grouped_and_explained():

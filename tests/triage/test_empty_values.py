@@ -24,6 +24,8 @@ STATEMENTS = {
     "torch.stack([row for row in scores if row < 0])": (
         "`[row for row in scores if row < 0]` is empty, because no item of `scores` meets `row < 0`."
     ),
+    "torch.quantile(nothing, 0.9)": "`nothing` is empty.",
+    "low, high = nothing.aminmax()": "`nothing` is empty.",
     "torch.cat(rows, dim=0).sum()": "`rows` is empty.",
     "nothing.view(0, -1)": "`nothing` is empty.",
     "np.max(np.array(rows))": "`rows` is empty.",
@@ -72,6 +74,23 @@ def test_the_empty_value_is_named_with_the_reason_that_its_form_gives(statement,
 def test_a_part_of_a_statement_is_enough():
     (operand,) = operands('"adv/max" + suffix: torch.max(valid_adv).detach().item(),', {"max"})
     assert operand.code == "valid_adv"
+
+
+def test_a_modules_name_is_not_taken_for_the_operand():
+    assert [item.code for item in operands("pd.concat(tables)", {"concat"})] == ["tables"]
+
+
+@pytest.mark.parametrize(
+    ("place", "first_fix"),
+    [
+        ('dataset.py", line 9, in build', "Check that the data was found"),
+        ('main.py", line 9, in evaluate', "Give evaluation at least one batch"),
+        ('main.py", line 9, in generate', "If every response or candidate was discarded"),
+    ],
+)
+def test_the_stage_that_failed_decides_which_cause_comes_first(place, first_fix):
+    log = f'  File "/data/me/{place}\nRuntimeError: stack expects a non-empty TensorList'
+    assert findings_of(log)[0].fixes[0].title.startswith(first_fix)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _LONGEST_LINE = 500
-_CALL = re.compile(r"(?:\b(?P<module>torch|th|np|numpy|jnp)\.|(?P<dot>\.)|\b)(?P<name>\w+)\(")
+_CALL = re.compile(r"(?:\b(?P<module>torch|th|np|numpy|jnp|pd)\.|(?P<dot>\.)|\b)(?P<name>\w+)\(")
 _MASK_NAME = re.compile(r"mask|valid|keep|^is_|^pos(itive)?$", re.IGNORECASE)
 _LISTS_FILES = {"glob", "rglob", "iglob", "listdir", "iterdir", "scandir"}
 # These keep the number of elements, so what they are called on is the one that is empty.

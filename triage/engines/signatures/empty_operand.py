@@ -10,9 +10,11 @@ from ...parsing.reductions import Operand, operands
 
 _BUILTIN = re.compile(r"\b(max|min)\( ?\) (?:arg is|iterable argument is)")
 _REDUCTION = re.compile(
-    r"\b(\w+)\(\): Expected reduction|reduction (?:function|operation) (max|min)"
+    r"\b(\w+)\(\):? (?:Expected reduction|input tensor must|cannot compute)"
+    r"|reduction (?:function|operation) (max|min)"
 )
 _LATER_DIMENSION = re.compile(r"reduction dim [1-9]")
+_REFUSING_LIBRARIES = {"numpy", "pandas", "python", "torch"}
 _CALLS_BY_WORDS = {
     "reshape": {"reshape", "view"},
     "stack": {"stack", "vstack", "hstack"},
@@ -45,7 +47,7 @@ def with_empty_operand(finding: Finding, hit: Hit) -> Finding:
 def _calling_frame(hit: Hit) -> Frame | None:
     """Returns the innermost frame outside the library that refused the call."""
     frames = hit.raised.all_frames if hit.raised else []
-    outside = (frame for frame in reversed(frames) if library_of(frame) not in {"numpy", "torch"})
+    outside = (frame for frame in reversed(frames) if library_of(frame) not in _REFUSING_LIBRARIES)
     return next(outside, None)
 
 
