@@ -3,7 +3,7 @@ BIN := .venv/bin
 XVFB := xvfb-run --auto-servernum --server-args='-screen 0 1440x900x24'
 INSTALLED := .venv/.installed
 
-.PHONY: run setup system test test-frameworks lint screenshots bench docs
+.PHONY: run setup system test test-frameworks lint screenshots bench docs wording
 
 run: setup
 	$(BIN)/trainmedic
@@ -55,3 +55,7 @@ bench: setup
 docs: setup
 	$(BIN)/python scripts/catalogue.py > docs/catalogue.md
 	$(BIN)/python scripts/check_catalogue.py > docs/check-catalogue.md
+
+wording: setup
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt scikit-learn
+	$(BIN)/python scripts/train_wording.py

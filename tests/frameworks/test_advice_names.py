@@ -56,6 +56,10 @@ OTHERS = {
     "jsonargparse": "--help --print_config",
     "Apex, Docker, Slurm and json.tool": "--cuda_ext --gpus --mem --json-lines",
     "pyarrow and ModelScope": "row_group_size MODELSCOPE_CACHE",
+    "torchrun": "--node_rank",
+    "Unsloth": "load_in_16bit",
+    "LLaMA-Factory, in advice on ModelScope": "USE_MODELSCOPE_HUB",
+    "functions that projects copy": "apply_rotary_pos_emb_flashatt",
     "modules": "ale_py my_package model_merger",
 }
 # These roles are played by a launcher's options, or by a script's own.

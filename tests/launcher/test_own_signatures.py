@@ -54,6 +54,7 @@ def test_it_is_found_in_the_middle_of_a_long_log(tmp_path):
         ("format = 1", "format = 2", "Upgrade"),
         ("[[signature]]", "[signature]", "no `[[signature]]`"),
         ('kind = "access"', 'kind = "acess"', "'acess' is none of"),
+        ('kind = "access"', 'kind = "access"\nother_kinds = ["dta"]', "'dta' is none of"),
         ('kind = "access"', "", "`kind` is missing"),
         ('kind = "access"', 'kind = "access"\ncolour = "red"', "`colour` is not a field"),
         ('["judge {name:word} did not answer"]', '"judge did not"', "`match` must be a list"),

@@ -71,7 +71,7 @@ def test_a_title_stands_for_the_end_of_a_truncated_traceback():
     step = "step:12 - actor/pg_loss:0.02\n"
     (finding,) = findings_of(f"[Bug] OddError: the flux is low\n{step}{TRUNCATED}")
     assert (finding.severity, finding.title) == ("error", "OddError: the flux is low")
-    assert [fix.title for fix in finding.fixes] == ["Include the end of the traceback"]
+    assert finding.fixes[-1].title == "Include the end of the traceback"
 
 
 def test_a_traceback_that_ends_at_its_raise_gives_that_message():

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from support.adapters import fresh_settings, with_role_values
@@ -66,6 +67,13 @@ def test_templates_name_only_roles_that_exist():
 def test_every_file_loads_and_ids_are_distinct():
     assert built_in().problems == ()
     assert [name for name, n in Counter(item.id for item in SIGNATURES).items() if n > 1] == []
+
+
+def test_no_released_id_is_gone():
+    """Programs may match on these, and users' own signatures replace one by its id."""
+    released = Path(__file__).with_name("released_signatures.txt").read_text().split()
+    assert len(released) > 100
+    assert set(released) - {item.id for item in SIGNATURES} == set()
 
 
 @each_signature

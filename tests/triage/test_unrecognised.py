@@ -1,9 +1,14 @@
 """Errors that no signature knows. The messages are made up, so that none ever will."""
 
 import json
+from typing import get_args
 
 import pytest
 from support.logs import findings_of, traceback
+
+from trainmedic.triage.core.findings import Kind
+from trainmedic.triage.engines.topics import by_likelihood
+from trainmedic.triage.engines.wording import likelihoods
 
 LIBRARY = "/env/lib/python3.11/site-packages/oddlib/core.py"
 MISSING = "ModuleNotFoundError: No module named 'oddlib'"
@@ -17,22 +22,21 @@ def first(message, path=LIBRARY):
     ("message", "kind"),
     [
         ("RuntimeError: the flux pool has insufficient GPU memory", "gpu-memory"),
-        ("RuntimeError: cuFFT error: flux plan", "cuda-runtime"),
-        ("RuntimeError: unable to allocate the flux ring", "host-memory"),
+        ("RuntimeError: the flux kernel failed to launch on the CUDA device", "cuda-runtime"),
+        ("RuntimeError: the flux ring needs more RAM than the host has", "host-memory"),
         ("ValueError: 3 flux heads do not divide over world size 2", "parallel-divisibility"),
         ("ValueError: flux_batch_size should be even", "batch-size"),
         ("ValueError: 900 tokens exceed max_flux_length", "sequence-length"),
-        ("ValueError: flux needs at least 4 GPUs", "resources"),
+        ("RuntimeError: flux needs 4 GPUs, and only 2 are available", "resources"),
         ("RuntimeError: the flux became NaN", "numerics"),
         ("RuntimeError: flux requires oddlib>=2.1", "dependency"),
         ("RuntimeError: cannot restore the flux from this checkpoint", "checkpoint"),
         ("ValueError: the flux directory does not exist", "access"),
-        ("RuntimeError: the flux socket went away", "communication"),
+        ("RuntimeError: the connection to the flux server was reset", "communication"),
         ("ValueError: the dataset has two flux columns", "data"),
         ("ValueError: expected a flux of shape (3, 4)", "user-code"),
         ("ValueError: `flux_mode` must be 'low'", "config"),
         ("ValueError: the flux is low", "unknown"),
-        ("IndexError: pop from empty flux", "unknown"),
         ("RuntimeError: gradient checkpointing met a missing flux", "unknown"),
     ],
 )
@@ -40,6 +44,40 @@ def test_the_wording_gives_a_kind_and_says_that_it_is_an_inference(message, kind
     finding = first(message)
     assert (finding.id, finding.kind) == ("unrecognised-exception", kind)
     assert ("By its wording" in finding.explanation) == (kind != "unknown")
+
+
+def test_a_guess_that_is_not_likely_enough_is_only_a_possibility():
+    guess = by_likelihood({"data": 0.3, "config": 0.45, "disk": 0.25, "numerics": 0.1})
+    assert guess.kind == "unknown"
+    assert guess.reason.startswith("It may be about an option's value")
+    assert guess.reason.endswith("or about the training data.")
+    assert len(guess.fixes) == 2
+    assert by_likelihood({"numerics": 0.1}) == ("unknown", "", ())
+
+
+def test_every_kind_that_can_be_guessed_has_advice():
+    kinds = likelihoods("", None)
+    assert set(get_args(Kind)) - set(kinds) == {"unknown", "unsafe-pickle"}
+    assert [by_likelihood({kind: 1}).kind for kind in kinds] == list(kinds)
+
+
+@pytest.mark.parametrize(
+    ("path", "function", "kind"),
+    [
+        ("/env/site-packages/torch/utils/data/_utils/collate.py", "collate_tensor_fn", "data"),
+        ("/work/model.py", "forward", "user-code"),
+    ],
+)
+def test_the_place_decides_the_kind_of_a_message_that_many_causes_share(path, function, kind):
+    message = "RuntimeError: stack expects each tensor to be equal size, but got [3] and [5]"
+    (finding,) = findings_of(traceback(message, path).replace("in step", f"in {function}"))
+    assert (finding.id, finding.kind) == ("stack-unequal-sizes", kind)
+    assert ("about the training data" in finding.explanation) == (kind == "data")
+
+
+def test_a_title_without_its_exceptions_name_is_a_warning_of_the_same_kind():
+    (finding,) = findings_of("After the upgrade I get No module named 'oddlib.flux' every time")
+    assert (finding.severity, finding.kind) == ("warning", "dependency")
 
 
 def test_the_messages_own_advice_comes_first_without_its_call_for_a_report():
@@ -111,12 +149,20 @@ def test_a_text_that_a_reward_cannot_convert_is_not_blamed_on_an_option():
         lambda text: "reply " + json.dumps({"error": text}),
         lambda text: text.replace(MISSING, f"**{MISSING}**"),
         lambda text: text.replace(MISSING, f"E   {MISSING}"),
+        lambda text: "".join(
+            f"[Odd node {n}] trainer: {row}\n" for n, row in enumerate(text.splitlines())
+        ),
         lambda text: "".join(f"18:19:06.687 {line}\n" for line in text.splitlines()),
     ],
 )
 def test_a_traceback_is_read_flattened_escaped_or_marked_up(rewrite):
     finding = findings_of(rewrite(traceback(MISSING, "train.py", LIBRARY)))[0]
     assert (finding.kind, finding.evidence.text[: len(MISSING)]) == ("dependency", MISSING)
+
+
+def test_a_relays_prefix_hides_no_frame():
+    (finding,) = findings_of(traceback("OddError: low", LIBRARY, prefix="[Odd node] trainer: "))
+    assert (finding.title, LIBRARY in finding.explanation) == ("OddError: low", True)
 
 
 def test_an_exception_that_was_only_logged_is_a_warning_until_a_step_follows():

@@ -7,7 +7,8 @@ from itertools import islice
 from ..parsing.log import Hit, Log
 from ..parsing.quoted import QUOTED_EXCEPTION, from_quoted_exception
 from ..reading.clean import Line
-from .guesses import Guess, guess
+from .guesses import guess
+from .topics import Guess
 
 _TITLE_LINES = 4
 _PASTE_LINES = 40
@@ -17,19 +18,21 @@ _REPORT = re.compile(
     r"|\bCUresult error",
     re.ASCII,
 )
-_TYPED = re.compile(r"[\w.]+(?:Error|Exception)[:(]")
 _FAILURE = re.compile(
     r"(?i)\b(?:failed|failure|error|unable to|cannot|can.t|could not|timed out)\b", re.ASCII
 )
 # In a paste that has lost its exception's name, these words tell a message from other text.
 _TROUBLE = re.compile(
     r"(?i)error|fail|invalid|expected|cannot|n't|must|unable|unsupported|mismatch|unknown|abort"
-    r"|\b(?:not|no|nan)\b"
+    r"|\b(?:not|no|nan)\b|missing|exceed|too (?:long|many|large)|died|killed|timeout|were given"
+    r"|报错|错误|失败|无法"
 )
+# A printed string, a line that only announces the message, or code.
+_NOT_A_MESSAGE = re.compile(r"\\n|:$|^\s*(?:return |[\w.]+ = )")
 
 
 def best_complaint(log: Log, harmless: set[int], *, is_paste: bool) -> Hit | None:
-    """Prefers a line whose subject can be told. Only a program's own report counts without one."""
+    """Prefers a line whose subject can be told. Others count only in a report or a title."""
 
     def is_lead(hit: Hit) -> bool:
         most_lines = _PASTE_LINES if "error:" in hit.first.text else _TITLE_LINES
@@ -41,16 +44,16 @@ def best_complaint(log: Log, harmless: set[int], *, is_paste: bool) -> Hit | Non
         return list(islice(kept, _MOST_TRIED))
 
     reports = standing(filter(_is_report, log.messages))
-    for hit in (*reports, *standing(_troubled(log) if is_paste else ())):
+    troubled = standing(_troubled(log) if is_paste else ())
+    for hit in (*reports, *troubled):
         if guess_about_line(hit.first.text).kind != "unknown":
             return hit
-    return reports[0] if reports else None
+    is_short = len(log.messages) <= _TITLE_LINES or log.truncated_traceback
+    return next(iter([*reports, *(troubled if is_short else ())]), None)
 
 
 def guess_about_line(text: str) -> Guess:
-    """Reads a message that has lost its exception's name as if it had the most general one."""
-    message = from_quoted_exception(text)
-    return guess(message if _TYPED.match(message) else f"Exception: {message}", None, text)
+    return guess(from_quoted_exception(text), None)
 
 
 def _is_report(line: Line) -> bool:
@@ -62,8 +65,7 @@ def _is_report(line: Line) -> bool:
 
 def _troubled(log: Log) -> Iterable[Line]:
     """Whoever pastes only a few lines takes them for a failure, so weaker signs count there."""
-    # A line that ends with a colon only announces the message.
-    lines = [row for row in log.messages if "\\n" not in row.text and not row.text.endswith(":")]
+    lines = [row for row in log.messages if not _NOT_A_MESSAGE.search(row.text)]
     if len(lines) <= _TITLE_LINES or log.truncated_traceback:
         yield from (line for line in lines[:_TITLE_LINES] if _TROUBLE.search(line.text))
     if len(lines) <= _PASTE_LINES:

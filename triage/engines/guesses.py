@@ -1,12 +1,14 @@
 """Guesses what an unknown message is about, and gives the advice that goes with the guess."""
 
 import re
-from typing import NamedTuple
 
-from ..core.findings import Fix, Kind
+from ..core.findings import Fix
 from ..parsing.frames import Frame
-from .resemblance import Resemblance, resemblance
-from .topics import Topic, topic_of
+from ..parsing.quoted import without_quoted_text
+from .resemblance import resembled_signature
+from .signatures.catalogue import Signature
+from .topics import POSSIBLE, Guess, by_likelihood
+from .wording import likelihoods
 
 _LONGEST_QUOTE = 100
 _MOST_BORROWED = 2
@@ -23,46 +25,22 @@ _IDLE_ADVICE = re.compile(
 _PYTHONS_OWN = re.compile(
     r"^(?:Type|Index|Key|Name|UnboundLocal)Error|has no attribute '|values to unpack"
 )
-_QUOTED_TEXT = re.compile(
-    r"(?i)\b(?:response|answer|completion|output|solution|prediction|text|content|prompt|sample)s?"
-    r"(?: format| string| was| is)?['\"]?[:=] ?(?=\S.{30})|<think>|<\|im_start\|>"
-)
 
 
-class Guess(NamedTuple):
-    kind: Kind
-    reason: str  # whole sentences
-    fixes: tuple[Fix, ...]
-
-
-def guess(text: str, innermost: Frame | None, prose: str = "") -> Guess:
-    """Goes by a known message that is nearly the same, by the wording, or by similar messages."""
-    message = _own_words(text)
-    topic = topic_of(message, innermost)
-    if prose and (not topic or topic.is_last_resort):  # the reporter may say what they were doing
-        told = topic_of(prose, None)
-        topic = told if told and not told.is_last_resort else topic
-    alike = None if topic and _PYTHONS_OWN.search(message) else resemblance(message)
-    if alike and alike.is_close:
-        found = _from_resemblance(alike)
-    elif topic:
-        found = _from_topic(topic)
-    elif alike:
+def guess(text: str, innermost: Frame | None) -> Guess:
+    """Goes by a known message that is nearly the same, or else by the wording and the place."""
+    message = without_quoted_text(text)
+    likely = likelihoods(message, innermost)
+    alike = None if _PYTHONS_OWN.search(message) else resembled_signature(message)
+    if alike and likely.get(alike.kind, 0) >= POSSIBLE:
         found = _from_resemblance(alike)
     else:
-        found = Guess("unknown", "", ())
+        found = by_likelihood(likely)
     reason = f"No signature knows this message. {found.reason}".strip()
     return Guess(found.kind, reason, (*_own_advice(message), *found.fixes))
 
 
-def _from_topic(topic: Topic) -> Guess:
-    start = "Such an error is most often" if topic.is_last_resort else "By its wording, it is"
-    step = Fix(topic.step, topic.detail, "manual")
-    return Guess(topic.kind, f"{start} about {topic.about}.", (step,))
-
-
-def _from_resemblance(alike: Resemblance) -> Guess:
-    signature = alike.signature
+def _from_resemblance(signature: Signature) -> Guess:
     known = signature.patterns[0].outline[:_LONGEST_QUOTE].replace("`", "'")
     reason = f"It resembles `{known}`, which `trainmedic signatures {signature.id}` lists."
     # The other remedies need values that only the known wording has.
@@ -71,13 +49,7 @@ def _from_resemblance(alike: Resemblance) -> Guess:
         for remedy in signature.remedies
         if not remedy.when and not re.search(r"\{[{%]", remedy.title + remedy.detail)
     ]
-    return Guess(alike.kind, reason, tuple(plain[:_MOST_BORROWED]) if alike.is_close else ())
-
-
-def _own_words(message: str) -> str:
-    """Leaves out a model's output or a sample that the message goes on to quote."""
-    quoted = _QUOTED_TEXT.search(message)
-    return message[: quoted.start()] if quoted else message
+    return Guess(signature.kind, reason, tuple(plain[:_MOST_BORROWED]))
 
 
 def _own_advice(message: str) -> list[Fix]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ..core.findings import EVIDENCE_LIMIT, Evidence, Finding, Fix
+from ..core.findings import EVIDENCE_LIMIT, Evidence, Finding, Fix, Kind
 from ..core.shortening import TITLE_LENGTH, shortened
 from ..parsing.fatal_lines import fatal_column
 from ..parsing.frames import Frame, library_of, place, users_frame
@@ -12,7 +12,8 @@ from ..parsing.log import Hit, Log
 from ..parsing.quoted import from_quoted_exception
 from .base import Engine, Error
 from .complaints import best_complaint, guess_about_line
-from .guesses import Guess, guess
+from .guesses import guess
+from .topics import Guess, choose_kind
 
 _PROGRAMMING_ERRORS = {
     "AttributeError",
@@ -25,6 +26,7 @@ _PROGRAMMING_ERRORS = {
     "UnboundLocalError",
     "ZeroDivisionError",
 }
+_ALSO_IN_OWN_CODE: tuple[Kind, ...] = ("data", "dependency", "config", "checkpoint")
 _BARE = re.compile(r"[\w.]+(?::[\W\d]*)?")  # an exception without a word of message
 _REWARD_FUNCTION = re.compile(
     r"reward(?!_?model)|score|grade|(?:extract|parse)_(?:answer|solution)"
@@ -67,8 +69,7 @@ def _describe_exception(hit: Hit, log: Log) -> Finding:
     if not innermost:
         is_truncated = log.truncated_traceback is not None
         last = log.frames[-1] if is_truncated else None
-        prose = hit.first.text if hit.raised.is_quoted else ""
-        about = guess(message, last if last and library_of(last) else None, prose)
+        about = guess(message, last if last and library_of(last) else None)
         sentences.append(f"Its traceback is {'truncated' if is_truncated else 'not in this log'}.")
     elif own == innermost:
         about = _about_own_code(hit.raised.type, message, frames)
@@ -95,7 +96,7 @@ def _about_own_code(exception: str, message: str, frames: Sequence[Frame]) -> Gu
     if any(_REWARD_FUNCTION.search(frame.function) for frame in frames if not library_of(frame)):
         return Guess("user-code", _IN_REWARD, ())
     if exception in _PROGRAMMING_ERRORS:
-        return Guess("user-code", "", ())
+        return choose_kind("user-code", _ALSO_IN_OWN_CODE, message, frames[-1])
     return guess(message, frames[-1])
 
 

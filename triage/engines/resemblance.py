@@ -1,50 +1,25 @@
-"""Finds the known messages that an unknown one resembles: reworded, truncated or retold."""
+"""Finds the known message that an unknown one resembles: reworded, truncated or retold."""
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
 
-from ..core.findings import Kind
 from .signatures.catalogue import Signature, built_in
 
 _READ_CHARACTERS = 300
 _TELLING_LENGTH = 28
 _STEM_LENGTH = 7
-_NEIGHBOURS = 7
-_CLOSE, _FAINT = 0.55, 0.25  # cosines
+_CLOSE = 0.55  # a cosine
 _FEWEST_SHARED = 5  # terms, which is three words in a row
 _MOST_OF_IT = 0.75
-_AGREEMENT = 0.7
 
 
-class Resemblance(NamedTuple):
-    kind: Kind
-    signature: Signature  # the nearest of that kind
-    similarity: float
-
-    @property
-    def is_close(self) -> bool:
-        return self.similarity >= _CLOSE
-
-
-def resemblance(message: str) -> Resemblance | None:
-    """Returns the kind of a close known message, or one that most of the nearest share."""
-    nearest = _index().nearest(message)
-    if not nearest or nearest[0].similarity < _FAINT:
-        return None
-    if nearest[0].is_close:
-        return nearest[0]
-    votes: defaultdict[Kind, float] = defaultdict(float)
-    for neighbour in nearest:
-        votes[neighbour.kind] += neighbour.similarity**2
-    kind = max(votes, key=lambda kind: votes[kind])
-    if votes[kind] < _AGREEMENT * sum(votes.values()):
-        return None
-    return next(neighbour for neighbour in nearest if neighbour.kind == kind)
+def resembled_signature(message: str) -> Signature | None:
+    """Returns the signature of a message that has mostly the same words."""
+    return _index().nearest(message)
 
 
 class _Index:
@@ -59,20 +34,19 @@ class _Index:
         }
         self._unseen_weight = math.log(len(signatures)) ** 2
 
-    def nearest(self, message: str) -> list[Resemblance]:
+    def nearest(self, message: str) -> Signature | None:
         terms = _terms(message)
         length = math.sqrt(self._weight(terms))
-        best: dict[Signature, float] = {}
+        close: list[tuple[float, Signature]] = []
         for signature, known in self._texts:
             if len(shared := terms & known) >= _FEWEST_SHARED:
                 in_common, known_weight = self._weight(shared), self._weight(known)
                 cosine = in_common / (length * math.sqrt(known_weight))
                 # Prose around a known message lowers the cosine, but not this share.
                 share, is_long = in_common / known_weight, len(known) > 2 * _FEWEST_SHARED
-                similarity = max(cosine, _CLOSE) if share >= _MOST_OF_IT and is_long else cosine
-                best[signature] = max(similarity, best.get(signature, 0))
-        ranked = sorted(best, key=lambda signature: -best[signature])[:_NEIGHBOURS]
-        return [Resemblance(signature.kind, signature, best[signature]) for signature in ranked]
+                if cosine >= _CLOSE or (share >= _MOST_OF_IT and is_long):
+                    close.append((cosine, signature))
+        return max(close, key=lambda item: item[0])[1] if close else None
 
     def _weight(self, terms: set[str]) -> float:
         return sum(self._weights.get(term, self._unseen_weight) for term in terms)

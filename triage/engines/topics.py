@@ -1,44 +1,61 @@
-"""Places an error that no signature knows, where its type, wording and frame justify that."""
+"""Turns the likelihoods of the kinds into a guess, with the advice that goes with its kind."""
 
-import re
+from collections.abc import Iterable
 from functools import cache
-from typing import Literal
+from typing import NamedTuple
 
 from ..core.data_files import Table, read_data_file
-from ..core.findings import Kind
+from ..core.findings import Fix, Kind
 from ..parsing.frames import Frame, library_of
+from ..parsing.quoted import without_quoted_text
+from .wording import likelihoods
 
-_READ_CHARACTERS = 400  # what follows is mostly boilerplate advice
+_LIKELY, POSSIBLE = 0.5, 0.2
+_HEAD_START = 0.2  # of a signature's usual kind
+_MOST_POSSIBLE = 2
 
 
-class Topic(Table, frozen=True):
-    """Describes a table of resources/topics.toml, which explains the fields."""
-
-    kind: Kind
+class _Topic(Table, frozen=True):
     about: str
-    signs: list[list[str]]
     step: str
     detail: str
-    unless: tuple[str, ...] = ()
-    is_last_resort: bool = False
+
+    @property
+    def fix(self) -> Fix:
+        return Fix(self.step, self.detail, "manual")
 
 
-def topic_of(message: str, innermost: Frame | None) -> Topic | None:
-    text = message[:_READ_CHARACTERS].lower()
-    if condition := text.partition(": assert ")[2]:  # its names are the only words that it has
-        text += " " + re.sub(r"[_.]", " ", condition)
-    where = f"{innermost.path}:{innermost.function}".lower() if innermost else ""
-    where = f"library {where}" if innermost and library_of(innermost) else where
+class Guess(NamedTuple):
+    kind: Kind
+    reason: str  # whole sentences
+    fixes: tuple[Fix, ...]
 
-    def shows(sign: str) -> bool:
-        return bool(re.search(sign[1:], where) if sign[0] == "@" else re.search(sign, text))
 
-    for topic in _topics():
-        if not any(map(shows, topic.unless)) and any(all(map(shows, way)) for way in topic.signs):
-            return topic
-    return None
+def choose_kind(usual: Kind, others: Iterable[Kind], text: str, innermost: Frame | None) -> Guess:
+    """Chooses for a message that many causes share. The usual kind needs no reason or advice."""
+    likely = likelihoods(without_quoted_text(text), innermost)
+    standing = {usual: likely.get(usual, 0) + _HEAD_START}
+    standing |= {kind: likely.get(kind, 0) for kind in others}
+    found = by_likelihood(standing)
+    is_users = usual == "user-code" and innermost is not None and not library_of(innermost)
+    if found.kind == usual or (found.kind == "unknown" and is_users):
+        return Guess(usual, "", ())
+    return found
+
+
+def by_likelihood(likely: dict[Kind, float]) -> Guess:
+    """Names the likeliest kind if it is likely enough, or else the first two as possibilities."""
+    possible: list[Kind] = [kind for kind in _topics() if likely.get(kind, 0) >= POSSIBLE]
+    possible.sort(key=lambda kind: -likely[kind])
+    topics = [_topics()[kind] for kind in possible[:_MOST_POSSIBLE]]
+    if possible and likely[possible[0]] >= _LIKELY:
+        reason = f"By its wording, it is probably about {topics[0].about}."
+        return Guess(possible[0], reason, (topics[0].fix,))
+    subjects = ", or about ".join(topic.about for topic in topics)
+    reason = f"It may be about {subjects}." if topics else ""
+    return Guess("unknown", reason, tuple(topic.fix for topic in topics))
 
 
 @cache
-def _topics() -> list[Topic]:
-    return read_data_file("topics.toml", dict[Literal["topic"], list[Topic]])["topic"]
+def _topics() -> dict[Kind, _Topic]:
+    return read_data_file("topics.toml", dict[Kind, _Topic])

@@ -1,4 +1,4 @@
-"""Finds the exceptions that a report's title or prose quotes in the middle of a line."""
+"""Finds the exceptions that a report's prose quotes, and the texts that a message quotes."""
 
 import re
 
@@ -11,6 +11,24 @@ QUOTED_EXCEPTION = re.compile(
 )
 _QUOTED_ASSERTION = re.compile(r"(?<!\w)assert (?:not )?[\w.]*[_.(\[]\S.{0,200}", re.ASCII)
 _QUOTED_RAISE = re.compile(r"(?<!\w)raise (?P<type>[A-Z]\w{1,60})\(f?['\"].{1,400}", re.ASCII)
+# People quote these without the name of the exception that always has them.
+_IMPLIED_TYPES = {
+    "ModuleNotFoundError": r"No module named \S",
+    "ImportError": r"cannot import name '",
+    "AttributeError": r"(?:module )?'[\w.]+' (?:object )?has no attribute '",
+    "TypeError": r"[\w.]+\(\) (?:got an unexpected keyword|missing \d+ required|takes \d+ pos)"
+    r"|'\w+' (?:object )?is not (?:callable|iterable|subscriptable)",
+    "FileNotFoundError": r"\[Errno 2\] No such file",
+    "PicklingError": r"Can't pickle \w",
+    "SSLError": r"SSL: CERTIFICATE_VERIFY_FAILED",
+}
+_IMPLIED = re.compile(
+    "|".join(rf"(?<![\w.])(?P<{name}>{words})" for name, words in _IMPLIED_TYPES.items()), re.ASCII
+)
+_QUOTED_TEXT = re.compile(
+    r"(?i)\b(?:response|answer|completion|output|solution|prediction|text|content|prompt|sample)s?"
+    r"(?: format| string| was| is)?['\"]?[:=] ?(?=\S.{30})|<think>|<\|im_start\|>"
+)
 _PROSE_LINES = 10  # further down, such a line is a program's report of an error that it caught
 
 
@@ -51,7 +69,15 @@ def from_quoted_exception(text: str) -> str:
         return f"{raising['type']}: {message}"
     if not quoted and (assertion := _QUOTED_ASSERTION.search(text)):
         return f"AssertionError: {assertion[0]}"
+    if not quoted and (implied := _IMPLIED.search(text)) and "Error: " not in text:
+        return f"{implied.lastgroup}: {text[implied.start() :].strip()}"
     return text[quoted.start() if quoted else 0 :].strip()
+
+
+def without_quoted_text(message: str) -> str:
+    """Leaves out a model's output or a sample that the message goes on to quote."""
+    quoted = _QUOTED_TEXT.search(message)
+    return message[: quoted.start()] if quoted else message
 
 
 def _quoted_in(message: Message) -> Raised | None:

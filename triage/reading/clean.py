@@ -1,6 +1,7 @@
 """Turns raw lines into the messages that each process wrote."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from .editors import without_editor_forms
@@ -9,13 +10,14 @@ from .notebooks import as_python_prints
 from .prefixes import split_glued, split_prefixes, strip_escapes, strip_quote
 from .unwrap import unwrap
 
+_TRACEBACK = "Traceback (most recent call last):"
 _GLUED_START = re.compile(r"(?<=\S)(?=Traceback \(most recent call last\):|\[rank\d+\]: )")
 # A launcher's own record, in a paste that has lost its line breaks.
 _GLUED_RECORD = re.compile(r"(?<=\S) (?=[WE]\d{4} \d\d:\d\d:\d\d\.\d+ \d+ \S+\.py:\d+\] )")
 # A platform's own prefix, or other text, before a line that a rank wrote.
 _RELAYED_RANK = re.compile(r"[^\[\]'\"]{1,120} (?=\[rank\d+\]:)")
 _RANK = re.compile(r"\[rank\d+\]:")
-_LONGEST_PREFIX = 120
+_SHORTEST_PREFIX, _LONGEST_PREFIX = 5, 120
 _INNER_FRAME = re.compile(r'\S\s+File \\?"[^"]{1,500}", line \d+, in ')
 _ROW_START = re.compile(
     r'(?<=\S)\s+(?=File "|Traceback \(most|During handling of|The above exception'
@@ -37,8 +39,9 @@ class Line(NamedTuple):
 
 def clean(excerpt: Excerpt) -> list[Line]:
     unquoted = [RawLine(line.number, strip_quote(line.text)) for line in excerpt.lines]
+    joined = _without_relays_prefix(unwrap(unquoted))
     lines: list[Line] = []
-    for number, text in as_python_prints(without_editor_forms(unwrap(unquoted))):
+    for number, text in as_python_prints(without_editor_forms(joined)):
         plain = strip_escapes(text)
         for glued in split_glued(plain if plain.isascii() else plain.translate(_AS_TYPED)):
             for piece in _pieces(glued):
@@ -51,6 +54,23 @@ def clean(excerpt: Excerpt) -> list[Line]:
     return lines
 
 
+def _without_relays_prefix(lines: list[RawLine]) -> list[RawLine]:
+    """Any program may put its own words before each line that it relays. A traceback shows them."""
+    for line, following in pairwise(lines):
+        if not line.text.endswith(_TRACEBACK):
+            continue
+        prefix = split_prefixes(strip_escapes(line.text.removesuffix(_TRACEBACK)))[2].strip()
+        if _SHORTEST_PREFIX <= len(prefix) <= _LONGEST_PREFIX and not _RANK.search(prefix):
+            relay = re.compile(_with_any_numbers(prefix) + " ?")
+            if re.search(rf'{relay.pattern} *File "', following.text):
+                return [row._replace(text=relay.sub("", row.text, count=1)) for row in lines]
+    return lines
+
+
+def _with_any_numbers(text: str) -> str:
+    return re.sub(r"\d+", r"\\d{1,9}", re.escape(text))
+
+
 def _pieces(text: str) -> list[str]:
     """Splits a line where another starts: right after other text, or with the same prefix again."""
     if "/elastic/" in text and len(records := _GLUED_RECORD.split(text)) > 1:
@@ -60,7 +80,7 @@ def _pieces(text: str) -> list[str]:
     rank = _RANK.search(text) if text.count("[rank") > 1 else None
     if not rank or rank.start() > _LONGEST_PREFIX:
         return _GLUED_START.split(text)
-    prefix = re.sub(r"\d+", r"\\d{1,9}", re.escape(text[: rank.end()]))
+    prefix = _with_any_numbers(text[: rank.end()])
     return [piece for row in re.split(f" (?={prefix})", text) for piece in _GLUED_START.split(row)]
 
 

@@ -31,6 +31,7 @@ _LARGEST_FILE = 1 << 20
 _SHARED_REMEDIES = "remedies.toml"
 _CHOICES = {
     "kind": get_args(Kind),
+    "other_kinds": get_args(Kind),
     "role": get_args(Rank),
     "safety": get_args(Safety),
     "resume": get_args(ResumeFrom),
@@ -85,6 +86,7 @@ class _SignatureTable(Table, frozen=True):
     source: str = ""
     examples: tuple[str, ...] = ()
     counterexamples: tuple[str, ...] = ()
+    other_kinds: tuple[Kind, ...] = ()
     role: Rank = "cause"
     broad: bool = False
     at_any_level: bool = False
@@ -97,6 +99,7 @@ class _SignatureTable(Table, frozen=True):
 class Signature:
     id: str
     kind: Kind
+    other_kinds: tuple[Kind, ...]
     patterns: tuple[Pattern, ...]
     title: str
     file: Path
@@ -237,6 +240,7 @@ def _built(
     return Signature(
         id=table.id,
         kind=table.kind,
+        other_kinds=table.other_kinds,
         patterns=tuple(map(pattern, table.match)),
         title=table.title,
         file=file,
@@ -285,9 +289,9 @@ def _in_plain_words(message: str) -> str:
     if found := re.match(r"Object (missing|contains).* (`.*`)", what):
         return f"{found[2]} is {'missing' if found[1] == 'missing' else 'not a field'}"
     if found := re.match(r"Invalid enum value '(.*)'", what):
-        if key not in _CHOICES:
+        if not (choices := _CHOICES.get(key.partition("[")[0])):
             return f"`{found[1]}` is not a role"
-        return f"{found[1]!r} is none of {', '.join(_CHOICES[key])}"
+        return f"{found[1]!r} is none of {', '.join(choices)}"
     if found := re.match(r"Expected `(\w+)", what):
         wanted = "filled in" if "length" in what else _TYPE_WORDS.get(found[1], found[1])
         return f"{f'`{key}`' if key else 'a signature'} must be {wanted}"

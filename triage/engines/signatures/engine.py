@@ -8,7 +8,9 @@ from ...core.findings import Finding
 from ...core.known_options import KnownOptions
 from ...parsing.log import Hit, Log
 from ...parsing.patterns import SlowPattern
+from ...parsing.quoted import from_quoted_exception
 from ..base import Engine, Error
+from ..topics import choose_kind
 from .catalogue import Catalogue, Signature
 from .renderer import SignatureRenderer
 from .templates import BrokenTemplate, SlowTemplate
@@ -73,6 +75,7 @@ class SignatureEngine(Engine):
         if isinstance(signature := error.known, Signature) and signature not in self._too_slow:
             with self._reporting(signature):
                 finding = SignatureRenderer(signature, error.hit, error.log, self._known).finding()
+                finding = _with_likeliest_kind(finding, signature, error.hit)
                 return _with_operand(finding, error.hit, self._known)
         return None
 
@@ -90,6 +93,22 @@ class SignatureEngine(Engine):
         title = "A signature was skipped"
         for problem in self._problems:
             yield Finding("broken-signature", "config", "info", title, problem, source="signature")
+
+
+def _with_likeliest_kind(finding: Finding, signature: Signature, hit: Hit) -> Finding:
+    if not signature.other_kinds:
+        return finding
+    frames = hit.raised.all_frames if hit.raised else []
+    message = from_quoted_exception(hit.evidence.text)
+    about = choose_kind(
+        signature.kind, signature.other_kinds, message, frames[-1] if frames else None
+    )
+    return replace(
+        finding,
+        kind=about.kind,
+        explanation=f"{finding.explanation} {about.reason}".strip(),
+        fixes=(*finding.fixes, *about.fixes),
+    )
 
 
 def _with_operand(finding: Finding, hit: Hit, known: KnownOptions) -> Finding:
