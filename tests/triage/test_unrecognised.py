@@ -23,7 +23,7 @@ def first(message, path=LIBRARY):
     [
         ("RuntimeError: the flux pool has insufficient GPU memory", "gpu-memory"),
         ("RuntimeError: the flux kernel failed to launch on the CUDA device", "cuda-runtime"),
-        ("RuntimeError: the flux ring needs more RAM than the host has", "host-memory"),
+        ("RuntimeError: the flux ring cannot allocate memory: not enough RAM", "host-memory"),
         ("ValueError: 3 flux heads do not divide over world size 2", "parallel-divisibility"),
         ("ValueError: flux_batch_size should be even", "batch-size"),
         ("ValueError: 900 tokens exceed max_flux_length", "sequence-length"),
