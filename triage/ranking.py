@@ -12,6 +12,8 @@ from .parsing.tracebacks import Raised
 
 # Code often catches these on purpose, so what it raises next says more.
 _CONTROL_FLOW = ("KeyError", "AttributeError", "StopIteration", "Empty")
+# HTTP clients turn these into an error that names the address.
+_TRANSLATED = ("ConnectionRefusedError", "gaierror", "NewConnectionError", "NameResolutionError")
 _MOST_HEADLINES = 4
 _SAME_START = 40  # characters
 _FIRST_TO_FAIL = re.compile(r"first observed failure\):[\s\S]{0,300}?rank\s*: (\d+)")
@@ -140,7 +142,7 @@ def _best_twin(root: Error, errors: list[Error]) -> Error:
 def _follows_control_flow(raised: Raised) -> bool:
     is_wrapper = raised.link == "ray" or "Error in call to target" in raised.text  # Hydra's
     caught = None if is_wrapper else raised.previous
-    return caught is not None and caught.type.endswith(_CONTROL_FLOW)
+    return caught is not None and caught.type.endswith(_CONTROL_FLOW + _TRANSLATED)
 
 
 def _is_interruption(error: Error) -> bool:

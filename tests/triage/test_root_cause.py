@@ -1,5 +1,6 @@
 """Tests which of a log's errors is the cause, and what is no error at all."""
 
+import socket
 import subprocess
 import sys
 
@@ -130,3 +131,15 @@ def test_a_launchers_summary_right_below_an_exception_does_not_replace_it(logger
     summary = f"[2025-01-15 18:25:21,368] {logger}failed (exitcode: 1) local_rank: 2 (pid: 9)\n"
     missing = traceback("FileNotFoundError: [Errno 2] No such file or directory: 'a.bin'")
     assert errors(missing + summary)[0].id == "python-missing-file"
+
+
+def test_of_a_real_clients_chain_the_link_that_names_the_address_is_the_cause():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        port = closed.getsockname()[1]
+        code = f"import urllib3; urllib3.request('GET', 'http://127.0.0.1:{port}', retries=0)"
+        ran = subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True, check=False
+        )
+    finding = findings_of(ran.stderr)[0]
+    assert (finding.id, f"port={port}" in finding.evidence.text) == ("python-service-down", True)

@@ -24,6 +24,7 @@ _IDLE_ADVICE = re.compile(
 # Python words these alike whatever they are about, so a likeness says nothing.
 _PYTHONS_OWN = re.compile(
     r"^(?:Type|Index|Key|Name|UnboundLocal)Error|has no attribute '|values to unpack"
+    r"|(?:list|tuple|string) index out of range"
 )
 
 
