@@ -34,7 +34,7 @@ class Guess(NamedTuple):
 def choose_kind(usual: Kind, others: Iterable[Kind], text: str, innermost: Frame | None) -> Guess:
     """Chooses for a message that many causes share. The usual kind needs no reason or advice."""
     likely = likelihoods(without_quoted_text(text), innermost)
-    standing = {usual: likely.get(usual, 0) + _HEAD_START}
+    standing: dict[Kind, float] = {usual: likely.get(usual, 0) + _HEAD_START}
     standing |= {kind: likely.get(kind, 0) for kind in others}
     found = by_likelihood(standing)
     is_users = usual == "user-code" and innermost is not None and not library_of(innermost)
