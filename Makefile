@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 XVFB := xvfb-run --auto-servernum --server-args='-screen 0 1440x900x24'
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 INSTALLED := .venv/.installed
 
-.PHONY: run setup system test test-frameworks lint screenshots bench docs wording
+.PHONY: run setup system test test-slow test-frameworks lint screenshots bench docs wording
 
 run: setup
 	$(BIN)/trainmedic
@@ -26,9 +27,13 @@ $(INSTALLED): pyproject.toml setup.py constraints.txt | system
 
 test: setup
 	@sh scripts/system-packages.sh $(PYTHON) compiler
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m 'not slow'
 
-test-frameworks: setup
+test-slow: setup
+	@sh scripts/system-packages.sh $(PYTHON) compiler
+	$(PYTEST) -m slow
+
+test-frameworks: test-slow
 	$(BIN)/python -m pytest tests/frameworks
 
 lint: setup

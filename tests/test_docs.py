@@ -9,6 +9,7 @@ CHECKOUT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize("name", ["catalogue", "check_catalogue"])
+@pytest.mark.slow
 def test_each_generated_page_is_current(name):
     printed = subprocess.check_output([sys.executable, CHECKOUT / f"scripts/{name}.py"])
     page = CHECKOUT / f"docs/{name.replace('_', '-')}.md"

@@ -80,6 +80,7 @@ def test_an_edited_or_broken_signature_file_counts_at_once(tmp_path):
     assert read("[[") == ([], 1)
 
 
+@pytest.mark.slow
 def test_a_new_signature_is_found_in_a_long_log_after_the_scanner_was_stored(home, tmp_path):
     log = tmp_path / "train.log"
     log.write_text(f"{CHATTER}the widget has no sprocket\n{CHATTER}")

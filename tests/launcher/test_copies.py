@@ -65,6 +65,7 @@ def test_a_clone_of_each_preset_writes_elsewhere_and_is_accepted(framework):
         ("c.json", '{"output_dir": "out/sft"}'),
     ],
 )
+@pytest.mark.slow
 def test_a_sweep_of_a_run_with_its_output_in_a_file_spares_the_original(tmp_path, name, text):
     write_files(tmp_path, {"train.py": FILE_FIRST})
     (tmp_path / name).write_bytes(text.encode())
@@ -76,6 +77,7 @@ def test_a_sweep_of_a_run_with_its_output_in_a_file_spares_the_original(tmp_path
     assert Path(sweep[0]["command"][3]).read_text().count("#") == text.count("#")
 
 
+@pytest.mark.slow
 def test_a_sweep_of_a_hydra_program_moves_what_its_config_groups_name(tmp_path):
     files = {
         "train.py": HYDRA,
@@ -178,6 +180,7 @@ def test_exporting_a_copy_that_may_share_an_output_says_so(tmp_path):
     assert (result.status, "could overwrite another run's output" in result.err) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_refused_clone_and_sweep_start_only_when_forced(tmp_path):
     (tmp_path / "go.sh").write_text("echo 1 >> model")
     assert trainmedic("run", "--wait", "--", "bash", "go.sh", cwd=tmp_path).status == 0

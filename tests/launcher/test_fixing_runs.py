@@ -140,6 +140,7 @@ def test_a_cache_is_not_moved_for_a_file_that_is_missing_in_it(tmp_path):
     assert (cause.id, [fix.env for fix in cause.fixes if fix.env]) == ("python-missing-file", [])
 
 
+@pytest.mark.slow
 def test_samples_are_cut_to_the_positions_of_the_model(tmp_path):
     code = """
         import argparse, torch
@@ -172,6 +173,7 @@ def test_a_fix_raises_a_length_only_as_far_as_the_models_context(tmp_path):
 @pytest.mark.parametrize(
     ("keywords", "safety"), [("", "needs-trust"), (", weights_only=False", "safe")]
 )
+@pytest.mark.slow
 def test_a_fix_that_resumes_lets_torch_load_the_runs_own_checkpoint(tmp_path, keywords, safety):
     code = f"""
         import argparse, os, numpy, torch
@@ -209,6 +211,7 @@ def test_a_killed_run_offers_resume(trainer):
 
 
 @pytest.mark.parametrize("trouble", ["killed", "stalled"])
+@pytest.mark.slow
 def test_retries_resume_it(trainer, trouble):
     Preferences(quiet_seconds=1).save()
     policy = RunPolicy(retries=1, stall_minutes=0.03 if trouble == "stalled" else None)
@@ -217,6 +220,7 @@ def test_retries_resume_it(trainer, trouble):
     assert "out/checkpoint-4" in ended(next_attempt(run)).log.read_text()
 
 
+@pytest.mark.slow
 def test_a_run_that_was_stopped_for_a_stall_is_resumed_by_its_fix(trainer):
     Preferences(quiet_seconds=1).save()
     policy = RunPolicy(stall_minutes=0.03)
@@ -224,6 +228,7 @@ def test_a_run_that_was_stopped_for_a_stall_is_resumed_by_its_fix(trainer):
     assert "out/checkpoint-4" in fixed(run).log.read_text()
 
 
+@pytest.mark.slow
 def test_a_lost_run_is_resumed_once_by_the_next_look(trainer, tmp_path):
     run = start(Launch(trainer("--trouble", "stalled"), policy=RunPolicy(retries=2)))
     pid = eventually(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
@@ -235,6 +240,7 @@ def test_a_lost_run_is_resumed_once_by_the_next_look(trainer, tmp_path):
     assert len(trainmedic("list", "--json").json) == 2
 
 
+@pytest.mark.slow
 def test_fix_all_corrects_a_misspelt_flag_or_says_why_not(trainer, tmp_path):
     words = ("run", "--fix-all", "--wait", "--json")
     command = trainer("--lerning_rate", "3").command

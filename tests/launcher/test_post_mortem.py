@@ -146,6 +146,7 @@ def test_the_count_is_that_of_the_nearest_control_group(tmp_path, groups, counte
     assert oom_kills(group_counter(tmp_path)) == 3
 
 
+@pytest.mark.slow
 def test_a_run_that_dies_of_a_full_log_disk_leads_with_that(tmp_path):
     mounted = 'mount -t tmpfs -o size=512k none "$0" && TRAINMEDIC_HOME="$0" "$@"'
     program = "import time; time.sleep(0.5)\nwhile True: print('step 1 loss 0.5', flush=True)"

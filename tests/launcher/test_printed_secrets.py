@@ -3,6 +3,7 @@
 import json
 import signal
 
+import pytest
 from support.command_line import trainmedic
 from support.made_up_keys import files_holding, made_up_key
 from support.shell_runs import ended, eventually, start_script
@@ -15,6 +16,7 @@ from trainmedic.triage.core.secrets import MASK
 UNTIL = "until [ -e {} ]; do sleep 0.05; done; "
 
 
+@pytest.mark.slow
 def test_no_view_of_an_ended_run_shows_its_secret(tmp_path, home):
     own, inherited = made_up_key(), made_up_key()
     told = tmp_path / "told"

@@ -135,12 +135,14 @@ def sharded_run(tmp_path_factory):
     return run
 
 
+@pytest.mark.slow
 def test_reward_rises(default_run):
     rewards = [float(value) for value in re.findall(r"reward/mean:(\S+)", default_run.log)]
     assert fmean(rewards[:5]) < 0.2
     assert fmean(rewards[-5:]) > 0.7
 
 
+@pytest.mark.slow
 def test_log_has_the_lines_that_the_app_reads(default_run):
     lines = default_run.log.splitlines()
     kept = "Prompt filter kept 4096 of 4096 rows (max_prompt_length=16, longest prompt 9 tokens)"
@@ -150,6 +152,7 @@ def test_log_has_the_lines_that_the_app_reads(default_run):
     assert all(STEP_LINE.fullmatch(line) for line in default_run.step_lines)
 
 
+@pytest.mark.slow
 def test_checkpoints_are_saved_on_schedule(default_run, sharded_run):
     saved = {
         folder.name: sorted(path.name for path in folder.iterdir())
@@ -160,6 +163,7 @@ def test_checkpoints_are_saved_on_schedule(default_run, sharded_run):
     assert not sharded_run.output.exists()
 
 
+@pytest.mark.slow
 def test_resume_is_exact_and_keeps_an_incomplete_checkpoint(default_run, tmp_path):
     output = tmp_path / "checkpoints"
     shutil.copytree(default_run.output / "global_step_20", output / "global_step_20")
@@ -177,6 +181,7 @@ def test_resume_is_exact_and_keeps_an_incomplete_checkpoint(default_run, tmp_pat
     assert (output / "global_step_45").is_dir()
 
 
+@pytest.mark.slow
 def test_a_finished_run_says_so(default_run, tmp_path):
     run = train(tmp_path, "--output-dir", str(default_run.output))
     assert run.exit_code == 0
@@ -184,12 +189,14 @@ def test_a_finished_run_says_so(default_run, tmp_path):
     assert not run.step_lines
 
 
+@pytest.mark.slow
 def test_tensor_parallelism_and_workers_leave_the_metrics_unchanged(default_run, sharded_run):
     assert sharded_run.log.count("32 of 64 MLP units") == 4
     assert sharded_run.step_lines == default_run.step_lines[:50]
 
 
 @pytest.mark.parametrize("name", ["default_run", "sharded_run"])
+@pytest.mark.slow
 def test_ray_stays_local_and_leaves_nothing(name, request):
     run = request.getfixturevalue(name)
     assert {"gcs_server", "raylet"} <= run.listeners
@@ -201,6 +208,7 @@ def test_ray_stays_local_and_leaves_nothing(name, request):
     assert run.survivors() == []
 
 
+@pytest.mark.slow
 def test_sigint_ends_a_restarted_run_and_all_of_ray(default_run, tmp_path):
     shutil.copytree(default_run.output, tmp_path / "checkpoints")
     flags = ("--workers", "1", "--steps", "1000000", "--resume", "never")

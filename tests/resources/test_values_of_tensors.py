@@ -2,6 +2,7 @@
 
 import sys
 
+import pytest
 from support.recording import run_program
 
 PROGRAM = """
@@ -76,6 +77,7 @@ for _ in torch.utils.data.DataLoader(Rows(), num_workers=2):
 """
 
 
+@pytest.mark.slow
 def test_tensors_arrays_configs_and_a_data_loaders_worker(tmp_path):
     run = run_program(tmp_path, PROGRAM, [sys.executable, "train.py"])
     assert "ran " not in run.output

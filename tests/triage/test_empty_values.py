@@ -108,6 +108,7 @@ def test_agent_lightnings_dropped_batch_is_not_taken_for_lost_token_ids():
     assert findings_of(log.format("fit"))[0].id == "agent-lightning-no-response-tokens"
 
 
+@pytest.mark.slow
 def test_the_recorded_prompt_mask_settles_why_the_advantages_are_empty(tmp_path):
     script = tmp_path / "agentlightning/verl/trainer.py"
     script.parent.mkdir(parents=True)

@@ -51,6 +51,7 @@ def test_a_message_across_two_chunks_is_found(before_seam):
     assert cause.kind == "empty-reduction"
 
 
+@pytest.mark.slow
 def test_many_outlived_errors_do_not_hide_the_last():
     outlived = (traceback(EMPTY) + STEPS[:54_000]) * 60
     assert errors(read_log(outlived + STEPS + CHATTER)) == []

@@ -3,6 +3,7 @@
 import io
 from contextlib import suppress
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.logs import findings_of, traceback
@@ -70,6 +71,7 @@ def answer(findings):
     st.sampled_from(["\n", "\r\n"]),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
+@pytest.mark.slow
 def test_decoration_changes_neither_answer_nor_line(text, inner, outer, around, ending, encoding):
     plain = findings_of(text)
     body = "".join(f"{outer}{inner}{line}\n" for line in text.split("\n"))
@@ -81,6 +83,7 @@ def test_decoration_changes_neither_answer_nor_line(text, inner, outer, around, 
 
 @seeded
 @given(st.sampled_from([text for text in CAUSES if "\n" not in text]), st.integers(60, 140))
+@pytest.mark.slow
 def test_a_hard_wrap_changes_no_answer(message, width):
     text = traceback(message, *(f"/work/{'deep/' * 30}part{n}.py" for n in range(3)))
     rows = (line[at : at + width] for line in text.split("\n") for at in range(0, len(line), width))
@@ -107,6 +110,7 @@ def test_no_bytes_crash_it(start, rest):
 @given(
     st.lists(st.sampled_from(PIECES) | st.sampled_from(EXAMPLES) | st.text(max_size=9)), st.data()
 )
+@pytest.mark.slow
 def test_no_jumble_of_log_lines_crashes_it(pieces, data):
     text = "".join(piece + data.draw(st.sampled_from(["\n", "\n", " ", ""])) for piece in pieces)
     start, end = sorted(data.draw(st.integers(0, len(text))) for _ in range(2))
@@ -114,6 +118,7 @@ def test_no_jumble_of_log_lines_crashes_it(pieces, data):
     holds_together((text[:start] + text[end:]).encode())
 
 
+@pytest.mark.slow
 def test_no_value_in_a_message_breaks_its_template():
     for text in EXAMPLES:
         for digit in "01":

@@ -58,6 +58,7 @@ while os.path.exists("hold"): time.sleep(0.02)
 """
 
 
+@pytest.mark.slow
 def test_an_overlay_from_the_crash_to_its_removal(cli, train, environment, index, tmp_path, home):
     environment.add("soupsieve", "1.0")
     environment.add("lab-old", "1.0", files={"lab/old.py": ""})
@@ -193,6 +194,7 @@ def test_a_failed_install_leaves_the_failed_run_as_it_was(cli, train, environmen
     assert cli("show", "--json", "last").json == failed
 
 
+@pytest.mark.slow
 def test_a_terminal_asks_for_a_yes_and_the_name_and_ctrl_c_cancels(train, index, home):
     index.add("lab-kit", "1.0", files={"lab_kit.py": "#" * 4_000_000})
     train("import lab_kit")

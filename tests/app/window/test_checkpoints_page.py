@@ -19,6 +19,7 @@ def target(tmp_path, monkeypatch):
     return path
 
 
+@pytest.mark.slow
 def test_a_folder_opens_on_its_page_with_the_dangerous_file_chosen(window, tmp_path):
     for name in ("weights.pt", "rng_state.pth", "dangerous_zip.pt"):
         copy(name, tmp_path / name.replace("dangerous", "x"))

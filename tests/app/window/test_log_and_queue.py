@@ -132,6 +132,7 @@ def test_several_values_in_a_field_queue_a_sweep_whose_order_can_be_changed(
     wait_until(lambda: [name[-3:] for name, _ in table.rows] == ["0.2", "0.3"])
 
 
+@pytest.mark.slow
 def test_two_windows_and_the_command_line_see_each_others_changes(open_window, start_python):
     one, other = open_window(), open_window()
     run = start_python("print('step:3 - loss:1'); wait_for('go')")

@@ -43,6 +43,7 @@ def planned(window):
     return dialog
 
 
+@pytest.mark.slow
 def test_a_fix_is_installed_after_a_cancel_and_a_failure_and_then_removed(
     window, failed_run, environment, index, home
 ):
@@ -99,6 +100,7 @@ def test_a_fix_is_installed_after_a_cancel_and_a_failure_and_then_removed(
     assert not any((home / "overlays").iterdir())
 
 
+@pytest.mark.slow
 def test_a_checks_fix_installs_for_the_form_and_can_be_left_out(window, environment, index):
     index.add("ms-swift", "4.0", files={"swift/__init__.py": ""}, scripts="swift = swift:main")
     page = window.new_run

@@ -53,6 +53,7 @@ def test_without_a_driver_it_says_so_and_plots_cpu_and_ram(window, start_python)
     wait_until(lambda: "No NVIDIA driver is installed" in shown_text(window.gpus))
 
 
+@pytest.mark.slow
 def test_the_runs_own_gpus_are_plotted_with_gaps_and_their_troubles_are_told(
     window, start_python, tmp_path, monkeypatch
 ):

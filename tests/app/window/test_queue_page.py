@@ -1,3 +1,4 @@
+import pytest
 from PySide6.QtWidgets import QMessageBox
 from support.clicking import click, find_button, shown_text, visible, wait_until
 from support.shell_runs import start_with_policy, status_of
@@ -10,6 +11,7 @@ def answer(window, choice):
     wait_until(lambda: not visible(window, QMessageBox))
 
 
+@pytest.mark.slow
 def test_a_run_is_started_anyway_and_its_sweep_is_cancelled_as_one(window, tmp_path):
     blocker = start_with_policy(HOLD, tmp_path, "blocker")
     members = [

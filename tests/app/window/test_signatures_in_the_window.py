@@ -1,3 +1,4 @@
+import pytest
 from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtWidgets import QApplication
 from support.clicking import (
@@ -50,6 +51,7 @@ def test_a_line_becomes_a_signature_with_a_live_preview(window):
     wait_until(lambda: "judge-n1-is-down.toml" in shown_text(window.catalogue))
 
 
+@pytest.mark.slow
 def test_the_catalogue_is_searched_and_names_a_broken_file(window):
     own_folder().mkdir(parents=True)
     (own_folder() / "bad.toml").write_text("nonsense")

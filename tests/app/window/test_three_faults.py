@@ -1,5 +1,6 @@
 """Tests launch, failure, card, fix and relaunch, with the built-in trainer on a real Ray."""
 
+import pytest
 from support.clicking import (
     choose_form,
     click,
@@ -45,6 +46,7 @@ def fail_and_fix(window, kind, message, fix_button):
     return child.settings
 
 
+@pytest.mark.slow
 def test_tensor_parallel_launched_from_the_form_in_spite_of_the_check(window):
     form = choose_form(window, "demo")
     type_into(form.options.lines["workers"], "3")
@@ -58,6 +60,7 @@ def test_tensor_parallel_launched_from_the_form_in_spite_of_the_check(window):
     assert form.framework.argument(fixed.command, "workers") == "3"
 
 
+@pytest.mark.slow
 def test_unsafe_pickle(window):
     click(window, "Unsafe pickle")
 
@@ -66,6 +69,7 @@ def test_unsafe_pickle(window):
     assert "numpy.ndarray" in fixed.env["TRAINMEDIC_ALLOW_GLOBALS"].split(",")
 
 
+@pytest.mark.slow
 def test_empty_batch(window):
     demo = choose_form(window, "demo").framework
     click(window, "Empty batch")

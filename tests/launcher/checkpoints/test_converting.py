@@ -22,6 +22,7 @@ print(json.dumps({name: looks(new[name]) == looks(old[name]) for name in new}))
 """
 
 
+@pytest.mark.slow
 def test_every_kind_of_tensor_reads_back_or_is_named_as_left_out(tmp_path):
     source, target = samples() / "kinds.pt", tmp_path / "out.safetensors"
     result = trainmedic("convert", "--json", source, target).json

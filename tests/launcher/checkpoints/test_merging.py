@@ -32,6 +32,7 @@ def test_a_folder_without_shards_is_refused(tmp_path):
     assert "to merge" in trainmedic("merge", "--json", tmp_path).json["error"]
 
 
+@pytest.mark.slow
 def test_the_merger_imports_what_the_run_did_and_needs_none_of_its_secrets(
     tmp_path, environment, index
 ):

@@ -21,6 +21,7 @@ def failed_load(folder, sample, arguments="", env=()):
     return finding
 
 
+@pytest.mark.slow
 def test_one_fix_has_every_name_although_torch_names_the_first(tmp_path):
     fixes = failed_load(tmp_path, "data_dtypes.pt", ", weights_only=True")["fixes"]
     assert fixes[0]["env"] == {
@@ -30,6 +31,7 @@ def test_one_fix_has_every_name_although_torch_names_the_first(tmp_path):
     assert trainmedic("fix", "--json", "--trust", "--wait", "last").json["status"] == "succeeded"
 
 
+@pytest.mark.slow
 def test_unknown_names_are_named_and_lifting_the_restriction_comes_last(tmp_path):
     fixes = failed_load(tmp_path, "custom.pt", env=("--env", f"PYTHONPATH={samples()}"))["fixes"]
     assert (fixes[0]["title"], fixes[0]["safety"]) == (
@@ -39,6 +41,7 @@ def test_unknown_names_are_named_and_lifting_the_restriction_comes_last(tmp_path
     assert (fixes[-1]["env"], fixes[-1]["safety"]) == ({UNRESTRICTED: "1"}, "needs-trust")
 
 
+@pytest.mark.slow
 def test_nothing_is_offered_when_danger_hides_behind_a_harmless_first_name(tmp_path):
     finding = failed_load(tmp_path, "dangerous_eval.pt")
     assert "multiarray._reconstruct" in finding["evidence"]["text"]

@@ -56,6 +56,7 @@ def test_the_newest_complete_file_is_found(saved, tmp_path, files, newest):
     assert inspect(tmp_path).newest_complete.path.name == newest
 
 
+@pytest.mark.slow
 def test_each_run_resumes_from_its_own_file(saved, tmp_path):
     write_files(tmp_path, {"train.py": TRAIN, "overrides.yaml": "[]"})
 

@@ -41,6 +41,7 @@ def statuses(result):
     return {item.area: item.status for item in result.over(coverage(result.checks))}
 
 
+@pytest.mark.slow
 def test_a_sound_script_takes_one_step_and_only_what_was_tried_passes(dry, project):
     result = dry(ONE_STEP, "4")
     assert (result.ending, result.own_findings) == ("complete", [])
@@ -50,6 +51,7 @@ def test_a_sound_script_takes_one_step_and_only_what_was_tried_passes(dry, proje
     assert not (project / "start.pt").exists()
 
 
+@pytest.mark.slow
 def test_an_unknown_error_among_our_patches_is_a_warning_and_no_pass(dry):
     result = dry(ONE_STEP, "5")
     (finding,) = result.own_findings
@@ -196,6 +198,7 @@ def test_the_command_line_prints_the_scores_and_what_was_checked(project):
     assert {item["area"]: item["status"] for item in report["checked"]}["reward"] == "failed"
 
 
+@pytest.mark.slow
 def test_dry_run_first_starts_nothing_after_an_error_unless_it_is_forced(project):
     (project / "train.py").write_text("open('started', 'w'); {}['absent']")
     words = ("run", "--json", "--wait", "--dry-run-first")

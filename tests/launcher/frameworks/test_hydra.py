@@ -158,6 +158,7 @@ def test_a_targets_name_and_its_parameters_are_checked(tmp_path):
         ("'1.1'", "open(cfg.data + '/config.yaml')", "data: conf", "data=FOLDER/conf"),
     ],
 )
+@pytest.mark.slow
 def test_a_crash_is_fixed_from_the_config(tmp_path, version, read, config, added):
     script = f"""
         import hydra

@@ -184,6 +184,7 @@ def test_step_rate_and_time_left_come_from_the_logs_end(tmp_path):
     assert (*found, found.seconds_left) == (12, 100, 10, 0.5, 880)
 
 
+@pytest.mark.slow
 def test_watch_shows_the_step_the_rate_and_the_reward_until_the_end(tmp_path):
     script = "for n in $(seq 50); do echo step:$n - reward/mean:0.25; sleep 0.1; done"
     run = start_with_policy(script, tmp_path, words=("--steps", "50"))

@@ -37,6 +37,7 @@ def test_a_nan_is_on_record_with_the_ending_and_is_told(tmp_path, monkeypatch):
     assert resume_launch(run).settings.command[-1] == str(tmp_path / "out/checkpoint-6")
 
 
+@pytest.mark.slow
 def test_stop_on_nan_stops_it_and_the_fix_resumes_from_before_the_nan(tmp_path):
     heard, command = listen(tmp_path), diverging_command(tmp_path, "--linger", "600")
     stopped = trainmedic("run", "--json", "--wait", "--stop-on-nan", "--", *command, cwd=tmp_path)

@@ -138,6 +138,7 @@ def test_a_failed_script_that_ran_as_it_is_gets_its_fix_as_a_patch(tmp_path):
     assert (fix.safety, "rollout.tensor_model_parallel_size=1" in fix.patch) == ("safe", True)
 
 
+@pytest.mark.slow
 def test_the_command_line_checks_runs_and_refuses_scripts(tmp_path):
     def call(text, *words):
         (tmp_path / "s.sh").write_text(text)

@@ -2,6 +2,7 @@
 
 import shlex
 
+import pytest
 from support.command_line import trainmedic
 from support.companion_runs import HOLD
 from support.shell_runs import ended, eventually, status_of
@@ -15,6 +16,7 @@ from trainmedic.launcher.supervision.queue import Queue
 SAYS_ITS_GPUS = "echo gpus=$CUDA_VISIBLE_DEVICES"
 
 
+@pytest.mark.slow
 def test_the_trainer_gets_other_gpus_and_a_second_run_waits_for_the_companions(tmp_path):
     env = compile_driver(tmp_path) | {"STAND_IN_GPUS": "3", "STAND_IN_IDLE": "1"}
     trainmedic("config", "free_seconds", "0")

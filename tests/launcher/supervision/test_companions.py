@@ -37,6 +37,7 @@ def log_of(run, name="server"):
     return companion_log(run.folder, name).read_text()
 
 
+@pytest.mark.slow
 def test_the_trainer_starts_once_each_is_ready_and_they_end_with_it(tmp_path):
     venv.create(tmp_path / "other")
     second = shell_companion(
@@ -89,6 +90,7 @@ def test_a_death_leads_the_findings_and_the_trainers_error_follows(tmp_path):
     assert [item.id for item in others] == []
 
 
+@pytest.mark.slow
 def test_a_death_ends_a_trainer_that_would_wait_for_ever_even_without_a_supervisor(tmp_path):
     script = f"trap 'exit 0' TERM; {HOLD}"
     run = start_beside(script, tmp_path, server("--worker", "pids"))
@@ -192,6 +194,7 @@ def test_the_run_goes_on_without_an_optional_one_and_notifies(tmp_path):
     assert (run.status, [item.severity for item in diagnose_run(run)]) == ("succeeded", ["warning"])
 
 
+@pytest.mark.slow
 def test_no_file_holds_a_companions_secret_and_a_queued_run_still_gets_it(tmp_path, home):
     key, token = "Zx81kQpL0aa7Vt3mWq9s", "hf_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3o"
     telling = Companion(

@@ -43,6 +43,7 @@ def test_a_second_host_sees_and_stops_live_runs_but_neither_loses_nor_deletes_th
 
 
 @needs_namespaces
+@pytest.mark.slow
 def test_each_host_has_its_own_queue_and_gpus(tmp_path):
     env = compile_driver(tmp_path) | {"STAND_IN_GPUS": "1", "STAND_IN_IDLE": "1"}
     trainmedic("config", "free_seconds", "0")
@@ -60,6 +61,7 @@ def test_each_host_has_its_own_queue_and_gpus(tmp_path):
 
 
 @needs_namespaces
+@pytest.mark.slow
 def test_a_read_only_data_folder_is_listed_and_shown(tmp_path, home):
     run = ended(start_script("echo 'ValueError: bad'; exit 1", tmp_path, "failed"))
     eventually(lambda: not run.state.supervisor.is_alive())

@@ -50,6 +50,7 @@ def files_with(text, folder):
     return [path for path in folder.rglob("*") if path.is_file() and text in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_one_keeper_holds_all_runs_each_with_its_environment_and_exits_after(tmp_path, monkeypatch):
     runs = []
     for mark in "ab":
@@ -61,6 +62,7 @@ def test_one_keeper_holds_all_runs_each_with_its_environment_and_exits_after(tmp
     eventually(lambda: not keeper.is_alive())
 
 
+@pytest.mark.slow
 def test_a_run_inherits_the_limits_of_its_own_launcher(tmp_path):
     start_with_policy("true", tmp_path, is_queued=True)
     old = os.umask(0o027)
@@ -100,6 +102,7 @@ def test_a_run_whose_own_secret_died_with_the_keeper_waits_for_it(tmp_path, monk
     assert ended(run).log.read_text() == "24\n"
 
 
+@pytest.mark.slow
 def test_a_sweep_is_cancelled_as_one_and_the_other_runs_go_on(tmp_path, holder):
     runs = queue_sweep(tmp_path, 30, "sleep 600")
     other = start_with_policy("true", tmp_path, is_queued=True)

@@ -147,6 +147,7 @@ def test_a_process_that_ends_its_own_group_is_not_interrupted(tmp_path):
     assert (result.returncode, result.stdout) == (-signal.SIGINT, "[]\n")
 
 
+@pytest.mark.slow
 def test_stopping_an_ended_run_ends_its_leftovers_and_keeps_its_status(tmp_path):
     run = ended(start_script("setsid -f sh -c 'echo $$; exec sleep 600'; exit 1", tmp_path))
     (leftover,) = printed_processes(run, 1)

@@ -24,6 +24,7 @@ def machine(tmp_path):
     return GpuMachine(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_queue_keeps_to_the_shells_gpus_and_a_run_from_another_shell_passes(machine):
     direct = machine.run("--name", "direct", shell="3")
     both = machine.run("--gpu-count", "2", shell="2,3")
@@ -46,6 +47,7 @@ def test_not_even_force_takes_a_gpu_that_the_shell_leaves_out(machine):
     assert RunStore().listing().runs == []
 
 
+@pytest.mark.slow
 def test_a_small_idle_process_is_ignored_and_others_are_named_and_can_be_overruled(machine):
     pid = os.getpid()
     machine.use((0, pid, 300, 60), (1, pid, 300), (2, pid, 9000), (3, pid, 600))

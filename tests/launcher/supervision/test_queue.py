@@ -46,6 +46,7 @@ def with_gpus(tmp_path):
     return add
 
 
+@pytest.mark.slow
 def test_without_gpus_runs_go_one_at_a_time_in_a_changeable_order_and_past_a_failure(tmp_path):
     scripts = {"first": HOLD + "; exit 1", "second": "true", "third": "true", "dropped": "true"}
     runs = {
@@ -67,6 +68,7 @@ def test_without_gpus_runs_go_one_at_a_time_in_a_changeable_order_and_past_a_fai
     assert (tmp_path / "order").read_text().split() == ["first", "third", "second"]
 
 
+@pytest.mark.slow
 def test_no_gpu_goes_to_two_runs_nor_one_that_is_busy_or_not_allowed(with_gpus, tmp_path):
     trainmedic("config", "allowed_gpus", "1,2")
     (tmp_path / "processes").write_text("2 1\n")
@@ -80,6 +82,7 @@ def test_no_gpu_goes_to_two_runs_nor_one_that_is_busy_or_not_allowed(with_gpus, 
     assert Run.load(second.folder).gpus == (2,)
 
 
+@pytest.mark.slow
 def test_a_run_that_waits_for_a_named_gpu_lets_others_pass(with_gpus, tmp_path):
     (tmp_path / "processes").write_text("0 1\n")
     named, anywhere = with_gpus("--gpus", "0,1"), with_gpus()
@@ -87,6 +90,7 @@ def test_a_run_that_waits_for_a_named_gpu_lets_others_pass(with_gpus, tmp_path):
     assert status_of(named) == "queued"
 
 
+@pytest.mark.slow
 def test_a_gpu_must_have_been_free_for_the_set_time(with_gpus):
     trainmedic("config", "free_seconds", "3600")
     run = with_gpus()
@@ -96,6 +100,7 @@ def test_a_gpu_must_have_been_free_for_the_set_time(with_gpus):
     eventually(lambda: status_of(run) == "running")
 
 
+@pytest.mark.slow
 def test_it_is_checked_again_at_its_start_and_an_edited_file_is_flagged(tmp_path):
     start_with_policy(HOLD, tmp_path)
     for name in ("edited.py", "removed.py"):
@@ -121,6 +126,7 @@ def test_it_is_checked_again_at_its_start_and_an_edited_file_is_flagged(tmp_path
     )
 
 
+@pytest.mark.slow
 def test_a_sweep_is_a_grid_with_own_outputs_that_pauses_after_two_alike_failures(tmp_path):
     command = ("bash", "-c", "echo 'ValueError: bad'; exit 1", "-", "--output_dir", "out")
     listed = trainmedic(
@@ -182,5 +188,6 @@ def test_entries_from_before_a_reboot_hold_no_place(tmp_path):
     assert queue.Queue.load().entries == []
 
 
+@pytest.mark.slow
 def test_random_kills_leave_no_wrong_status_lost_line_orphan_or_double_booking(tmp_path):
     assert fault_rounds(2, "ci", tmp_path)["kill_a_supervisor"] > 0

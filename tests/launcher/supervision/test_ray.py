@@ -30,6 +30,7 @@ from trainmedic.launcher.supervision.stop import stop
 from trainmedic.triage.core.errors import UserError
 
 
+@pytest.mark.slow
 def test_stopping_one_of_two_ray_runs_spares_the_other_and_it_resumes():
     changes = {"steps": "100000", "workers": "1", "save-every": "3"}
     one, other = (start(Launch(preset("demo", changes=changes))) for _ in range(2))
@@ -82,6 +83,7 @@ if "tensor_model_parallel_size=1" not in str(sys.argv):
     raise AssertionError("rollout world_size: 1 is not divisible by infer_tp: 2")"""
 
 
+@pytest.mark.slow
 def test_jobs_on_a_cluster(head, tmp_path):
     """This is one test, since a head takes long to start."""
     settings = Settings(

@@ -82,6 +82,7 @@ def test_after_a_reboot_neither_a_running_nor_a_queued_run_seems_live(tmp_path):
         assert status_of(run) == "lost"
 
 
+@pytest.mark.slow
 def test_stop_kills_what_is_detached_untagged_and_deaf(tmp_path):
     run = start_script(
         """setsid -f env -i bash -c 'trap "" INT TERM; echo $$; while :; do sleep 1; done'; sleep 600""",
@@ -91,11 +92,13 @@ def test_stop_kills_what_is_detached_untagged_and_deaf(tmp_path):
     assert (stop(run).status, deaf.is_alive()) == ("stopped", False)
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_slow_to_exit_is_not_left_behind(tmp_path):
     run = ended(start_script("setsid -f bash -c 'while ((SECONDS < 6)); do :; done'", tmp_path))
     assert "leftovers" not in finding_ids(run)
 
 
+@pytest.mark.slow
 def test_what_a_crash_leaves_behind_is_found_and_ended(tmp_path):
     run = ended(start_script("setsid -f env -i sleep 600; exit 1", tmp_path))
     assert "leftovers" in finding_ids(run)
@@ -103,6 +106,7 @@ def test_what_a_crash_leaves_behind_is_found_and_ended(tmp_path):
     assert "leftovers" not in finding_ids(run)
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_reported_and_the_ending_is_still_recorded(tmp_path):
     script = 'mount -t tmpfs -o size=512k none "$0" && TRAINMEDIC_HOME="$0" "$@"'
     command = [
@@ -132,6 +136,7 @@ def test_a_full_disk_is_reported_and_the_ending_is_still_recorded(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_save_is_noticed_and_a_stop_can_wait_for_the_next_checkpoint(tmp_path):
     run = start_with_policy(
         f"{SAVE} save 1; exec 3>model.pt; echo on; {WAIT}; exec 3>&-; save 2; sleep 600",
@@ -249,6 +254,7 @@ def test_where_attaching_is_refused_it_gives_the_sudo_line(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_run_can_opt_in_to_being_stopped_and_the_users_command_hears_of_stalls_and_ends(tmp_path):
     Preferences(quiet_seconds=1, notify_command=f"(cat; echo) >> {tmp_path}/heard").save()
     command = (sys.executable, "-c", "import time; time.sleep(600)")

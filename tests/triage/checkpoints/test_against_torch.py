@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import pytest
 from support.checkpoint_samples import ask_python, marker, samples
 
 from trainmedic.triage.checkpoints.checkpoint_file import inspect_file
@@ -57,6 +58,7 @@ def answers():
 KNOWN_PACKAGES = {"numpy", "torch", "builtins", "collections"}
 
 
+@pytest.mark.slow
 def test_every_allow_list_loads_and_none_has_a_spare_entry():
     loadable = {name: file for name, file in files().items() if not file.obstacle}
     expected = {name: [False] * len(file.allow_list) + [True] for name, file in loadable.items()}

@@ -68,6 +68,7 @@ class Recorder(pickle._Unpickler):
         return type("Inert", (), {"__init__": lambda *_: None, "__setstate__": lambda *_: None})
 
 
+@pytest.mark.slow
 def test_no_import_that_pythons_loader_makes_is_missed(tmp_path):
     pieces = [
         *(bytes([code]) for code in b"()]}N02\x94\x94\x93\x93\x85\x86tlRbao\x81e1"),

@@ -42,6 +42,7 @@ def allowed(log):
     return re.findall(r'^    "(.*)",', findings_of(log)[0].fixes[0].detail, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_the_first_refusals_list_loads_the_whole_file(tmp_path):
     command, loaded = [sys.executable, "-c", LOADER, *OBJECTS.values()], []
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
