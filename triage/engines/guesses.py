@@ -32,11 +32,10 @@ def guess(text: str, innermost: Frame | None) -> Guess:
     """Goes by a known message that is nearly the same, or else by the wording and the place."""
     message = without_quoted_text(text)
     likely = likelihoods(message, innermost)
-    alike = None if _PYTHONS_OWN.search(message) else resembled_signature(message)
-    if alike and likely.get(alike.kind, 0) >= POSSIBLE:
-        found = _from_resemblance(alike)
-    else:
-        found = by_likelihood(likely)
+    kind = max(likely, key=lambda kind: likely[kind])
+    may_resemble = likely[kind] >= POSSIBLE and not _PYTHONS_OWN.search(message)
+    alike = resembled_signature(message, kind) if may_resemble else None
+    found = _from_resemblance(alike) if alike else by_likelihood(likely)
     reason = f"No signature knows this message. {found.reason}".strip()
     return Guess(found.kind, reason, (*_own_advice(message), *found.fixes))
 

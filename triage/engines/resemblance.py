@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 
+from ..core.findings import Kind
 from .signatures.catalogue import Signature, built_in
 
 _READ_CHARACTERS = 300
@@ -17,9 +18,9 @@ _FEWEST_SHARED = 5  # terms, which is three words in a row
 _MOST_OF_IT = 0.75
 
 
-def resembled_signature(message: str) -> Signature | None:
-    """Returns the signature of a message that has mostly the same words."""
-    return _index().nearest(message)
+def resembled_signature(message: str, kind: Kind) -> Signature | None:
+    """Returns the signature of that kind whose message has mostly the same words."""
+    return _index(kind).nearest(message)
 
 
 class _Index:
@@ -29,10 +30,9 @@ class _Index:
         self._texts = [(item, _terms(text)) for item in signatures for text in _wordings(item)]
         uses = {(signature, term) for signature, terms in self._texts for term in terms}
         counts = Counter(term for _, term in uses)
-        self._weights = {
-            term: math.log(len(signatures) / (count + 1)) ** 2 for term, count in counts.items()
-        }
-        self._unseen_weight = math.log(len(signatures)) ** 2
+        total = len(built_in().signatures)
+        self._weights = {term: math.log(total / (count + 1)) ** 2 for term, count in counts.items()}
+        self._unseen_weight = math.log(total) ** 2
 
     def nearest(self, message: str) -> Signature | None:
         terms = _terms(message)
@@ -53,10 +53,10 @@ class _Index:
 
 
 @cache
-def _index() -> _Index:
-    causes = (item for item in built_in().signatures if item.rank not in {"noise", "wrapper"})
-    # Nothing is called an unsafe pickle without the loader's own words.
-    return _Index([item for item in causes if item.kind not in {"unknown", "unsafe-pickle"}])
+def _index(kind: Kind) -> _Index:
+    """Indexing every kind would make a paste a third slower."""
+    alike = (item for item in built_in().signatures if item.kind == kind)
+    return _Index([item for item in alike if item.rank not in {"noise", "wrapper"}])
 
 
 def _wordings(signature: Signature) -> list[str]:
