@@ -84,7 +84,7 @@ def _marks(error: Error) -> list[object]:
         marks = [
             (raised.type, error.known, *((item.path, item.line) for item in raised.all_frames))
         ]
-    if raised and "pid=" in (error.hit.first.worker or ""):
+    if raised and error.is_vague and "pid=" in (error.hit.first.worker or ""):
         # Ray leaves out the lines that another worker has just printed, frames included.
         marks.append(re.sub(r"\d+", "0", raised.text)[:_SAME_START])
     return marks

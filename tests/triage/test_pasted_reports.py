@@ -150,3 +150,17 @@ def test_a_launchers_records_on_the_same_line_do_not_hide_the_error():
         "Sending process 23 closing signal SIGTERM"
     )
     assert findings_of(f"[rank2]: OddError: low {record} {record}")[0].title == "OddError: low"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Training finished with no errors",
+        "No checkpoint found, starting from scratch",
+        "Loading weights: 0 missing keys, 0 unexpected",
+        "ddp_timeout: 1800",
+        "hello, this is not a log",
+    ],
+)
+def test_a_harmless_line_alone_is_not_a_complaint(line):
+    assert findings_of(line) == ()

@@ -24,11 +24,16 @@ _FAILURE = re.compile(
 # In a paste that has lost its exception's name, these words tell a message from other text.
 _TROUBLE = re.compile(
     r"(?i)error|fail|invalid|expected|cannot|n't|must|unable|unsupported|mismatch|unknown|abort"
-    r"|\b(?:not|no|nan)\b|missing|exceed|too (?:long|many|large)|died|killed|timeout|were given"
+    r"|\bnan\b|exceed|too (?:long|many|large)|died|killed|were given|missing \d|is missing"
+    r"|\bnot (?:found|support|defined|implemented|initiali[sz]ed|iterable|callable|divisible|match)"
+    r"|\b(?:does|could|did|must) not\b|\bno (?:module|attribute|such|space)\b"
     r"|报错|错误|失败|无法"
 )
-# A printed string, a line that only announces the message, or code.
-_NOT_A_MESSAGE = re.compile(r"\\n|:$|^\s*(?:return |[\w.]+ = )")
+# A printed string, a line that only announces the message, code, or a count of no problems.
+_NOT_A_MESSAGE = re.compile(
+    r"\\n|:$|^\s*(?:return |[\w.]+ = )"
+    r"|\b(?:no|0|without) (?:errors?|failures?|missing|unexpected)\b"
+)
 
 
 def best_complaint(log: Log, harmless: set[int], *, is_paste: bool) -> Hit | None:

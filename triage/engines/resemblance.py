@@ -30,7 +30,7 @@ class _Index:
         self._texts = [(item, _terms(text)) for item in signatures for text in _wordings(item)]
         uses = {(signature, term) for signature, terms in self._texts for term in terms}
         counts = Counter(term for _, term in uses)
-        total = len(built_in().signatures)
+        total = len(signatures) + 2
         self._weights = {term: math.log(total / (count + 1)) ** 2 for term, count in counts.items()}
         self._unseen_weight = math.log(total) ** 2
 

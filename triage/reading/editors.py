@@ -10,6 +10,7 @@ _DEBUGGER = re.compile(
 _CELL_TYPE = re.compile(r'\s*"name": "(?P<type>[\w.]*(?:Error|Exception))",\s*$')
 _CELL_MESSAGE = re.compile(r'\s*"message": "(?P<message>.*?)(?:",)?\s*$')
 _FRAME = re.compile(r'\s*File "')
+_END = re.compile(r"\s*$|Traceback ")
 _MOST_LINES = 400
 
 
@@ -36,7 +37,7 @@ def _from_debugger(exception: str, lines: list[RawLine]) -> tuple[list[RawLine],
     for line in lines[1:]:
         if _FRAME.match(line.text):
             frames.append([line])
-        elif not line.text.strip() or (frames and not line.text.startswith(" ")):
+        elif _END.match(line.text) or (frames and not line.text.startswith(" ")):
             break
         else:
             (frames[-1] if frames else message).append(line)
@@ -52,7 +53,5 @@ def _from_cell(exception: str, lines: list[RawLine]) -> tuple[list[RawLine], int
     found = _CELL_MESSAGE.match(lines[-1].text)
     if not found:
         return lines[:1], 1
-    return [
-        lines[-1]._replace(text=f"{exception}: {found['message']}"),
-        RawLine(lines[-1].number, ""),
-    ], 2
+    number = lines[-1].number
+    return [RawLine(number, f"{exception}: {found['message']}"), RawLine(number, "")], 2
