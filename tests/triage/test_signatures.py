@@ -69,11 +69,18 @@ def test_every_file_loads_and_ids_are_distinct():
     assert [name for name, n in Counter(item.id for item in SIGNATURES).items() if n > 1] == []
 
 
-def test_no_released_id_is_gone():
-    """Programs may match on these, and users' own signatures replace one by its id."""
-    released = Path(__file__).with_name("released_signatures.txt").read_text().split()
+def test_a_released_signature_keeps_its_id_and_kind():
+    """Programs match on these, and users' own signatures replace one by its id."""
+    rows = Path(__file__).with_name("released_signatures.txt").read_text().splitlines()
+    released = dict(row.split() for row in rows)
+    corrected = {
+        "cuda-ipc-expandable-segments": "resources",
+        "python-library-none": "dependency",
+        "segfault": "incomplete",
+    }
+    kinds = {item.id: item.kind for item in SIGNATURES}
     assert len(released) > 100
-    assert set(released) - {item.id for item in SIGNATURES} == set()
+    assert {name: kinds.get(name) for name in released} == released | corrected
 
 
 @each_signature
