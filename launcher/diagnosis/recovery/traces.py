@@ -20,6 +20,7 @@ _MATTERS = re.compile(
     r"|.*?(?:python|torchrun|deepspeed|accelerate|swift|llamafactory|lmf|trl)"
 )
 _ACTIVATION = re.compile(r"activate|conda|mamba|bashrc|profile|/init/")
+_TRACED_TEE = re.compile(r"\++ tee ")
 _MOST_QUOTED_LINES = 200
 
 
@@ -61,7 +62,9 @@ def _words(text: str, lines: Sequence[Line], at: int) -> Command:
     last, continued = at, text
     while has_open_quote(continued) and last + 1 < min(len(lines), at + _MOST_QUOTED_LINES):
         last += 1
-        continued += f"\n{lines[last].text}"
+        # Bash writes a trace line by line, so that of a pipeline's `tee` can land inside a word.
+        if not _TRACED_TEE.match(lines[last].text):
+            continued += f"\n{lines[last].text}"
         if len(continued) > LONGEST_COMMAND:
             break
     is_closed = len(continued) <= LONGEST_COMMAND and not has_open_quote(continued)

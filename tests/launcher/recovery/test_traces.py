@@ -52,6 +52,11 @@ def test_every_word_is_what_the_program_got(traced, words):
     assert settings.command == ("python3", "train.py", *got["words"])
 
 
+def test_the_trace_of_tee_is_no_part_of_a_word_that_it_interrupts():
+    log = "+ python3 train.py --system 'two\n+ tee out.log\nlines'\n" + OUT_OF_MEMORY
+    assert report_of(log).settings.command == ("python3", "train.py", "--system", "two\nlines")
+
+
 def test_variables_and_the_folder_are_those_of_the_program(traced, tmp_path):
     (tmp_path / "env.sh").write_text("export FROM_FILE=1\n")
     (tmp_path / "activate").write_text("export OF_THE_ENVIRONMENT=1\n")
