@@ -14,7 +14,7 @@ from trainmedic.triage.engines.signatures.catalogue import built_in
 
 ROOT = Path(__file__).parent.parent
 UNPLAIN = re.compile(
-    r"(?i)\b(?:mend(?:s|ed)?|(?<!segmentation )(?<!access )faults?(?! handler)|by hand|knock-on errors?|afresh"
+    r"(?i)\b(?:mend(?:s|ed)?|(?<!segmentation )faults?(?! handler)|by hand|knock-on errors?|afresh"
     r"|cut (?:short|off)|(?<!there )is no (?!longer|more)\w+"
     r"|(?:GPUs|responses?|GB|GiB|prompts|tokens|sequences) an? (?:GPU|node|prompt|step))\b"
 )

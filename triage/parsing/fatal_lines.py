@@ -10,7 +10,6 @@ _FATAL = re.compile(
             r"^Fatal Python error: \S",
             r"^what\(\):\s+\S",  # an uncaught C++ exception
             r"^libc\+\+abi(?:\.dylib)?: terminating \S",
-            r"^Memory access fault by GPU ",  # ROCm
             r"^terminate called (?:without an active exception|recursively)",
             r"\bCheck failed: \S",  # glog and Ray
             r"^LLVM ERROR: \S",
@@ -26,7 +25,7 @@ _FATAL = re.compile(
     )
 )
 # One of these is in every such line, and looking for them is much quicker.
-_SIGNS = ("ail", "rror", "ERROR", "what()", "terminat", "panicked", "ABORT", "smash", "GPU")
+_SIGNS = ("ail", "rror", "ERROR", "what()", "terminat", "panicked", "ABORT", "smash", "GPUassert")
 
 
 def fatal_column(text: str) -> int | None:

@@ -35,7 +35,7 @@ _FATAL_LINES = (
     *(" panicked at ", "MPI_ABORT was invoked", "*** An error occurred in MPI_", "GPUassert: "),
     *("stack smashing detected", "Cuda error ", "CUDA error ", "Cuda failure ", "NCCL failure "),
     *("NCCL error ", ": symbol lookup error: ", ": error while loading shared libraries: "),
-    *("libc++abi", "Memory access fault by GPU "),
+    "libc++abi",
 )
 
 
